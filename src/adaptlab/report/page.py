@@ -11,6 +11,7 @@ import soundfile
 from matplotlib.figure import Figure
 
 from adaptlab.checks import Array
+from adaptlab.files import Signal
 from adaptlab.files.atomic import PAGE_SUFFIXES, PathLike, check_outputs, write_text
 from adaptlab.files.frames import Frames
 from adaptlab.report.style import styled
@@ -82,6 +83,19 @@ class Page:
     def _add(self, kind: str, **content: object) -> Self:
         self._parts.append({"kind": kind, **content})
         return self
+
+
+def label(signal: Signal[Array]) -> str:
+    """The file and the columns that a signal came from."""
+    names = ", ".join(signal.names)
+    return signal.path.name if names == signal.path.stem else f"{signal.path.name} ({names})"
+
+
+def with_players(page: Page, source: Signal[Array], sounds: dict[str, Array]) -> Page:
+    """The page with a player for each of `sounds`, if `source` is a sound file."""
+    if source.is_sound and source.rate and not any(map(np.iscomplexobj, sounds.values())):
+        page.heading("Listen").audio(sounds, source.rate)
+    return page
 
 
 def _base64(content: io.BytesIO) -> str:

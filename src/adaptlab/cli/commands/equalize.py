@@ -65,7 +65,7 @@ def command(
         tracking_step=tracking_step,
     )
     if plot:
-        from adaptlab.report.jobs import constellation_figure
+        from adaptlab.report.equalize import constellation_figure
         from adaptlab.report.style import save_figure
 
         save_figure(constellation_figure(result, x.samples), plot)
@@ -73,7 +73,7 @@ def command(
         symbols = result.decisions if decisions else result.symbols
         files.write_signal(destination, symbols, rate=result.rate, names=["symbol"])
     if report:
-        from adaptlab.report.jobs import equalization_page
+        from adaptlab.report.equalize import equalization_page
 
         equalization_page(result, x).save(report)
     show(result, json, ("symbols", "decisions"), taps=result.filter.taps)

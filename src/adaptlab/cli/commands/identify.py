@@ -45,7 +45,7 @@ def command(
         names = [f"response to {name}" for name in x.names]
         files.write_signal(destination, result.weights, rate=rate, names=names)
     if report:
-        from adaptlab.report.jobs import identification_page
+        from adaptlab.report.identify import identification_page
 
         identification_page(result, x, y).save(report)
     misfits = {"fit_db": result.misfit, "batch_fit_db": result.batch_misfit}

@@ -46,7 +46,7 @@ def command(
         name = f"{x.names[0]} {'enhanced' if enhance else 'predicted'}"
         files.write_signal(destination, result.predicted, rate=x.rate, names=[name])
     if report:
-        from adaptlab.report.jobs import prediction_page
+        from adaptlab.report.predict import prediction_page
 
         prediction_page(result, x).save(report)
     gain = decibels(result.same_as_last_mse / result.mse) if result.mse else None

@@ -1,0 +1,45 @@
+import json
+
+import numpy as np
+import pytest
+import soundfile
+from scipy.signal import lfilter
+
+from adaptlab import files
+from adaptlab.cli import main
+
+U = np.random.default_rng(0).normal(size=400)
+Y = lfilter([1, 2, 3], 1, U)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    heading = "time,<script>$\\bad$,[red]y[/red]"
+    np.savetxt("a.csv", np.c_[np.arange(400) / 50, U, Y], "%.9g", ",", header=heading, comments="")
+    return tmp_path
+
+
+def run_json(capsys, line):
+    assert main([*line.split(), "--json"]) == 0
+    return json.loads(capsys.readouterr().out, parse_constant=pytest.fail)
+
+
+def test_identify(capsys, folder):
+    result = run_json(capsys, "identify a.csv:2 a.csv:3 --taps 4 -o h.csv --report r.html")
+    assert result["weights"] == pytest.approx([1, 2, 3, 0], abs=1e-6)
+    assert (result["samples"], result["rate"], result["filter"]["type"]) == (400, 50, "RLS")
+    assert files.read_signal("h.csv").samples.tolist() == result["weights"]
+    page = (folder / "r.html").read_text()
+    assert "&lt;script&gt;$\\bad$" in page
+    assert "<script" not in page
+    assert page.count("<img") == 5
+
+
+def test_identify_takes_the_common_part_of_two_recordings(capsys):
+    soundfile.write("in.wav", U / 20, 8000, "FLOAT")
+    soundfile.write("out.wav", Y[:350] / 20, 8000, "FLOAT")
+    assert main(["identify", "in.wav", "out.wav"]) == 0
+    printed = capsys.readouterr()
+    assert "400 samples and the output 350" in printed.err
+    assert "1, 2, 3" in printed.out

@@ -1,0 +1,31 @@
+import json
+
+import numpy as np
+import pytest
+import soundfile
+from scipy.signal import lfilter
+
+from adaptlab.cli import main
+
+U = np.random.default_rng(0).normal(size=400)
+Y = lfilter([1, 2, 3], 1, U)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def run_json(capsys, line):
+    assert main([*line.split(), "--json"]) == 0
+    return json.loads(capsys.readouterr().out, parse_constant=pytest.fail)
+
+
+def test_predict(capsys, folder):
+    soundfile.write("in.wav", Y / 20, 8000, "FLOAT")
+    result = run_json(capsys, "predict in.wav -k 2 -o out.wav --report r.html")
+    predicted, rate = soundfile.read("out.wav")
+    assert (len(predicted), rate, len(result["forecast"])) == (400, 8000, 2)
+    assert np.mean((Y / 20 - predicted)[200:] ** 2) == pytest.approx(result["mse"], rel=1e-4)
+    assert (folder / "r.html").read_text().count("<audio") == 3
