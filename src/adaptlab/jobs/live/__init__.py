@@ -1,0 +1,1 @@
+"""Cancelling frame by frame, as the samples arrive."""

@@ -1,0 +1,38 @@
+"""Reading a signal between its samples. Polyphase resamplers cannot do a few ppm."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from adaptlab.checks import Array
+from adaptlab.compiled.kernels import Kernel
+from adaptlab.compiled.primitives import dot
+from adaptlab.compiled.views import window
+
+SINC_ZEROS = 32  # On each side of the interpolator's centre.
+SINC_PHASES = 256  # With straight lines between them, the error is below -90 dB.
+KAISER_SHAPE = 7.0  # Side lobes near -70 dB.
+
+
+@cache
+def sinc_kernels(stretch: float = 1.0, zeros: int = SINC_ZEROS) -> Array:
+    """A windowed sinc for each fraction of a sample, stretched so that nothing aliases."""
+    half = math.ceil(zeros * stretch)
+    offsets = np.arange(1 - half, half + 1) - np.linspace(0, 1, SINC_PHASES + 1)[:, None]
+    kernels = np.sinc(offsets / stretch) * np.i0(KAISER_SHAPE * np.sqrt(1 - (offsets / half) ** 2))
+    return np.asarray(kernels / kernels.sum(axis=1, keepdims=True))
+
+
+@Kernel
+def interpolate(source: Array, kernels: Array, first: float, step: float, result: Array) -> None:
+    """Sample `source` at `first + n * step`, counted from the last sample of a kernel's first half.
+
+    `source` must reach a kernel's length past the last of those places.
+    """
+    for n in range(len(result)):
+        position = (first + n * step) * SINC_PHASES
+        whole = int(position)
+        phase, samples = whole % SINC_PHASES, window(source, whole // SINC_PHASES, kernels.shape[1])
+        early, late = dot(kernels[phase], samples), dot(kernels[phase + 1], samples)
+        result[n] = early + (position - whole) * (late - early)
