@@ -1,7 +1,8 @@
 """Argument checks, so that every entry point refuses bad input in the same words."""
 
 import math
-from numbers import Integral, Real
+import sys
+from numbers import Integral, Number, Real
 from typing import Any
 
 import numpy as np
@@ -55,16 +56,40 @@ def dimensional(name: str, shape: tuple[int, ...], dimensions: tuple[int, ...]) 
         raise ValueError(f"{name} must be {wanted}-dimensional, but has shape {shape}")
 
 
-def samples(name: str, values: ArrayLike, dimensions: tuple[int, ...] = (1,)) -> Array:
-    """A finite floating-point array. Integers become float64; single precision is kept."""
+def numeric(name: str, values: ArrayLike, dimensions: tuple[int, ...] = (1,)) -> Array:
+    """A floating-point array. Integers become float64; single precision is kept.
+
+    Where only one dimension will do, a single column counts as one.
+    """
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked samples; fill them first")
     array = np.asarray(values)
+    if array.dtype == object:
+        array = _unboxed(array)
+    if array.shape[1:] == (1,) and 1 in dimensions and 2 not in dimensions:
+        array = array[:, 0]
     if array.dtype.kind not in "biufc":
         raise TypeError(f"{name} must hold numbers, not {array.dtype.name}")
     dimensional(name, array.shape, dimensions)
     if array.dtype not in (np.float32, np.complex64):
         array = array.astype(complex if array.dtype.kind == "c" else float, copy=False)
+    return array
+
+
+def _unboxed(array: Array) -> Array:
+    """pandas and Arrow give nullable columns as Python numbers, with None or NA for a gap."""
+    gap = getattr(sys.modules.get("pandas"), "NA", None)
+    items = [math.nan if item is None or item is gap else item for item in array.flat]
+    kinds = set(map(type, items))
+    if not all(issubclass(kind, Number | np.bool_) for kind in kinds):
+        return array
+    is_complex = any(issubclass(kind, complex | np.complexfloating) for kind in kinds)
+    return np.array(items, complex if is_complex else float).reshape(array.shape)
+
+
+def samples(name: str, values: ArrayLike, dimensions: tuple[int, ...] = (1,)) -> Array:
+    """A `numeric` array whose values are all finite."""
+    array = numeric(name, values, dimensions)
     finite = np.isfinite(array)
     if not finite.all():
         first = tuple(np.argwhere(~finite)[0])

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adaptlab.files import columns, read_signal, shared_rate, tables
+from adaptlab.files import columns, read_signal, shared_rate
 
 U, Y = np.random.default_rng(0).normal(0, 900, (2, 30)).round(4)
 ROWS = [
@@ -95,8 +95,8 @@ def test_skipped_rows_are_mentioned(save, capsys):
     assert "from row 5" in said
 
 
-def test_rows_past_the_head_and_across_chunks(save):
-    values = np.random.default_rng(1).normal(size=tables.CHUNK_CELLS + 1500)
+def test_rows_past_the_head(save):
+    values = np.random.default_rng(1).normal(size=2500)
     text = "".join(f"{value}\n" for value in values)
     assert np.array_equal(read_signal(save(text)).samples, values)
     with pytest.raises(ValueError, match=f"row {len(values) + 1}, column 1 holds 'oops'"):
@@ -129,7 +129,7 @@ def test_spellings_of_numbers(save, text, values):
         ("", "holds no signal"),
         ("Notes of 2024\n" + "a line of prose\n" * 30 + "see part 2\n", "holds no signal"),
         ("just\nsome words\n", "holds no signal"),
-        ("\0\1\2\xff" * 51, "state the type"),
+        ("\0\1\2\xff" * 51, "no signal in a known format"),
         (",".join(["1.5"] * 5000), "limit of 1024 columns"),
     ],
 )
@@ -160,7 +160,7 @@ def test_choosing_columns(save):
         ("Time (ms),v\n", [4 * k for k in range(30)], 250),
         ("time_us,v\n", [125 * k for k in range(30)], 8000),
         ("t,v\nms,V\n", [k / 2 for k in range(30)], 2000),
-        ("", [k / 8 for k in range(30)], 8),
+        ("", [k / 8 for k in range(30)], None),
         ("time,v\n", [round(k / 360, 3) for k in range(30)], 360),
         ("when,v\n", [f"2024-05-01T10:00:{k / 2:04.1f}" for k in range(30)], 2),
         ("year,v\n", range(1900, 1930), None),
@@ -180,16 +180,15 @@ def test_time_gives_the_rate_and_is_not_the_signal(save, heading, times, rate):
     assert read_signal(path, rate=123).rate == 123
 
 
-def test_backward_time_and_unequal_rates_are_refused(save):
-    with pytest.raises(ValueError, match="time runs backwards"):
-        read_signal(save(joined([NAMES, *ROWS[::-1]])) + ":u")
+def test_unequal_rates_are_refused(save):
     path = save(joined([NAMES, *ROWS])) + ":u"
     with pytest.raises(ValueError, match=r"250 Hz and table\.csv at 100 Hz"):
         shared_rate(read_signal(path), read_signal(path, rate=100))
 
 
 def test_settings_beside_the_first_rows(save):
-    side = [["Record Length", "30"], ["Source", "CH1"]] + [["", ""]] * 28
+    side = [["Record Length", "30"], ["Sample Interval", "4e-3"], ["Horizontal Units", "s"]]
+    side += [["", ""]] * 27
     signal = read_signal(
         save(joined([*a, "", *b[:2], ""] for a, b in zip(side, ROWS, strict=True)))
     )

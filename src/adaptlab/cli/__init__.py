@@ -5,10 +5,14 @@ import the numerical libraries inside that function, so that `--help` does not w
 """
 
 import importlib
+import os
 import pkgutil
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Annotated
 
 import typer
@@ -24,18 +28,40 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status. A refusal is one line on standard error."""
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _unwinding_on("SIGTERM", "SIGHUP"):
             warnings.showwarning = lambda message, *_, **__: note(str(message))
-            status = _application(arguments[0])(arguments, "adaptlab", standalone_mode=False)
-    except (KeyboardInterrupt, typer.Abort):
+            # Not through Typer's own `main`, which takes any EOFError for the user's giving up.
+            command = typer.main.get_command(_application(arguments[0]))
+            with command.make_context("adaptlab", arguments) as context:
+                command.invoke(context)
+            sys.stdout.flush()
+    except typer.Exit as request:
+        return request.exit_code
+    except KeyboardInterrupt:
         return INTERRUPTED
+    except BrokenPipeError:  # The reader has what it wanted, as in `adaptlab ... | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except typer.TyperException as error:
         note(error.format_message())
         return USAGE
-    except (ValueError, TypeError, OSError, ArithmeticError, MemoryError) as error:
+    except (ValueError, TypeError, OSError, EOFError, ArithmeticError, MemoryError) as error:
         note(_explain(error))
         return 1
-    return status if isinstance(status, int) else 0
+    return 0
+
+
+@contextmanager
+def _unwinding_on(*names: str) -> Iterator[None]:
+    """Turn these signals into an exit that removes scratch files, with the shell's usual status."""
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    with ExitStack() as stack:
+        for number in numbers:
+            if in_main_thread and signal.getsignal(number) is signal.SIG_DFL:  # Not under nohup.
+                signal.signal(number, lambda number, _: sys.exit(128 + number))
+                stack.callback(signal.signal, number, signal.SIG_DFL)
+        yield
 
 
 def _explain(error: Exception) -> str:

@@ -13,7 +13,7 @@ from adaptlab import files
 from adaptlab.checks import Array
 from adaptlab.cli.output import show
 from adaptlab.files import Frames, Signal
-from adaptlab.files.writing import BLOCK
+from adaptlab.files.frames import BLOCK
 from adaptlab.jobs.cancel import Cancellation, HumCancellation
 from adaptlab.jobs.choosing import decibels
 from adaptlab.results import Summary
@@ -45,12 +45,18 @@ def clean_channels(
                 spool.readinto(samples)
             return block.T
 
-        cleaned = Frames(read, length, channels, dtype, rate, "the cleaned signal")
+        cleaned = Frames(read, length, channels, dtype, rate, "the cleaned signal", gaps=True)
         with ExitStack() as stack:
             if destination:  # Opened first, so that a format too small is refused at once.
                 names = [f"{name} cleaned" for name in signal.names]
                 writer = files.signal_writer(
-                    destination, rate=rate, names=names, is_complex=dtype.kind == "c", length=length
+                    destination,
+                    rate=rate,
+                    names=names,
+                    is_complex=dtype.kind == "c",
+                    length=length,
+                    time=signal.time,
+                    gaps=True,
                 )
                 save = stack.enter_context(writer)
             results = [job(_channel(signal.samples, k), write=spool.write) for k in channels]

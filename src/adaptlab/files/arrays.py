@@ -1,7 +1,11 @@
 """Variables in NumPy and MATLAB files. Nothing is ever unpickled."""
 
+import math
+import re
+import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +13,28 @@ import numpy as np
 
 from adaptlab import checks
 from adaptlab.checks import Array
-from adaptlab.files import timing
-from adaptlab.files.columns import Column, Table, check_size
+from adaptlab.files.columns import (
+    Column,
+    Table,
+    array_column,
+    check_archive,
+    check_bytes,
+    check_size,
+)
 
 Variables = Iterator[tuple[str, Array]]
+
+_RATE = re.compile(r"(.*\.)?(fs|sr|srate|sampl(e|ing)_?(rate|freq(uency)?))(_?hz)?", re.IGNORECASE)
+_SPARSE = ("sparse", "logical")
+"""A sparse matrix of booleans is listed only as logical."""
 
 
 def read_numpy(path: Path) -> Table:
     if zipfile.is_zipfile(path):
+        check_archive(path)
         with np.load(path, allow_pickle=False) as archive:
             return _table(item for name in archive for item in _flatten(name, archive[name]))
+    check_bytes(path.stat().st_size)
     array = np.lib.format.open_memmap(path, "r")
     check_size(array.size)
     return _table(_flatten("", array))
@@ -26,13 +42,19 @@ def read_numpy(path: Path) -> Table:
 
 def read_matlab(path: Path) -> Table:
     import h5py
-    import scipy.io
 
+    check_bytes(path.stat().st_size)
     if h5py.is_hdf5(path):
         with h5py.File(path, "r") as file:
             return _table(_hdf5("", file, file))
-    check_size(sum(int(np.prod(shape)) for _, shape, _ in scipy.io.whosmat(path)))
-    content = scipy.io.loadmat(path)
+
+    import scipy.io
+
+    with suppress(TypeError):  # An object, such as a string or table, has no shape to list.
+        listed = scipy.io.whosmat(path)
+        check_size(sum(math.prod(shape) for _, shape, kind in listed if kind not in _SPARSE))
+    with warnings.catch_warnings(action="ignore"):  # It takes all objects for one variable.
+        content = scipy.io.loadmat(path)
     names = [name for name in content if not name.startswith("__")]
     return _table(item for name in names for item in _flatten(name, content[name]))
 
@@ -43,7 +65,7 @@ def _join(name: str, part: object) -> str:
 
 def _flatten(name: str, value: Any) -> Variables:
     """Numeric arrays under dotted names: s.field for structs, c.2 for cells and struct arrays."""
-    if not isinstance(value, np.ndarray):
+    if type(value) not in (np.ndarray, np.memmap):  # MATLAB's objects are subclasses.
         return
     if value.dtype.kind in "biufc":
         yield name, value
@@ -71,6 +93,8 @@ def _hdf5(name: str, node: Any, file: Any, depth: int = 0) -> Variables:
         for key in node:
             if not key.startswith("#") and isinstance(node.get(key, getlink=True), h5py.HardLink):
                 yield from _hdf5(_join(name, key), node[key], file, depth + 1)
+    elif not isinstance(node, h5py.Dataset) or not node.size:  # A named type, or an empty space.
+        return
     elif node.attrs.get("MATLAB_class") != b"char" and not node.attrs.get("MATLAB_empty"):
         if node.external or node.is_virtual:
             raise ValueError(f"{name} is stored in another file")
@@ -87,12 +111,13 @@ def _hdf5(name: str, node: Any, file: Any, depth: int = 0) -> Variables:
 
 def _table(variables: Iterable[tuple[str, Array]]) -> Table:
     columns: list[Column] = []
-    rate, size = None, 0
+    scalars: dict[str, float] = {}
+    size = 0
     for name, array in variables:
         check_size(size := size + array.size)
         array = array.squeeze()
         if array.size == 1 and array.dtype.kind != "c":
-            rate = rate or timing.stated_rate(name.rpartition(".")[2], float(array))
+            scalars[name] = float(array)
         if array.size < 2:
             continue
         labels = (name,) if name else ()
@@ -101,21 +126,15 @@ def _table(variables: Iterable[tuple[str, Array]]) -> Table:
             fault = f"{name or 'the array'} has shape {array.shape}, and a signal is {most}"
             columns.append(Column(len(columns) + 1, labels, fault=fault))
         elif array.ndim == 1:
-            columns.append(_column(len(columns) + 1, labels, array, None))
+            columns.append(array_column(len(columns) + 1, labels, array))
         else:
             # Time runs along the longer side.
             for k, values in enumerate(array.T if len(array) >= array.shape[1] else array, 1):
                 labels = (f"{name}.{k}",) if name else ()
-                columns.append(_column(len(columns) + 1, labels, values, name))
+                columns.append(array_column(len(columns) + 1, labels, values, name))
     if not columns:
         raise ValueError("it holds no signal: there is no array of numbers")
-    return Table(columns, rate)
-
-
-def _column(number: int, labels: tuple[str, ...], values: Array, group: str | None) -> Column:
-    values = np.array(values, complex if values.dtype.kind == "c" else float)
-    fault = None
-    if not (finite := np.isfinite(values)).all():
-        row = int(finite.argmin())
-        fault = f"row {row + 1}, column {Column(number, labels)} is {values[row]}"
-    return Column(number, labels, values, fault, group)
+    ours = all(column.name.partition(".")[0] == "signal" for column in columns)
+    rates = {v for name, v in scalars.items() if _RATE.fullmatch(name) or (ours and name == "rate")}
+    rate = rates.pop() if len(rates) == 1 else math.nan
+    return Table(columns, rate if 0 < rate < math.inf else None)

@@ -1,6 +1,7 @@
 """Every output appears whole or not at all, and never in place of an input."""
 
 import csv
+import errno
 import os
 import secrets
 import shutil
@@ -57,6 +58,10 @@ def atomic(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path]:
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         scratch.replace(target)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
     finally:
         scratch.unlink(missing_ok=True)
 

@@ -1,8 +1,10 @@
 """The columns that a file offers, and the user's choice among them."""
 
 import re
+import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +16,16 @@ UNIT_IN_BRACKETS = re.compile(r"\s*(?:[(\[]\s*(.*?)\s*[)\]]|/\s*(\S+))$")
 
 
 @dataclass(frozen=True, eq=False)
+class Clock:
+    """Marks a column of dates or times of day, whose values are now seconds."""
+
+    written: Array
+    dated: bool
+    certain: bool = True
+    """False if another reading keeps the order of the rows but not their spacing."""
+
+
+@dataclass(frozen=True, eq=False)
 class Column:
     number: int
     """Its place in the file, counted from 1."""
@@ -22,10 +34,11 @@ class Column:
     values: Array = field(default_factory=lambda: np.empty(0))
     fault: str | None = None
     """Why it cannot be used. This is an error only if the column is needed."""
+    gap: str | None = None
+    """Where its first missing value is. Those are NaN among the `values`."""
     group: str | None = None
     """The matrix that it belongs to."""
-    clock: bool = False
-    """Whether it held dates or times of day, which are now seconds."""
+    clock: Clock | None = None
 
     @property
     def name(self) -> str:
@@ -41,6 +54,33 @@ class Table:
     rate: float | None = None
     """As stated outside the columns."""
     notes: Sequence[str] = ()
+    lines: Array | None = None
+    """Each row's number in the file, if that is not simply its place."""
+
+
+def array_column(
+    number: int, labels: tuple[str, ...], values: Array, group: str | None = None
+) -> Column:
+    """A column from numbers that a file holds in binary."""
+    values = np.array(values, complex if values.dtype.kind == "c" else float)
+
+    def first(bad: Array) -> str | None:
+        row = int(bad.argmax())
+        return (
+            f"row {row + 1}, column {Column(number, labels)} is {values[row]}" if bad[row] else None
+        )
+
+    return Column(number, labels, values, first(np.isinf(values)), first(np.isnan(values)), group)
+
+
+def check_bytes(size: int) -> None:
+    if size > MAX_TABLE_BYTES:
+        raise ValueError(f"it is larger than the limit of {MAX_TABLE_BYTES >> 30} GiB")
+
+
+def check_archive(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        check_bytes(sum(member.file_size for member in archive.infolist()))
 
 
 def check_size(values: int) -> None:
@@ -53,7 +93,19 @@ def listing(columns: Sequence[Column]) -> str:
     return ", ".join(map(str, columns[:24])) + more
 
 
-def choose(columns: Sequence[Column], choice: str) -> list[Column]:
+def select(
+    columns: Sequence[Column], offered: Sequence[Column], choice: str, many: bool, file: str
+) -> list[Column]:
+    """The chosen columns or, with no choice, the only thing on offer."""
+    chosen = _choose(columns, choice) if choice else list(offered)
+    together = choice or (chosen[0].group is not None and len({c.group for c in chosen}) == 1)
+    if len(chosen) > 1 and not (together and many):
+        example = f"{file}:{chosen[0].number}"
+        raise ValueError(f"choose one of the columns {listing(chosen)}, as in {example}")
+    return chosen
+
+
+def _choose(columns: Sequence[Column], choice: str) -> list[Column]:
     """The columns named by numbers, ranges such as 7-9, or names, separated by commas."""
     whole = not re.fullmatch(r"[\d\s,-]*", choice) and _named(columns, choice)
     parts = [choice] if whole else choice.split(",")
@@ -75,7 +127,10 @@ def _find(columns: Sequence[Column], part: str) -> list[Column]:
     if len(found) > 1:
         raise ValueError(f"{part!r} could be column {listing(found)}; choose by number")
     if not found:
-        raise ValueError(f"there is no column {part!r}; the columns are {listing(columns)}")
+        known = f"the columns are {listing(columns)}"
+        if not part[:1].isdigit() and not any(column.labels for column in columns):
+            known = f"no row holds one name for each column, so choose from {listing(columns)}"
+        raise ValueError(f"there is no column {part!r}; {known}")
     return found
 
 

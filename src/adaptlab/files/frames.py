@@ -8,6 +8,9 @@ from numpy.typing import DTypeLike
 
 from adaptlab.checks import Array
 
+BLOCK = 1 << 16
+"""Frames that are read or written at a time."""
+
 
 @dataclass(frozen=True)
 class Frames:
@@ -20,6 +23,8 @@ class Frames:
     dtype: np.dtype
     rate: float | None
     name: str
+    gaps: bool = False
+    """Whether NaN is let through."""
 
     def __len__(self) -> int:
         return self.length
@@ -41,8 +46,8 @@ class Frames:
         block = self.read(start, stop).take(self.channels, axis=1)
         if len(block) < stop - start:
             raise ValueError(f"{self.name} breaks off after {start + len(block):,} samples")
-        if not np.isfinite(block).all():
-            frame, column = np.argwhere(~np.isfinite(block))[0]
+        if (bad := np.isinf(block) if self.gaps else ~np.isfinite(block)).any():
+            frame, column = np.argwhere(bad)[0]
             place = f"sample {start + frame + 1}, channel {self.channels[column] + 1}"
             raise ValueError(f"{self.name}: {place} is {block[frame, column]}")
         return block.reshape(-1, *self.shape[1:])

@@ -1,109 +1,211 @@
-"""Which columns are time or a row count, and what sampling rate a file states."""
+"""Which columns only say when, and the order and rate that they give to the rows."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.files.columns import UNIT_IN_BRACKETS, Column
+from adaptlab.files.columns import UNIT_IN_BRACKETS, Clock, Column, Table
+from adaptlab.files.signal import Time
+from adaptlab.files.source import SECONDS, Hints, advice
 
 _TIME = re.compile(
-    r"(elapsed |rel(ative)? )?(t|times?|time ?stamps?|zeit|temps|tiempo|tempo|tijd|x axis|x value)"
+    r"(.* )?(times?|(date|time|unix) ?(time|stamps?)|ts|epoch|elapsed|dates?|datum|fecha|zeit"
+    r"|uhrzeit|temps|tiempo|tempo|tijd|x axis|x value)( .*)?|t|years?|jahr|days?"
 )
-_COUNT = re.compile(r"index|idx|n|k|no|nr|#|samples?|sequence|row|years?|months?|days?|date")
-_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "μs": 1e-6, "ns": 1e-9, "ps": 1e-12, "min": 60.0}
-_SECONDS |= {"sec": 1.0, "second": 1.0, "msec": 1e-3, "millisecond": 1e-3, "millis": 1e-3}
-_SECONDS |= {"usec": 1e-6, "microsecond": 1e-6, "micros": 1e-6, "nanosecond": 1e-9}
-_SECONDS |= {"minute": 60.0, "h": 3600.0, "hour": 3600.0, "day": 86400.0}
-_HERTZ = {"": 1.0, "hz": 1.0, "khz": 1e3, "mhz": 1e6, "ghz": 1e9}
-_HERTZ |= {"sa/s": 1.0, "ksa/s": 1e3, "msa/s": 1e6, "gsa/s": 1e9, "sps": 1.0}
+_COUNT = re.compile(r"(sample )?(index|idx|n|k|no|nr|#)|samples?|sequence|row|months?")
+_CALENDAR = ("year", "month", "day", "hour", "minute", "second")
+_PREFIXES = {"milli": "m", "micro": "u", "μ": "u", "nano": "n", "pico": "p"}
 
-RATE_KEY = r"fs|sr|rate|sampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)"
-INTERVAL_KEY = r"dt|delta_x|x?increment|sampl(?:e|ing)[ _]?(?:interval|period|time)"
+Axis = Column
 
 
-def stated_rate(key: str, value: float, unit: str = "") -> float | None:
-    """The rate that a setting such as "Sample rate (kHz)" or "Delta_X" stands for."""
-    name, own_unit = _name_and_unit(key.strip(" #%:="))
-    unit = own_unit or unit.casefold()
-    if not 0 < value < np.inf:
-        return None
-    if re.fullmatch(RATE_KEY, name) and unit in _HERTZ:
-        return value * _HERTZ[unit]
-    if re.fullmatch(INTERVAL_KEY, name) and (seconds := _seconds(unit or "s")):
-        return _rounded(1 / (value * seconds))
-    return None
+def seconds_in(unit: str) -> float | None:
+    """The length of a unit of time, however it is spelt."""
+    unit = re.sub("|".join(_PREFIXES), lambda found: _PREFIXES[found[0]], unit.casefold())
+    unit = re.sub(r"sec(ond)?s?$", "s", unit)
+    return SECONDS.get(re.sub(r"^(min)(?:ute)?s?$|^(h)(?:ou)?rs?$|^(day)s$", r"\1\2\3", unit))
 
 
-def axes(columns: Sequence[Column]) -> list[Column]:
-    """The columns that only say when: named so and in order, or a ramp in first place."""
-    if len(columns) < 2:
-        return []
-    return [column for column in columns if _is_axis(column, first=column is columns[0])]
+def names_time(label: str) -> bool:
+    name, unit = _name_and_unit(label)
+    return bool(_TIME.fullmatch(name) or (len(name) > 1 and not unit and seconds_in(name)))
 
 
-def _is_axis(column: Column, first: bool) -> bool:
-    values = column.values[np.isfinite(column.values)]
-    if column.clock:
-        return True
-    if len(values) < 2 or values.dtype.kind == "c" or values[0] == values[-1]:
-        return False
-    steps = np.diff(values) * np.sign(values[-1] - values[0])
-    if _unit(column) or any(_COUNT.fullmatch(label.casefold()) for label in column.labels):
-        return bool(np.mean(steps >= 0) > 0.9)
-    typical = np.median(steps)
-    steady = np.mean(abs(steps - typical) < 0.4 * typical) > 0.98
-    return bool(first and len(values) >= 8 and values[-1] > values[0] and steady)
+def names_count(label: str) -> bool:
+    return bool(_COUNT.fullmatch(_name_and_unit(label)[0]))
 
 
-def seconds_of(column: Column) -> Array | None:
-    """An axis in seconds, or None if it counts rows or steps in whole, unnamed units."""
-    if unit := _unit(column):
-        return column.values * unit
-    counts = any(_COUNT.fullmatch(label.casefold()) for label in column.labels)
-    return None if counts or np.median(np.diff(column.values)) >= 0.999 else column.values
+def find_axes(columns: Sequence[Column]) -> list[Axis]:
+    """The columns that only say when: dates, those named so and in order, or a ramp at the left."""
+    calendar = _calendar(columns)
+    return [
+        column
+        for column in columns
+        if column.clock or column in calendar or (columns[1:] and _is_axis(column, columns[0]))
+    ]
+
+
+def find_time(table: Table, axes: Sequence[Axis], hints: Hints) -> tuple[Time | None, bool]:
+    """The rows' times, checked and oldest first, and whether the file has the newest first."""
+    times = [axis for axis in axes if hints.time or not _counts_rows(axis)]
+    if hints.time == "none" or not times:
+        if hints.time in SECONDS:
+            raise ValueError(f"it has no column of times in order, for time={hints.time}")
+        return None, False
+    for axis in times if any(axis.clock for axis in times) else times[:1]:
+        if problem := axis.fault or axis.gap:
+            raise ValueError(f"{problem}; to do without its times, {advice('time=none')}")
+    axis = _joined(times)
+    if len(axis.values) < 2:
+        return None, False
+    unit, origin = _scale(axis, hints)
+    steps = np.diff(axis.values)
+    backwards = bool(np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0))
+    if backwards and not (axis.clock or unit or _is_named(axis)):
+        falls = f"column {axis} falls steadily, so the newest row may be first"
+        raise ValueError(f"{falls}; {advice('time=s', 'time=none')}")
+    order = slice(None, None, -1 if backwards else 1)
+    values = axis.values[order] * (unit or 1) + (origin or 0)
+    rate = even_rate(values)
+    _check_order(table, axes, axis, -steps if backwards else steps, is_even=rate is not None)
+    written = axis.clock.written if axis.clock else axis.values
+    rate = rate and (rate if unit else table.rate)
+    name = axis.labels[0] if axis.labels else "time"
+    if hints.time or (unit and not axis.clock and not any(map(_unit_in, axis.labels[:1]))):
+        # The unit was in another row or in the hint, and must not be lost when this is written.
+        short = next(short for short, seconds in SECONDS.items() if seconds == unit)
+        name = name if origin is not None else f"time ({short})"
+    return Time(name, written[order], values, bool(unit), origin is not None, rate), backwards
 
 
 def even_rate(times: Array) -> float | None:
     """The rate of evenly spaced times, however coarsely they were rounded; else None."""
     index = np.arange(len(times)) - (len(times) - 1) / 2
-    centred = times - times[0] - np.mean(times - times[0])
-    step = index @ centred / (index @ index)
+    elapsed = times - times[0]
+    step = index @ elapsed / (index @ index)
     steps = np.diff(times)
     # Times rounded to less than one a sample repeat; then they may stray by the rounding.
     rounding = steps[steps > 0].min() if (steps == 0).any() and step > 0 else 0.0
-    if not np.ptp(centred - step * index) < max(0.8 * step, 1.1 * rounding):
+    stray = np.ptp(elapsed - step * index)
+    if not stray < max(0.8 * step, 1.1 * rounding):  # One lost row moves the rest by a whole step.
         return None
-    doubt = np.ptp(centred - step * index) / (step * len(times))
-    return _rounded(1 / step, doubt)
+    return rounded(1 / step, stray / (step * len(times)))
 
 
-def _rounded(rate: float, doubt: float = 0.0) -> float:
-    """The shortest decimal within the relative doubt, so that 1/0.000125 is 8000."""
+def rounded(rate: float, uncertainty: float = 0.0) -> float:
+    """The shortest decimal within the relative uncertainty, so that 1/0.000125 is 8000."""
     candidates = (float(f"{rate:.{digits}g}") for digits in range(1, 18))
-    return next(near for near in candidates if abs(near / rate - 1) <= max(doubt, 1e-9))
+    return next(near for near in candidates if abs(near / rate - 1) <= max(uncertainty, 1e-9))
 
 
-def _unit(column: Column) -> float | None:
-    """Seconds per unit, if the labels say that this is time."""
-    if column.clock:
-        return 1.0
-    parts = [_name_and_unit(label) for label in column.labels]
-    words = [unit for _, unit in parts] + [name for name, _ in parts[1:]]
-    words += [name for name, _ in parts[:1] if len(name) > 3]
-    unit = next(filter(None, map(_seconds, words)), None)
-    named = any(_TIME.fullmatch(name.replace("_", " ").replace("-", " ")) for name, _ in parts)
-    return unit or (1.0 if named and not any(unit for _, unit in parts) else None)
+def _is_named(column: Column) -> bool:
+    return any(names_time(label) or names_count(label) for label in column.labels)
+
+
+def _is_axis(column: Column, first: Column) -> bool:
+    named = _is_named(column)
+    if not (named or column is first) or column.values.dtype.kind == "c":
+        return False
+    steps = np.diff(column.values[np.isfinite(column.values)])
+    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    if max(rises, falls) <= 0.8 * (rises + falls):
+        return False
+    # A bare T may be a temperature.
+    if (named and column.name != "T") or any(map(_unit_in, column.labels)):
+        return True
+    typical = np.median(steps)
+    return bool(len(steps) >= 7 and np.mean(abs(steps - typical) < 0.4 * abs(typical)) > 0.98)
+
+
+def _counts_rows(axis: Axis) -> bool:
+    if axis.clock or any(map(names_time, axis.labels)) or any(map(_unit_in, axis.labels)):
+        return False
+    rises = axis.values[0] < axis.values[1]
+    return (rises and _is_named(axis)) or list(axis.values[:2]) in ([0, 1], [1, 2])
+
+
+def _calendar(columns: Sequence[Column]) -> list[Column]:
+    """Columns of years, months, days and so on, if there are at least the first two."""
+    named = {column.name.casefold(): column for column in columns}
+    parts: list[Column] = []
+    while len(parts) < len(_CALENDAR) and _CALENDAR[len(parts)] in named:
+        parts.append(named[_CALENDAR[len(parts)]])
+    return parts if parts[1:] else []
+
+
+def _joined(times: Sequence[Axis]) -> Axis:
+    """One column, also where the time is spread over several."""
+    dates = [(axis, axis.clock) for axis in times if axis.clock and axis.clock.dated]
+    hours = [(axis, axis.clock) for axis in times if axis.clock and not axis.clock.dated]
+    if dates and hours and not (dates[0][0].values % 86_400).any():
+        (date, day), (hour, of_day) = dates[0], hours[0]
+        written = day.written + " " + of_day.written
+        clock = replace(day, written=written, certain=day.certain or not np.ptp(date.values))
+        return replace(date, values=date.values + hour.values % 86_400, clock=clock)
+    if not dates and (calendar := _calendar(times)):
+        year, month, *rest = (np.nan_to_num(axis.values) for axis in calendar)
+        moments = (12 * (year - 1970) + month - 1).astype(int).astype("M8[M]").astype("M8[s]")
+        for part, first, length in zip(rest, (1, 0, 0, 0), (86_400, 3600, 60, 1), strict=False):
+            moments += ((part - first) * length).astype("m8[s]")
+        clock = Clock(np.datetime_as_string(moments).astype(object), dated=True)
+        return replace(calendar[0], labels=("date",), values=moments.astype(float), clock=clock)
+    return dates[0][0] if dates else times[0]
+
+
+def _scale(axis: Axis, hints: Hints) -> tuple[float | None, float | None]:
+    """Seconds per unit if that is clear, and for dates the time of their zero."""
+    if axis.clock:
+        return 1.0 if axis.clock.certain else None, 0.0 if axis.clock.dated else None
+    unit = (
+        SECONDS[hints.time] if hints.time else next(filter(None, map(_unit_in, axis.labels)), None)
+    )
+    names = [_name_and_unit(label) for label in axis.labels if names_time(label)]
+    start = axis.values[0]
+    for scale in [unit] if unit else [1.0, 1e-3, 1e-6, 1e-9] * bool(names):
+        if 6e8 < start * scale < 4e9:  # Unix time from 1989 to 2096, whose size shows its unit.
+            return scale, 0.0
+    if not unit and any(name in ("date", "datum") for name, _ in names) and 2e4 < start < 8e4:
+        return 86_400.0, -25_569 * 86_400.0  # A spreadsheet's days, which count from 1900.
+    # A bare "time" is in seconds, but in whole steps it is as likely to be in milliseconds.
+    bare = names and not any(unit or name.startswith(("year", "date")) for name, unit in names)
+    if not unit and bare and np.ptp(axis.values) < 0.999 * (len(axis.values) - 1):
+        return 1.0 if (axis.values % 1).any() else None, None
+    return unit, None
+
+
+def _check_order(
+    table: Table, axes: Sequence[Axis], axis: Axis, steps: Array, is_even: bool
+) -> None:
+    def refuse(what: str, where: Array, cause: str) -> ValueError:
+        row = int(where.argmax()) + 1
+        line = row + 1 if table.lines is None else table.lines[row]
+        place = f"time {what} at row {line} of column {axis}, {cause}"
+        return ValueError(f"{place}; to take the rows as they come, {advice('time=none')}")
+
+    if (steps < 0).any():
+        raise refuse("goes back", steps < 0, "as if unsorted, or with several series stacked")
+    if (steps == 0).any():
+        runs = np.diff(np.flatnonzero(np.r_[True, steps > 0, True]))
+        others = [column for column in table.columns if column not in axes]
+        # A fast logger's rounded times repeat too, but not in step with a column of keys.
+        keyed = any(c.fault or 1 < len(np.unique(c.values[:1000])) <= runs.max() for c in others)
+        if keyed or not is_even or not np.ptp(runs) or runs.mean() < 1.05:
+            cause = "as in a long-format table, where each series needs a column of its own"
+            raise refuse("is repeated", steps == 0, cause)
+
+
+def _unit_in(label: str) -> float | None:
+    name, unit = _name_and_unit(label)
+    return seconds_in(unit or name) if name != "day" else None
 
 
 def _name_and_unit(label: str) -> tuple[str, str]:
-    label = label.casefold().strip()
+    """In lower case, from "Time (ms)", "t/ms", "time in ms", "time_ms" or "timeMs"."""
     if found := UNIT_IN_BRACKETS.search(label):
-        return label[: found.start()], found[1] or found[2] or ""
-    name, _, last = label.replace(" in ", "_").replace(" ", "_").rpartition("_")
-    return (name, last) if name and (_seconds(last) or last in _HERTZ) else (label, "")
-
-
-def _seconds(unit: str) -> float | None:
-    return _SECONDS.get(unit) or _SECONDS.get(unit.removesuffix("s"))
+        return _name_and_unit(label[: found.start()])[0], (found[1] or found[2] or "").casefold()
+    words = " ".join(re.sub(r"[-_.]| in |(?<=[a-z])(?=[A-Z])", " ", label).casefold().split())
+    name, _, last = words.rpartition(" ")
+    return (name, last) if name and seconds_in(last) else (words, "")

@@ -1,0 +1,1 @@
+"""Recordings, which stay on disk however long they are."""

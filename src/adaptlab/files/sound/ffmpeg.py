@@ -1,0 +1,96 @@
+"""Compressed sound, and the sound of videos, through PyAV."""
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import av
+
+from adaptlab.files.frames import Frames
+from adaptlab.files.sound.containers import Length
+from adaptlab.files.sound.raw import raw_frames
+from adaptlab.progress import say_once
+
+FORMATS = "aac,aiff,amr,asf,caf,flac,matroska,mov,mp3,ogg,w64,wav"
+"""Not playlists, which would open other files and addresses."""
+SLACK_SECONDS = 0.1
+"""A container's times may be out by a frame or two."""
+
+
+def decode(path: Path, spool: IO[bytes], length: Length) -> tuple[Frames, Length]:
+    """Decode the first sound track into `spool`, and say what was found of its length."""
+    options = {"format_whitelist": FORMATS, "protocol_whitelist": "file"}
+    if length is Length.STALE:
+        options["ignore_length"] = "1"
+    try:
+        container = av.open(f"file:{path}", container_options=options, metadata_errors="ignore")
+    except av.FFmpegError:
+        raise ValueError("it is damaged or unfinished, or is not sound in a known format") from None
+    with container:
+        if not container.streams.audio:
+            raise ValueError("it has no sound track")
+        if len(container.streams.audio) > 1:
+            say_once(
+                f"{path.name} has {len(container.streams.audio)} sound tracks; reading the first"
+            )
+        track = container.streams.audio[0]
+        damaged: list[bool] = []
+        decoded = _decoded(container, track, damaged)
+        if (first := next(decoded, None)) is None:
+            raise ValueError("it holds no signal: there are no samples")
+        rate, channels = first.sample_rate, len(first.layout.channels)
+        bits = 64 if first.format.name.startswith(("s32", "s64", "dbl")) else 32
+        interleaver = av.AudioResampler("dbl" if bits == 64 else "flt")
+        width, count, silent = channels * bits // 8, 0, 0
+        for frame in itertools.chain([first], decoded):
+            if (frame.sample_rate, len(frame.layout.channels)) != (rate, channels):
+                raise ValueError("its rate or its channels change part of the way through")
+            # Calls leave out what was lost or muted. Silence there keeps the rest in time.
+            late = round(((frame.time or 0) - (first.time or 0)) * rate) - count
+            if late > SLACK_SECONDS * rate:
+                count, silent = count + late, silent + late
+                spool.seek(count * width)
+            for part in interleaver.resample(frame):
+                spool.write(memoryview(part.planes[0])[: part.samples * width])
+                count += part.samples
+        if silent:
+            say_once(
+                f"{path.name} has gaps, {silent / rate:.3g} s in all, which are read as silence"
+            )
+        stated = _stated_seconds(container, track)
+        if damaged or (stated and count / rate < stated - SLACK_SECONDS):
+            length = Length.CUT
+        elif stated and "mov" in container.format.name and count / rate < stated + SLACK_SECONDS:
+            count = min(count, round(stated * rate))  # The last frame is padded.
+    return raw_frames(spool, f"f{bits}x{channels}", path.name, rate, length=count), length
+
+
+def _decoded(container: Any, track: Any, damaged: list[bool]) -> Iterator[Any]:
+    """A bad packet at the end is a cut, and is added to `damaged`. Any other is an error."""
+    last = None
+    for packet in container.demux(track):
+        try:
+            frames = packet.decode()
+        except av.InvalidDataError:
+            damaged += [True] * (last is not None)
+            continue
+        if damaged and frames and packet.size:
+            raise ValueError(f"it is damaged after {last:.3g} s")
+        for frame in frames:
+            last = frame.time or 0
+            yield frame
+
+
+def _stated_seconds(container: Any, track: Any) -> float | None:
+    name = container.format.name
+    if name == "aac" or (name == "mp3" and not track.start_time):  # Guessed from the bit rate.
+        return None
+    if track.duration:
+        return float(track.duration * track.time_base)
+    alone = len(container.streams) == 1 and container.duration
+    return (
+        container.duration / av.time_base - float((track.start_time or 0) * track.time_base)
+        if alone
+        else None
+    )

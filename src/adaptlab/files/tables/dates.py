@@ -1,0 +1,137 @@
+"""From dates and times of day, in any usual spelling, to seconds."""
+
+import math
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from adaptlab.checks import Array
+from adaptlab.files.columns import Clock
+from adaptlab.files.source import advice
+from adaptlab.files.tables.cells import Cells
+
+DAY = 86_400
+
+# A column has few different days. So dateutil reads each of them once, and Arrow reads the hours.
+_MOMENT = (
+    r"^(?P<day>.*?)(?:[ T_,:]*(?P<hour>\d+):(?P<minute>\d\d)(?::(?P<second>\d\d))?"
+    r"(?:[.,](?P<fraction>\d+))?\s*(?P<half>[AaPp])?(?:\.?[Mm]\.?)?\s*(?:[A-Z]{1,4})?"
+    r"(?:(?P<east>[-+]\d\d):?(?P<east_minute>\d\d)?)?(?P<year> \d{4})?)?$"
+)
+_DAY = re.compile(
+    r".*(\d+([-/.]) ?\d+\2 ?\d+|\d{4}[-/]\d|\d[-/]\d{4}|\d{8}|\d{4}[- ]?[qw]\d|q\d[- ]\d{4}|\d年"
+    r"|(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)).*",
+    re.IGNORECASE,
+)
+_IN_FIGURES = re.compile(r"(?:[A-Za-z]+,? )?(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d\d|\d{4})")
+_MONTH_AND_NUMBER = re.compile(r"([A-Za-z]+)[- ](\d\d)")
+_DURATION = re.compile(r"(\d+) days?")
+
+
+def is_time(cell: str) -> bool:
+    parts = re.match(_MOMENT, cell)
+    if not parts or not parts["day"]:
+        return bool(parts and parts["hour"])
+    return any(math.isfinite(_midnight(parts["day"], order)) for order in ("dmy", "mdy"))
+
+
+def read_times(cells: Cells, order: str | None) -> tuple[Array, Clock]:
+    """Seconds, or NaN for a cell that is no time. `order` is that of day, month and year."""
+    written = cells.to_numpy(zero_copy_only=False)
+    for zone in (None, "UTC"):
+        with suppress(pa.ArrowInvalid):
+            cells[:1].cast(iso := pa.timestamp("ns", zone))  # Failing is slow, so fail early.
+            return cells.cast(iso).cast(pa.int64()).to_numpy() / 1e9, Clock(written, dated=True)
+    parts = pc.extract_regex(cells, _MOMENT)
+    days = pc.binary_join_element_wise(
+        parts.field("day"), parts.field("year"), pa.scalar("", cells.type)
+    ).dictionary_encode()
+    spellings, which = days.dictionary.to_pylist(), days.indices.to_numpy()
+    hours, has_hours = _time_of_day(parts)
+    if all(not day or _DURATION.fullmatch(day) for day in spellings):
+        elapsed = np.array([int(day.split()[0]) if day else 0 for day in spellings])[which] * DAY
+        seconds = np.where(has_hours, elapsed + hours, np.nan)
+        if has_hours.all() and seconds.max() < DAY:  # A clock starts again at midnight.
+            seconds += DAY * np.r_[0, np.cumsum(-np.round(np.diff(seconds) / (1.5 * DAY)))]
+        # 12:34 may be hours and minutes, or minutes and seconds.
+        return seconds, Clock(
+            written, dated=False, certain=bool(re.search(r":.*[:.,]|[Mm]", written[0]))
+        )
+    readings = [
+        np.array([_midnight(day, each) for day in spellings])[which] + hours
+        for each in ([order] if order else _orders(spellings))
+    ]
+    seconds, certain = _likeliest(readings, written)
+    return seconds, Clock(written, dated=True, certain=certain)
+
+
+def _time_of_day(parts: pa.StructArray) -> tuple[Array, Array]:
+    def has(name: str, start: str = ".") -> Array:
+        return np.array(pc.match_substring_regex(parts.field(name), f"^{start}"))
+
+    def value(name: str) -> Array:
+        return np.array(pc.ascii_lpad(parts.field(name), 1, "0").cast(pa.float64()))
+
+    hour = np.where(has("half"), value("hour") % 12 + 12 * has("half", "[Pp]"), value("hour"))
+    minutes = 60 * hour + value("minute")
+    east = 60 * value("east") + np.copysign(value("east_minute"), value("east"))
+    fraction = value("fraction") / 10.0 ** np.array(pc.binary_length(parts.field("fraction")))
+    stopwatch = has("fraction") & ~has("second")  # 12:34.5
+    seconds = np.where(stopwatch, minutes, 60 * (minutes - east) + value("second"))
+    return seconds + fraction, has("hour")
+
+
+def _orders(days: list[str]) -> list[str]:
+    """The orders of day, month and year that this spelling may have."""
+    if all(re.fullmatch(r"[0-3]?\d\. ?(0?\d|1[012])\. ?\d{4}", day) for day in days if day):
+        return ["dmy"]
+    if any(_IN_FIGURES.fullmatch(day) or _MONTH_AND_NUMBER.fullmatch(day) for day in days):
+        return ["dmy", "mdy", "ymd"]
+    return ["dmy"]
+
+
+def _likeliest(readings: list[Array], written: Array) -> tuple[Array, bool]:
+    """The reading that puts the rows in order, and whether it is alone in its spacing."""
+    readings.sort(key=lambda seconds: np.isnan(seconds).sum())
+    steps = [np.diff(seconds) for seconds in readings]
+    ordered = [k for k, step in enumerate(steps) if (step >= 0).all() or (step <= 0).all()]
+    if not ordered or len(written) < 2:
+        return readings[0], True
+    if len({np.sign(steps[k].sum()) for k in ordered}) > 1:
+        span = f"whether {written[0]} is before {written[-1]} depends on which figure is the day"
+        raise ValueError(f"{span}; {advice('dates=dmy', 'dates=mdy')}")
+    best = min(ordered, key=lambda k: steps[k].std() / (abs(steps[k]).mean() or 1))
+    return readings[best], all(np.allclose(steps[k], steps[best], atol=1e-5) for k in ordered)
+
+
+def _midnight(day: str, order: str) -> float:
+    """When the day starts, or NaN if it is no date in this order."""
+    from dateutil import parser
+
+    if found := _DURATION.fullmatch(day):
+        return DAY * int(found[1])
+    if not _DAY.fullmatch(day) or not re.search(r"\d", day):
+        return math.nan
+    if quarter := re.search(r"[Qq]([1-4])", day):
+        day = f"{day.replace(quarter[0], '').strip('- ')}-{3 * int(quarter[1]) - 2}"
+    if order == "ymd":
+        day = _MONTH_AND_NUMBER.sub(r"\2 \1 1", day) if _MONTH_AND_NUMBER.fullmatch(day) else day
+    figures = _IN_FIGURES.fullmatch(day)
+    try:
+        if re.fullmatch(r"\d{4}-?W\d\d(-?\d)?", day):
+            return datetime.fromisoformat(day).replace(tzinfo=UTC).timestamp()
+        date = parser.parse(
+            re.sub("[年月]", "-", day).rstrip("日-"),
+            default=datetime(2000, 1, 1, tzinfo=UTC),
+            dayfirst=bool(figures) and order == "dmy",
+            yearfirst=order == "ymd",
+        )
+    except (ValueError, OverflowError):
+        return math.nan
+    # The library swaps day and month rather than fail.
+    stated = figures and tuple(int(figures[1 + order.index(letter)]) for letter in "dm")
+    return math.nan if stated and stated != (date.day, date.month) else date.timestamp()

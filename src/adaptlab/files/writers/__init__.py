@@ -1,0 +1,1 @@
+"""One writer for each kind of output. Each yields a function that takes the next block."""
