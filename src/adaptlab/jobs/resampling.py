@@ -7,6 +7,7 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.compiled.kernels import Kernel
+from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import dot
 from adaptlab.compiled.views import window
 
@@ -24,15 +25,17 @@ def sinc_kernels(stretch: float = 1.0, zeros: int = SINC_ZEROS) -> Array:
     return np.asarray(kernels / kernels.sum(axis=1, keepdims=True))
 
 
+def sample_at(source: Array, kernels: Array, place: float) -> Value:
+    """The signal at `place`, counted from the last sample under the first half of a kernel."""
+    position = place * SINC_PHASES
+    whole = int(position)
+    phase, samples = whole % SINC_PHASES, window(source, whole // SINC_PHASES, kernels.shape[1])
+    early, late = dot(kernels[phase], samples), dot(kernels[phase + 1], samples)
+    return early + (position - whole) * (late - early)
+
+
 @Kernel
 def interpolate(source: Array, kernels: Array, first: float, step: float, result: Array) -> None:
-    """Sample `source` at `first + n * step`, counted from the last sample of a kernel's first half.
-
-    `source` must reach a kernel's length past the last of those places.
-    """
+    """Sample `source` at `first + n * step`. It must reach a kernel's length past the last."""
     for n in range(len(result)):
-        position = (first + n * step) * SINC_PHASES
-        whole = int(position)
-        phase, samples = whole % SINC_PHASES, window(source, whole // SINC_PHASES, kernels.shape[1])
-        early, late = dot(kernels[phase], samples), dot(kernels[phase + 1], samples)
-        result[n] = early + (position - whole) * (late - early)
+        result[n] = sample_at(source, kernels, first + n * step)

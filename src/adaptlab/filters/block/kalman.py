@@ -1,7 +1,6 @@
 """The partitioned frequency-domain Kalman filter, which needs no step and survives double talk."""
 
-import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -9,33 +8,26 @@ from adaptlab.checks import Array
 from adaptlab.compiled.binding import outlined
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import (
-    add_conjugate,
-    add_scaled,
     anywhere,
     as_complex,
     blend,
     dot,
     energy,
     fill,
-    inner,
     mix,
     scale,
     where,
 )
 from adaptlab.filters.base import State
-from adaptlab.filters.block.partitioned import Partitioned
+from adaptlab.filters.block.change import ChangeDetector
 from adaptlab.filters.gradient import ratio
 
-NOISE_MEMORY = 0.93  # Per block.
-TREND_MEMORY = 0.85  # Per epoch.
-FLOOR = 5e-3  # Bins weaker than this share of the reference's mean power count for less.
-TILT = 7.0  # At the start, the last partition is expected to be e⁷ (30 dB) weaker than the first.
-# Treating bins and partitions as independent overrates what a block teaches. These make up for it.
-FIRST_DOUBT = 8.0
-NEW_DOUBT = 32.0
+QUIET = 0.1  # A block under this share of the mean power says little of the path's gain.
+# A new prior costs a pass over all the cells. One that is too low slows learning; too high is mild.
+PRIOR_RISE, PRIOR_FALL = 1.2, 0.5
 
 
-class FrequencyKalman(Partitioned):
+class FrequencyKalman(ChangeDetector):
     """A Kalman filter for each frequency and partition, on a path that wanders.
 
     Kₚ = Pₚ / (noise + ½ Σ Pₚ |Xₚ|²),   Wₚ ← Wₚ + Kₚ · E · conj(Xₚ),
@@ -47,11 +39,48 @@ class FrequencyKalman(Partitioned):
 
     The textbook has |Wₚ|² for ‖wₚ‖², its mean over the bins. Gains that jump from bin to bin as
     that does make the weights run away on band-limited input.
+
+    Parameters
+    ----------
+    taps : int
+        The length of the filter.
+    forgetting : float
+        How much of the path is expected to remain from one sample to the next.
+    block : int, optional
+        The samples between updates. Left out, it is up to 128, or more to keep to 32 partitions.
+
+    References
+    ----------
+    G. Enzner and P. Vary, "Frequency-domain adaptive Kalman filter for acoustic echo control in
+    hands-free telephones", Signal Processing 86 (2006).
+
+    F. Kuech, E. Mabande and G. Enzner, "State-space architecture of the partitioned-block-based
+    acoustic echo controller", ICASSP 2014.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=4000)
+    >>> al.FrequencyKalman(4).run(x, np.convolve(x, [1, 2, 3, 4])[:4000]).weights.round(2)
+    array([1., 2., 3., 4.])
     """
 
     forgetting: float = 1 - 4e-6
 
     name = "frequency-kalman"
+
+    #: Per block: about a syllable, so that a talker is noticed as it starts.
+    noise_memory: ClassVar[float] = 0.93
+    #: Bins weaker than this share of the reference's mean power count for less.
+    floor_share: ClassVar[float] = 5e-3
+    #: At the start, the last partition is expected to be e⁷ (30 dB) weaker than the first.
+    tilt: ClassVar[float] = 7.0
+    #: The error fills half of a frame, and so reaches a quarter of the power of a bin.
+    observed_share: ClassVar[float] = 0.25
+    #: Treating bins and partitions as independent overrates what a block teaches, so the first
+    #: uncertainty is this many times the gain that it stands for.
+    prior_inflation: ClassVar[float] = 8.0
+    #: The same after a change, over the quarter that the coherence then reaches.
+    change_inflation: ClassVar[float] = 32.0
 
     @property
     def retention(self) -> float:
@@ -60,56 +89,39 @@ class FrequencyKalman(Partitioned):
     @property
     def profile(self) -> Array:
         """The share of the path's energy that each column is expected to hold."""
-        decay = np.exp(-TILT * np.arange(self.partitions) / self.partitions)
+        decay = np.exp(-self.tilt * np.arange(self.partitions) / self.partitions)
         return np.repeat(decay / decay.sum() / self.channels, self.channels)
 
     @property
-    def floor(self) -> float:
-        return FLOOR * 2 * self.hop * self.signal.power
-
-    @property
-    def floors(self) -> Array:
-        return np.full(self.columns, self.floor)
-
-    @property
-    def epoch(self) -> int:
-        """Blocks to sum gradients over. Within fewer, two voices can seem related."""
-        return max(8, self.partitions // 2)
-
-    @property
-    def chance(self) -> float:
-        """How well the gradients of successive epochs may agree with nothing left to learn."""
-        return min(0.05 + 1.5 / math.sqrt(self.size), 0.8)
+    def mean_power(self) -> float:
+        return self.signal.power
 
     def start(self) -> dict[str, Any]:
         cells = self.bins, self.columns
         return super().start() | {
             "uncertainty": np.zeros(cells),
             "gains": np.zeros(cells),
-            "loudness": np.zeros(self.bins),
+            "floors": np.zeros(self.columns),
             "energies": np.zeros(self.columns),
             "noise": np.zeros(self.bins),
             "prior": 0.0,  # The path's power gain that `uncertainty` started from.
-            "ever": np.zeros(2),  # Sums for regressing the error's power on the reference's.
-            "lately": np.zeros(2),
-            "gradient": np.zeros(cells, complex),
-            "trend": np.zeros(cells, complex),
-            "agreement": 0.0,
-            "age": 0,
+            "all_sums": np.zeros(2),  # For regressing the error's power on the reference's.
+            "recent_sums": np.zeros(2),
         }
 
     def correct(self, state: State) -> None:
-        self.listen(state)
+        self.revise_uncertainty(state)
         for k in range(self.bins):
             uncertainty = state.uncertainty[k]
-            unlearned = dot(uncertainty, state.powers[k]) + dot(uncertainty, self.floors)
+            unlearned = dot(uncertainty, state.powers[k]) + dot(uncertainty, state.floors)
             mix(state.gains[k], 0.0, ratio(1.0, state.noise[k] + 0.5 * unlearned), uncertainty)
 
         # One long loop over all the cells runs far faster than a short one for each bin.
         gains, response = state.gains.reshape(-1), state.response.reshape(-1)
         uncertainties, powers = state.uncertainty.reshape(-1), state.powers.reshape(-1)
+        observed = self.observed_share
         for i in range(len(gains)):
-            uncertainties[i] *= 1 - 0.25 * gains[i] * powers[i]
+            uncertainties[i] *= 1 - observed * gains[i] * powers[i]
         self.weigh_partitions(state)
         for k in range(self.bins):
             mix(state.uncertainty[k], self.retention, 1 - self.retention, state.energies)
@@ -126,61 +138,56 @@ class FrequencyKalman(Partitioned):
                 own = energy(part) if channels == 1 else energy(part[c::channels])
                 state.energies[p * channels + c] = own
 
-    @outlined
-    def listen(self, state: State) -> None:
-        """Measure the block, and revise the uncertainty if the measurements call for it."""
-        level, loudness = 0.0, state.loudness
-        for k in range(self.bins):
-            heard = self.power_around(state.residual, k)
-            state.noise[k] = NOISE_MEMORY * state.noise[k] + (1 - NOISE_MEMORY) * heard
-            loudness[k] = dot(state.powers[k], self.profile)
-            level += loudness[k] * (1 / self.bins)
-        for k in range(self.bins):
-            whitening = ratio(1.0, math.sqrt(state.noise[k]) * math.sqrt(loudness[k] + self.floor))
-            add_conjugate(state.gradient[k], whitening * state.residual[k], state.spectra[k])
-        # The reference's frame holds two blocks, and the error's one.
-        product = level * 2 * energy(state.errors)
-        state.ever[0] += product
-        state.ever[1] += level * level
-        state.lately[0] += product
-        state.lately[1] += level * level + (20 * self.floor) ** 2
+    def reference_power(self, state: State) -> Value:
+        return self.mean_power
 
-        prior = FIRST_DOUBT * ratio(state.ever[0], state.ever[1])
-        moved = (prior > 1.2 * state.prior) | (prior < 0.5 * state.prior)
+    def unexplained(self, state: State) -> Value:
+        """The energy in this block that the prior takes for the path's."""
+        return energy(state.errors)
+
+    @outlined
+    def revise_uncertainty(self, state: State) -> None:
+        """Measure the block, and move the uncertainty if the path's gain or the path is new."""
+        # The reference's frame holds two blocks, and the error's one.
+        floor = self.floor_share * 2 * self.hop * self.reference_power(state)
+        fill(state.floors, floor)
+        level, memory = 0.0, self.noise_memory
+        for k in range(self.bins):
+            error_power = self.power_around(state.residual, k)
+            state.noise[k] = memory * state.noise[k] + (1 - memory) * error_power
+            input_power = dot(state.powers[k], self.profile)
+            self.add_gradient(state, k, state.noise[k], input_power + floor)
+            level += input_power * (1 / self.bins)
+        state.all_sums[0] += level * 2 * self.unexplained(state)
+        state.all_sums[1] += level * level
+        state.recent_sums[0] += level * 2 * energy(state.errors)
+        state.recent_sums[1] += level * level + (floor * QUIET / self.floor_share) ** 2
+
+        prior = self.prior_inflation * ratio(state.all_sums[0], state.all_sums[1])
+        moved = (prior > PRIOR_RISE * state.prior) | (prior < PRIOR_FALL * state.prior)
         if anywhere(moved):
             self.change_prior(state, where(moved, prior, state.prior))
-        state.age += 1
-        if state.age == self.epoch:
-            state.age = 0
-            self.review(state)
+        if self.epoch_ends(state):
+            gain = ratio(state.recent_sums[0], state.recent_sums[1])
+            least = self.change_inflation * self.excess_coherence(state) * gain
+            scale(state.recent_sums, 0.5)
+            if anywhere(least > 0):
+                for k in range(self.bins):
+                    uncertainty = state.uncertainty[k]
+                    for p in range(len(uncertainty)):
+                        uncertainty[p] = max(uncertainty[p], least * self.profile[p])
 
     @outlined
     def change_prior(self, state: State, prior: Value) -> None:
-        """Keep what the data have taught, 1/P − 1/prior, as though it had been there all along."""
         for k in range(self.bins):
             uncertainty = state.uncertainty[k]
             for p in range(len(uncertainty)):
-                untaught = uncertainty[p] / (state.prior * self.profile[p])
-                revised = uncertainty[p] * prior / (prior + untaught * (state.prior - prior))
-                fresh = where(prior == state.prior, uncertainty[p], prior * self.profile[p])
-                uncertainty[p] = where(untaught < 1, revised, fresh)
+                uncertainty[p] = under_prior(uncertainty[p], state.prior, prior, self.profile[p])
         state.prior = prior
 
-    @outlined
-    def review(self, state: State) -> None:
-        """Raise the uncertainty if the last epoch's gradient agrees with those before it."""
-        gradient, trend = state.gradient.reshape(-1), state.trend.reshape(-1)
-        cosine = ratio(inner(trend, gradient).real, math.sqrt(energy(trend) * energy(gradient)))
-        state.agreement = 0.5 * (state.agreement + cosine)
-        doubt = (
-            NEW_DOUBT * (state.agreement - self.chance) * ratio(state.lately[0], state.lately[1])
-        )
-        if anywhere(doubt > 0):
-            for k in range(self.bins):
-                uncertainty = state.uncertainty[k]
-                for p in range(len(uncertainty)):
-                    uncertainty[p] = max(uncertainty[p], doubt * self.profile[p])
-        scale(state.lately, 0.5)
-        scale(trend, TREND_MEMORY)
-        add_scaled(trend, 1.0, gradient)
-        fill(gradient, 0.0)
+
+def under_prior(uncertainty: Value, old: Value, new: Value, share: float) -> Value:
+    """Keep what the data have taught, 1/P − 1/prior, as though the new prior had been the first."""
+    untaught = uncertainty / (old * share)
+    revised = uncertainty * new / (new + untaught * (old - new))
+    return where(untaught < 1, revised, where(new == old, uncertainty, new * share))

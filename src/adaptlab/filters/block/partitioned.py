@@ -131,6 +131,11 @@ class Partitioned(Filter):
             copy(
                 state.inputs[self.hop + first + n], window(x, (count - 1 - n) * channels, channels)
             )
+        self.filter_inputs(state, desired, error)
+
+    def filter_inputs(self, state: State, desired: Array, error: Array) -> None:
+        """Go through the next samples of one block, which have been put in `state.inputs`."""
+        first, count = state.position, len(desired)
         self.transform_inputs(state)  # The block's later inputs are stale, and reach no output yet.
         output = state.residual
         for k in range(self.bins):
@@ -153,6 +158,9 @@ class Partitioned(Filter):
                     inputs[c] = x[age * self.channels + c] if age < self.taps else 0.0
             self.transform_inputs(state)
             self.begin_block(state)
+        self.transform_weights(state)
+
+    def transform_weights(self, state: State) -> None:
         fill(state.response.reshape(-1), 0.0)
         self.constrain(state)
 

@@ -1,0 +1,68 @@
+"""Telling a changed path from a second talker, which both make the error loud.
+
+A talker's gradients point anywhere, so those of successive stretches are nearly orthogonal. After
+a change they keep pointing at the new path.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from adaptlab.compiled.binding import outlined
+from adaptlab.compiled.lanes import Value
+from adaptlab.compiled.primitives import add_conjugate, add_scaled, energy, fill, inner, scale
+from adaptlab.filters.base import State
+from adaptlab.filters.block.partitioned import Partitioned
+from adaptlab.filters.gradient import ratio
+
+SHORTEST_EPOCH = 8  # In blocks. Within fewer, two voices of one pitch can seem related.
+TREND_MEMORY = 0.85  # Per epoch: about six are remembered, which bridges the pauses of speech.
+# The cosine of two random vectors of N numbers has a deviation of 1/√N. Smoothing halves that,
+# so 1.5/√N is three deviations. Speech fills few bins at a time, which adds a constant.
+CHANCE_DEVIATIONS, CHANCE_OF_SPEECH = 1.5, 0.05
+MOST_CHANCE = 0.8  # Even the shortest filter must be able to pass it.
+
+
+class ChangeDetector(Partitioned):
+    """Adds a test of whether the gradient keeps its direction from one epoch to the next."""
+
+    @property
+    def epoch(self) -> int:
+        """The blocks over which a gradient is summed."""
+        return max(SHORTEST_EPOCH, self.partitions // 2)
+
+    @property
+    def chance(self) -> float:
+        """The coherence that is reached with nothing left to learn."""
+        return min(CHANCE_OF_SPEECH + CHANCE_DEVIATIONS / math.sqrt(self.size), MOST_CHANCE)
+
+    def start(self) -> dict[str, Any]:
+        cells = self.bins, self.columns
+        return super().start() | {
+            "gradient": np.zeros(cells, complex),  # Of this epoch.
+            "trend": np.zeros(cells, complex),  # Of those before it.
+            "coherence": 0.0,  # The smoothed cosine of the angle between the two.
+            "age": 0,
+        }
+
+    def add_gradient(self, state: State, k: int, error_power: Value, input_power: Value) -> None:
+        """Add bin `k` of this block, whitened so that no loud bin or talker decides alone."""
+        whitening = ratio(1.0, math.sqrt(error_power) * math.sqrt(input_power))
+        add_conjugate(state.gradient[k], whitening * state.residual[k], state.spectra[k])
+
+    def epoch_ends(self, state: State) -> bool:
+        """Count a block."""
+        state.age = (state.age + 1) % self.epoch
+        return bool(state.age == 0)
+
+    @outlined
+    def excess_coherence(self, state: State) -> Value:
+        """Close the epoch. The result is positive if the path has changed, and at most one."""
+        gradient, trend = state.gradient.reshape(-1), state.trend.reshape(-1)
+        cosine = ratio(inner(trend, gradient).real, math.sqrt(energy(trend) * energy(gradient)))
+        state.coherence = 0.5 * (state.coherence + cosine)
+        scale(trend, TREND_MEMORY)
+        add_scaled(trend, 1.0, gradient)
+        fill(gradient, 0.0)
+        return state.coherence - self.chance
