@@ -5,6 +5,7 @@ to the rows `taps - 1` onwards, where the whole regressor is known.
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import scipy.fft
@@ -13,10 +14,13 @@ import scipy.signal
 import scipy.sparse.linalg
 
 from adaptlab.checks import Array
+from adaptlab.compiled.kernels import Kernel
 
 MAX_DIRECT_SIZE = 2048
 """Larger problems are solved by conjugate gradients, which approximate the solution."""
 RIDGE = 1e-11
+DIRECT_LENGTH = 384
+"""About where a transform starts to be quicker than a convolution's sum."""
 
 
 @dataclass(frozen=True)
@@ -39,9 +43,19 @@ class Window:
 def convolve(weights: Array, x: Array) -> Array:
     """The model's output, from rest."""
     pairs = zip(x.T, weights.T, strict=True)
-    return np.asarray(
-        sum(scipy.signal.convolve(channel, taps)[: len(x)] for channel, taps in pairs)
-    )
+    return np.asarray(sum(_convolve(channel, taps, "full")[: len(x)] for channel, taps in pairs))
+
+
+def correlate(signal: Array, pattern: Array) -> Array:
+    """Σ signal[t + k] · conj(pattern[t]), for each k that keeps the pattern within the signal."""
+    return _convolve(signal, pattern[::-1].conj(), "valid")
+
+
+def _convolve(signal: Array, taps: Array, mode: Literal["full", "valid"]) -> Array:
+    """Directly if each output needs few products or there are few outputs, or else by transform."""
+    if min(len(taps), len(signal) - len(taps) * (mode == "valid")) <= DIRECT_LENGTH:
+        return np.convolve(signal, taps, mode)
+    return np.asarray(scipy.signal.oaconvolve(signal, taps, mode))
 
 
 def fit(x: Array, y: Array, taps: int) -> Fit:
@@ -52,6 +66,28 @@ def fit(x: Array, y: Array, taps: int) -> Fit:
         weights = _conjugate_gradients(x, y, taps)
     error = (y - convolve(weights, x))[taps - 1 :]
     return Fit(weights, error.mean(), float(error.var()))
+
+
+def regress(rows: Array, target: Array, penalty: float = 0.0) -> Array:
+    """The weights for which `weights @ rows` is nearest to `target`. Rows may depend on others.
+
+    With a `penalty`, only as many leading rows as minimise samples · ln(residual) + penalty · rows.
+    """
+    if not len(rows):
+        return np.zeros(0, target.dtype)
+    conjugate = rows.conj()
+    gram, cross = conjugate @ rows.T, conjugate @ target
+    # Each row's own ridge leaves the answer independent of the rows' units.
+    gram.flat[:: len(gram) + 1] = (1 + RIDGE / 10) * gram.diagonal().real + 1e-200
+    solve = scipy.linalg.lapack.zposv if gram.dtype.kind == "c" else scipy.linalg.lapack.dposv
+    factor, weights, _ = solve(gram, cross, lower=1)
+    if not penalty:
+        return np.asarray(weights)
+    gains = abs(scipy.linalg.solve_triangular(factor, cross, lower=True)) ** 2
+    energy = np.vdot(target, target).real
+    residuals = np.maximum(energy - np.r_[0, gains.cumsum()], 1e-9 * energy + np.finfo(float).tiny)
+    count = np.argmin(len(target) * np.log(residuals) + penalty * np.arange(len(residuals)))
+    return regress(rows[:count], target)
 
 
 def best_window(x: Array, y: Array, taps: int, penalty: float, trim_start: bool) -> Window:
@@ -75,14 +111,9 @@ def best_window(x: Array, y: Array, taps: int, penalty: float, trim_start: bool)
     return Window(first, stop, float(backward[stop - 1 - first] - np.log(rows)))
 
 
-def _correlate(x: Array, y: Array, taps: int) -> Array:
+def _project(x: Array, y: Array) -> Array:
     """Xᴴy for the regressor matrix X and one value of `y` a row, with shape (taps, channels)."""
-    if taps <= 32:
-        return np.array(
-            [(y.conj() @ x[taps - 1 - lag : len(x) - lag]).conj() for lag in range(taps)]
-        )
-    lags = [scipy.signal.correlate(channel, y, "valid", "fft") for channel in x.T]
-    return np.transpose(lags)[::-1].conj()
+    return np.transpose([correlate(channel, y) for channel in x.T])[::-1].conj()
 
 
 def _normal_equations(x: Array, y: Array, taps: int) -> tuple[Array, Array, float]:
@@ -91,20 +122,26 @@ def _normal_equations(x: Array, y: Array, taps: int) -> tuple[Array, Array, floa
     target = y[taps - 1 :] - y[taps - 1 :].mean()
     gram = np.empty((taps, channels, taps, channels), x.dtype)
     for channel in range(channels):
-        gram[:, :, 0, channel] = _correlate(x, x[taps - 1 :, channel], taps)
+        gram[:, :, 0, channel] = _project(x, x[taps - 1 :, channel])
     gram[0] = gram[:, :, 0].conj().transpose(2, 0, 1).copy()
-    # One more lag on both sides slides the sum by one row: one product enters and one leaves.
-    entering, leaving = x[: taps - 1][::-1], x[::-1][: taps - 1]
-    for lag in range(taps - 1):
-        change = np.multiply.outer(entering[lag].conj(), entering)
-        change -= np.multiply.outer(leaving[lag].conj(), leaving)
-        gram[lag + 1, :, 1:] = gram[lag, :, :-1] + change
     matrix = gram.reshape(taps * channels, -1)
-    sums = _correlate(x, np.ones(rows), taps).ravel()
+    _slide(matrix, x[: taps - 1][::-1].flatten(), x[::-1][: taps - 1].flatten())
+    sums = _project(x, np.ones(rows)).ravel()
     ridge = RIDGE * max(matrix.diagonal().real.max(), rows)
     matrix -= np.outer(sums, sums.conj() / rows)
     matrix[np.diag_indices_from(matrix)] += ridge
-    return matrix, _correlate(x, target, taps).ravel(), float(np.vdot(target, target).real)
+    return matrix, _project(x, target).ravel(), float(np.vdot(target, target).real)
+
+
+@Kernel
+def _slide(gram: Array, entering: Array, leaving: Array) -> None:
+    """One more lag on both sides slides the sum by one row: one product enters and one leaves."""
+    channels = len(gram) - len(entering)
+    for i in range(len(entering)):
+        above, row = gram[i], gram[i + channels, channels:]
+        enters, leaves = entering[i].conjugate(), leaving[i].conjugate()
+        for j in range(len(entering)):
+            row[j] = above[j] + enters * entering[j] - leaves * leaving[j]
 
 
 def _conjugate_gradients(x: Array, y: Array, taps: int) -> Array:
@@ -117,7 +154,7 @@ def _conjugate_gradients(x: Array, y: Array, taps: int) -> Array:
     spectrum += 1e-7 * spectrum.mean(axis=0)
 
     def back(values: Array) -> Array:
-        return _correlate(x, values[taps - 1 :] - values[taps - 1 :].mean(), taps).ravel()
+        return _project(x, values[taps - 1 :] - values[taps - 1 :].mean()).ravel()
 
     def normal(weights: Array) -> Array:
         return back(convolve(weights.reshape(taps, -1), x)) + RIDGE * len(x) * weights

@@ -113,6 +113,20 @@ def signal(name: str, values: ArrayLike, dimensions: tuple[int, ...], least: int
     return array.astype(np.result_type(array, float), copy=False)
 
 
+def liveliest(x: Array, length: int) -> slice:
+    """The stretch in which the signal moves most, so that a trial is not spent on silence.
+
+    Each half counts, since a trial learns from the first and is scored on the second.
+    """
+    if len(x) <= length:
+        return slice(0, len(x))
+    half = length // 2
+    spreads = x[: len(x) // half * half].reshape(-1, half, x[0].size).std(axis=1).sum(axis=1)
+    floored = spreads + 1e-3 * spreads.max()
+    start = half * int(np.argmax(floored[:-1] * floored[1:]))
+    return slice(start, start + length)
+
+
 def spread(values: Array) -> Array:
     """The standard deviation of each channel, in any units that a float can hold."""
     peak = abs(values).max(axis=0)

@@ -53,8 +53,10 @@ class Choice(Generic[T]):
 
 def block_losses(error: Array, blocks: int = BLOCKS) -> Array:
     """The mean of |error|² in each of `blocks` stretches of the first axis, or in each sample."""
-    parts = np.array_split(error, min(blocks, len(error)))
-    return np.array([np.vdot(part, part).real / part.size for part in parts])
+    count = min(blocks, len(error))
+    edges = np.arange(count + 1) * len(error) // count * error[0].size
+    squares = np.square(abs(error) if np.iscomplexobj(error) else error, dtype=float).ravel()
+    return np.asarray(np.add.reduceat(squares, edges[:-1]) / (edges[1:] - edges[:-1]))
 
 
 def choose(

@@ -91,16 +91,10 @@ def reduction(before: Samples, after: Samples, rate: float | None) -> Figure:
 
 def weights(values: Array, names: Sequence[str] = (), first_lag: int = 0) -> Figure:
     """Weights of shape (taps,) or (taps, channels) against their lag."""
-    lines = _lines(values, names)
-    if np.iscomplexobj(values):
-        parts = {"real": np.real, "imaginary": np.imag}
-        lines = {
-            f"{k} {part}".strip(): of(v) for k, v in lines.items() for part, of in parts.items()
-        }
     with figure(WIDTH, 2.8) as drawing:
         axes, lags = drawing.subplots(), first_lag + np.arange(len(values))
         axes.axhline(0, color=GREY, linewidth=0.8)
-        for label, line in lines.items():
+        for label, line in _real_lines(values, names).items():
             marker = "o" if len(values) <= 80 else ""
             axes.plot(lags, line, marker=marker, markersize=3.5, linewidth=0.9, label=label)
         axes.set(xlabel="Lag (samples)", ylabel="Weight")
@@ -109,8 +103,45 @@ def weights(values: Array, names: Sequence[str] = (), first_lag: int = 0) -> Fig
     return drawing
 
 
+def step_response(impulse: Array, rate: float | None, names: Sequence[str] = ()) -> Figure:
+    """The running sum of an impulse response, until all but a thousandth of it is over."""
+    left = abs(impulse).reshape(len(impulse), -1).sum(axis=1)[::-1].cumsum()
+    steps = impulse[: np.count_nonzero(left >= 1e-3 * left[-1])].cumsum(axis=0)
+    with figure(WIDTH, 2.8) as drawing:
+        axes = drawing.subplots()
+        axes.axhline(0, color=GREY, linewidth=0.8)
+        for label, line in _real_lines(steps, names).items():
+            axes.plot(np.arange(len(line)) / (rate or 1), line, linewidth=1, label=label)
+        axes.set_ylabel("Response to a unit step")
+        axes.margins(x=0)
+        _time_axis(axes, rate)
+        _legend(axes)
+    return drawing
+
+
+def forecast(past: Array, coming: Array, lower: Array, upper: Array, rate: float | None) -> Figure:
+    """The end of a signal, and its forecast between `lower` and `upper`. Real parts only."""
+    shown = min(len(past), max(60, 4 * len(coming)))
+    times = np.arange(len(past) - shown, len(past) + len(coming)) / (rate or 1)
+    with figure(WIDTH, 2.8) as drawing:
+        axes = drawing.subplots()
+        axes.plot(times[:shown], past[-shown:].real, color=BLUE, linewidth=1, label="Signal")
+        joined = [np.r_[past[-1], values].real for values in (coming, lower, upper)]
+        axes.plot(times[shown - 1 :], joined[0], color=VERMILION, label="Forecast")
+        axes.fill_between(
+            times[shown - 1 :], *joined[1:], color=VERMILION, alpha=0.2, lw=0, label="95% interval"
+        )
+        _time_axis(axes, rate)
+        _legend(axes)
+    return drawing
+
+
 def response(
-    frequencies: Array, values: Array, rate: float | None, names: Sequence[str] = ()
+    frequencies: Array,
+    values: Array,
+    rate: float | None,
+    names: Sequence[str] = (),
+    logarithmic: bool = False,
 ) -> Figure:
     """A frequency response as gain and unwrapped phase."""
     with figure(WIDTH, 4.0) as drawing:
@@ -121,6 +152,8 @@ def response(
         low, high = gain.get_ylim()
         gain.set(ylabel="Gain (dB)", ylim=(np.clip(low, high - 120, high - 2), high + 1))
         phase.set_ylabel("Phase (degrees)")
+        if logarithmic:
+            phase.set_xscale("log", nonpositive="mask")
         _frequency_axis(phase, rate)
         _legend(gain)
     return drawing
@@ -164,6 +197,14 @@ def _lines(values: Array, names: Sequence[str]) -> dict[str, Array]:
         f"channel {k + 1}" for k in range(values.shape[1])
     ]
     return dict(zip(labels[:MAX_LINES], values.T, strict=False))
+
+
+def _real_lines(values: Array, names: Sequence[str]) -> dict[str, Array]:
+    lines = _lines(values, names)
+    if not np.iscomplexobj(values):
+        return lines
+    parts = {"real": np.real, "imaginary": np.imag}
+    return {f"{k} {part}".strip(): of(v) for k, v in lines.items() for part, of in parts.items()}
 
 
 def _decibels(power: Array) -> Array:

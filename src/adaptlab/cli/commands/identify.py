@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from adaptlab.cli import options
 from adaptlab.cli.groups import grouped
@@ -13,15 +13,24 @@ def command(
     input: Annotated[str, Argument(metavar="INPUT", help="What went in: one or more channels.")],
     output: Annotated[str, Argument(metavar="OUTPUT", help="What came out: one channel.")],
     destination: options.Output = None,
+    poles: Annotated[
+        int | None,
+        Option("--poles", metavar="N", help="Poles, up to 12; 0 for an impulse response."),
+    ] = None,
+    feedback: Annotated[
+        bool | None,
+        Option("--feedback/--no-feedback", help="Whether a controller set INPUT from OUTPUT."),
+    ] = None,
     overrides: options.Overrides,
     rate: options.Rate = None,
     report: options.Report = None,
     json: options.Json = False,
 ) -> None:
-    """Find the impulse response from INPUT to OUTPUT.
+    """Find the linear system that turns INPUT into OUTPUT.
 
-    Each is FILE or FILE:COLUMNS. The model is scored on the last quarter of the data, beside batch
-    least squares. Whatever is left out is chosen from the data. -o saves the impulse response.
+    Each is FILE or FILE:COLUMNS. The model is an impulse response, or has poles. It is scored on
+    the last quarter of the data, beside batch least squares. Whatever is left out is chosen from
+    the data. -o saves the impulse response.
     """
     from adaptlab import files
     from adaptlab.jobs.choosing import decibels
@@ -29,8 +38,12 @@ def command(
 
     x = files.read_signal(input, rate=rate, channels="many")
     y = files.read_signal(output, rate=rate)
+    x, y = files.align(x, y)
     rate = files.shared_rate(x, y)
-    files.check_job_outputs(destination, report, rate, inputs=[x, y])
+    is_complex = "c" in (x.samples.dtype.kind, y.samples.dtype.kind)
+    files.check_job_outputs(
+        destination, report, rate, inputs=[x, y], channels=len(x.names), is_complex=is_complex
+    )
     # Two recorders never stop together, but columns of unequal length are a mistake.
     length = min(len(x), len(y)) if x.is_sound and y.is_sound else max(len(x), len(y))
     if length < max(len(x), len(y)):
@@ -39,6 +52,8 @@ def command(
         x.samples[:length],
         y.samples[:length],
         rate=rate,
+        poles=poles,
+        feedback=feedback,
         **vars(overrides),
     )
     if destination:
@@ -50,4 +65,5 @@ def command(
         identification_page(result, x, y).save(report)
     misfits = {"fit_db": result.misfit, "batch_fit_db": result.batch_misfit}
     fits = {key: None if value is None else -decibels(value) for key, value in misfits.items()}
-    show(result, json, ("fitted", "error"), taps=result.filter.taps, **fits)
+    taps = result.filter.taps if result.filter else len(result.weights)
+    show(result, json, ("fitted", "error"), taps=taps, **fits)

@@ -1,21 +1,21 @@
-"""The steps of `identify`, and the verdict on its model."""
+"""The steps of `identify`."""
 
-import math
+from typing import Any
 
 import numpy as np
-import scipy.fft
 from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.filters import Filter
-from adaptlab.jobs import batch, choosing
-from adaptlab.jobs.choosing import Request, decibels, power
-from adaptlab.jobs.identify import record
-from adaptlab.jobs.identify.plan import ROUNDING, choose_plan
+from adaptlab.jobs import choosing
+from adaptlab.jobs.choosing import Request
+from adaptlab.jobs.identify import record, search, verdict
+from adaptlab.jobs.identify.contest import Contest
+from adaptlab.jobs.identify.model import from_rational, from_weights
+from adaptlab.jobs.identify.rational import Rational
+from adaptlab.jobs.identify.record import Record
 from adaptlab.jobs.identify.result import Identification
-
-ONSET_SHARE = 0.1
 
 
 def identify(
@@ -23,16 +23,54 @@ def identify(
     output: ArrayLike,
     *,
     rate: float | None = None,
+    poles: int | None = None,
+    feedback: bool | None = None,
     filter: Filter | str | None = None,
     taps: int | None = None,
     step: float | None = None,
     forgetting: float | None = None,
 ) -> Identification:
-    """Learn the impulse response from `input`, of shape (n,) or (n, channels), to `output`.
+    """Find the linear system that turns `input` into `output`.
 
-    Whatever is left out is chosen from the first three quarters of the data. The weights are then
-    frozen and scored on the last quarter, and at the end learn from that too. Given `taps`, they
-    cover the lags from 0. The filter sees signals of unit variance, and `step` applies to those.
+    It tries an impulse response and pole-zero models on the first three quarters of the record,
+    and keeps the simplest that does as well as any on the last quarter. That one then learns from
+    the whole record.
+
+    Parameters
+    ----------
+    input : array of shape (n,) or (n, channels)
+    output : array of shape (n,)
+    rate : float, optional
+        Samples a second. It puts frequencies in hertz and time constants in seconds.
+    poles : int, optional
+        The number of poles, up to 12. With 0 the model is an impulse response.
+    feedback : bool, optional
+        Whether a controller set the input from the output. Left out, the data are tested for it.
+    filter, taps, step, forgetting : optional
+        Any of these makes the model an impulse response, learned by that adaptive filter. `taps`
+        covers the lags from 0. `step` applies to signals scaled to unit variance.
+
+    Returns
+    -------
+    Identification
+        The model, its fit, and whether it `holds`.
+
+    Examples
+    --------
+    >>> from scipy.signal import lfilter
+    >>> rng = np.random.default_rng(0)
+    >>> power = np.repeat(rng.uniform(0, 100, 30), 20)
+    >>> temperature = 21 + lfilter([0, 0.012], [1, -0.98], power) + rng.normal(0, 0.05, 600)
+    >>> model = al.identify(power, temperature)
+    >>> model.holds, round(model.gain, 2), model.poles.round(3)
+    (True, 0.6, array([0.98]))
+
+    References
+    ----------
+    L. Ljung, System Identification: Theory for the User, 2nd edition, Prentice Hall, 1999.
+
+    K. Steiglitz and L. E. McBride, "A technique for the identification of linear systems",
+    IEEE Transactions on Automatic Control 10, 1965.
     """
     request = Request(filter, taps, step, forgetting)
     rate = None if rate is None else checks.number("rate", rate, above=0)
@@ -40,114 +78,82 @@ def identify(
     measured = choosing.signal("output", output, (1,), least=2)
     if len(given) != len(measured):
         raise ValueError(f"input has {len(given)} samples but output has {len(measured)}")
-    inputs = given.reshape(len(given), -1).astype(np.result_type(given, measured), copy=False)
+    dtype = np.result_type(given, measured)
+    inputs = given.reshape(len(given), -1).astype(dtype, copy=False)
     samples, channels = inputs.shape
     checks.count("channels", channels, most=checks.MAX_CHANNELS)
-    gains = choosing.spread(measured) / choosing.spread(inputs)
-    x = (inputs - inputs.mean(axis=0)) / choosing.spread(inputs)
-    y = (measured - measured.mean()) / choosing.spread(measured)
+    poles = _checked_poles(poles, request, channels)
 
-    rest = record.samples_at_rest(x, request.taps)
-    needed = (request.taps or 1) * (channels + 1)
-    if samples + len(rest) < needed:
-        raise ValueError(f"{request.taps or 1} taps need {needed} samples, not {samples}")
-    held_out = 0 if len(rest) else record.held_out(x, needed)
-    split = samples - held_out
-    peak = record.strongest_lag(x[:split], y[:split])
-    if request.taps:
-        lags = range(request.taps)
-    elif len(rest):
-        lags = record.transient_lags(x, y, rest)
+    rest = record.samples_at_rest(inputs, request.taps)
+    level, units = rest[0] if len(rest) else inputs.mean(axis=0), choosing.spread(inputs)
+    mean, scale = measured.mean(), float(choosing.spread(measured))
+    y = ((measured - mean) / scale).astype(dtype, copy=False)
+    data = Record((inputs - level) / units, y, at_rest=len(rest) > 0)
+
+    contest = Contest(data, np.zeros_like(rest), request.taps, poles)
+    winner, loop = contest.open_loop(), None
+    feedback = contest.shows_feedback(winner) if feedback is None else bool(feedback)
+    if feedback and (closed := contest.closed_loop(winner)):
+        winner, loop = closed
+    if isinstance(winner.model, Rational):
+        learned, fitted = None, winner.output
+        model = from_rational(search.refit(winner.model, data, winner.whitened), data)
     else:
-        lags = record.choose_lags(x[:split], y[:split], peak)
+        learned = contest.fir.learn(request, may_drift=winner.recent)
+        model, fitted = from_weights(learned.weights, contest.fir, data), learned.fitted
+    evidence = verdict.Evidence(contest, model, fitted, feedback, loop)
+    holds, words = verdict.judge(evidence)
 
-    # From here on the input is delayed to the first lag, and row `known` has a full regressor.
-    rest = rest[: lags.stop - 1]
-    x = np.concatenate([rest, x])[: samples + len(rest) - lags.start]
-    y = np.pad(y, (len(rest), 0))[lags.start :]
-    split, known = len(y) - held_out, len(lags) - 1
-    yardstick = batch.fit(x[:split], y[:split], len(lags))
-    y = y - yardstick.offset
-    plan = choose_plan(request, x[:split], y[:split], yardstick, bool(held_out))
-    stream, error = plan.learn(x[:split], y[:split])
-    fitted = batch.convolve(stream.weights, x)
-    error = np.concatenate([error, stream.process(x[split:], y[split:]).error])
+    def for_each_input(values: Array) -> Any:
+        shaped = values if given.ndim == 2 else values[..., 0]
+        return shaped if shaped.ndim else shaped.item()
 
-    misfit = batch_misfit = None
-    if held_out and (variance := float(y[split:].var())) > 1e-20:
-        misfit = power((y - fitted)[split:]) / variance
-        batch_misfit = power((y - batch.convolve(yardstick.weights, x))[split:]) / variance
-    weights = np.pad(stream.weights, ((lags.start, 0), (0, 0)))
-    strength = np.pad(abs(record.excited_part(stream.weights, x)).max(axis=1), (lags.start, 0))
-    residual = (y - batch.convolve(stream.weights, x))[known:] + yardstick.offset
-    scale, weights = float(choosing.spread(measured)), weights * gains
-    offset = measured.mean() + scale * residual.mean() - weights.sum(axis=0) @ inputs.mean(axis=0)
-    weights = weights.reshape(-1, *given.shape[1:])
-    frequencies, response = _frequency_response(weights, rate)
+    ratio = scale / units
+    gain, offset, balance = ratio * model.gain, mean + scale * model.offset, 0 * level
+    if model.integrates:
+        gain, balance = np.copysign(np.inf, gain.real), level + units * model.balance
+    else:
+        offset -= gain @ level
+    cycles, response = model.frequency_response()
     return Identification(
-        weights=weights,
+        holds=holds,
+        verdict=words,
+        weights=for_each_input(ratio * model.weights),
+        numerator=for_each_input(ratio * model.numerator),
+        denominator=model.denominator,
+        poles=model.poles,
+        time_constants=model.time_constants() / (rate or 1),
+        gain=for_each_input(gain),
+        gain_error=None
+        if model.gain_error is None or model.integrates
+        else for_each_input(ratio * model.gain_error),
         offset=offset.item(),
-        frequencies=frequencies,
-        response=response,
-        delay=_onset(strength, math.sqrt(yardstick.residual / (split - known))),
-        peak=int(strength.argmax()),
-        misfit=misfit,
-        batch_misfit=batch_misfit,
-        residual=float(residual.var()),
+        balance=for_each_input(balance),
+        frequencies=cycles * (rate or 1),
+        response=for_each_input(ratio * response),
+        delay=model.delay,
+        peak=model.peak,
+        first_lag=contest.fir.lags.start if learned else min(winner.delays),
+        misfit=evidence.misfit(fitted),
+        batch_misfit=evidence.misfit(contest.batch.output),
+        residual=model.residual,
         samples=samples,
-        held_out=held_out,
-        filter=plan.filter,
-        first_lag=lags.start,
-        passes=plan.passes,
-        started_from_batch=plan.start is not None,
+        held_out=contest.fir.held_out,
+        feedback=feedback,
+        filter=learned.filter if learned else None,
+        passes=learned.passes if learned else 0,
+        started_from_batch=bool(learned and learned.started_from_batch),
         rate=rate,
-        verdict=_warning(x, given, measured) or _verdict(misfit, batch_misfit, peak, lags),
-        fitted=measured.mean() + scale * (_last(fitted, samples) + yardstick.offset),
-        error=scale * _last(error, samples),
+        fitted=mean + scale * fitted,
+        error=scale * (learned.error if learned else y - fitted),
     )
 
 
-def _onset(strength: Array, uncertainty: float) -> int:
-    threshold = np.clip(4 * uncertainty, ONSET_SHARE * strength.max(), strength.max())
-    return int(np.argmax(strength >= threshold))
-
-
-def _last(values: Array, count: int) -> Array:
-    return np.pad(values, (max(0, count - len(values)), 0))[-count:]
-
-
-def _frequency_response(weights: Array, rate: float | None) -> tuple[Array, Array]:
-    points = max(1024, 2 ** math.ceil(math.log2(len(weights))))
-    if np.iscomplexobj(weights):
-        cycles = scipy.fft.fftshift(scipy.fft.fftfreq(points))
-        response = scipy.fft.fftshift(scipy.fft.fft(weights, points, axis=0), axes=0)
-    else:
-        cycles, response = scipy.fft.rfftfreq(points), scipy.fft.rfft(weights, points, axis=0)
-    return cycles * (rate or 1), response
-
-
-def _warning(x: Array, given: Array, measured: Array) -> str | None:
-    """What makes even a perfect fit misleading."""
-    if (given.reshape(len(given), -1) == measured[:, None]).all(axis=0).any():
-        return "The input and the output are the same signal. Were the right columns chosen?"
-    if record.is_narrow_band(x):
-        return "The input is narrow-band, so the response is known only at its frequencies."
-    return None
-
-
-def _verdict(
-    misfit: float | None, batch_misfit: float | None, peak: int | None, lags: range
-) -> str:
-    if misfit is None or batch_misfit is None:
-        return "No stretch of this record could be held out, so the model is unchecked."
-    if misfit > 0.5 and peak is not None and peak < 0:
-        return f"The output leads the input by {-peak} samples. Are the two swapped?"
-    if misfit > 0.5 and peak is not None and peak >= lags.stop:
-        return f"The output follows the input by {peak} samples, past the last tap. Use more taps."
-    if min(misfit, batch_misfit) > 0.9:
-        return "The input explains next to nothing of the output, so the weights mean little."
-    if (behind := decibels(misfit / max(batch_misfit, ROUNDING))) > 1:
-        return f"This filter is {behind:.1f} dB behind batch least squares on the held-out samples."
-    if misfit > 0.5:
-        return "Most of the output is unexplained: noise, another input, or a nonlinear system."
-    return "The model holds on samples that it did not learn from."
+def _checked_poles(poles: int | None, request: Request, channels: int) -> int | None:
+    if poles is not None:
+        poles = checks.count("poles", poles, 0, search.ORDERS[-1])
+    if poles and request != Request():
+        raise ValueError("a model with poles has no filter, taps, step or forgetting to set")
+    if poles and channels > search.MOST_INPUTS:
+        raise ValueError(f"a model with poles is limited to {search.MOST_INPUTS} inputs")
+    return poles if request == Request() and channels <= search.MOST_INPUTS else 0

@@ -1,20 +1,44 @@
-"""What a record of input and output allows: which lags to fit, and what to hold out."""
+"""A record of input and output, and what it allows: what to hold out, and what it excites."""
 
-import math
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import scipy.fft
-import scipy.signal
+from numpy.lib.stride_tricks import sliding_window_view
 
-from adaptlab import checks
 from adaptlab.checks import Array
-from adaptlab.jobs import batch
-from adaptlab.jobs.choosing import power
+from adaptlab.jobs import batch, choosing
 
 HELD_OUT_SHARE = 0.25
-ROWS_PER_WEIGHT = 4
-EARLY_MARGIN = 16
-SEARCHED_SAMPLES = 1 << 20
+SHORT_STRETCH = 8192
+"""Samples enough to find a model's structure, or the colour of its noise."""
+SEGMENTS = 2048
+"""Of a spectrum. More would cost time and change no decision."""
+
+
+@dataclass(frozen=True)
+class Record:
+    """Signals of unit variance: `x` of shape (n, channels) and `y` of shape (n,)."""
+
+    x: Array
+    y: Array
+    at_rest: bool
+    """Whether `x` was zero, and the plant settled, before the first sample."""
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, span: slice) -> Self:
+        return replace(self, x=self.x[span], y=self.y[span])
+
+    def liveliest(self, length: int) -> Self:
+        return self[:length] if self.at_rest else self[choosing.liveliest(self.x, length)]
+
+    def filtered(self, taps: Array) -> Self:
+        """Filtering both signals alike changes the noise, and leaves the plant as it is."""
+        x = np.column_stack([np.convolve(channel, taps, "valid") for channel in self.x.T])
+        return replace(self, x=x, y=np.convolve(self.y, taps, "valid"))
 
 
 def held_out(x: Array, needed: int) -> int:
@@ -48,15 +72,18 @@ def excited_part(weights: Array, x: Array) -> Array:
     if len(weights) < 64:
         return weights
     length = 2 * len(weights)
-    spectrum = scipy.signal.welch(
-        x, nperseg=min(len(weights), 256), nfft=length, return_onesided=False, axis=0
-    )[1]
+    spectrum = _spectrum(x, min(len(x), len(weights), 256), length)
     passed = spectrum / (spectrum + 1e-2 * spectrum.mean(axis=0))
     return scipy.fft.ifft(passed * scipy.fft.fft(weights, length, axis=0), axis=0)[: len(weights)]
 
 
-def _spectrum(x: Array, segment: int) -> Array:
-    return scipy.signal.welch(x, nperseg=segment, return_onesided=False, axis=0)[1]
+def _spectrum(x: Array, segment: int, length: int | None = None) -> Array:
+    """Welch's estimate, unscaled. SciPy's takes as long as the rest of a short identification."""
+    pieces = sliding_window_view(x, segment, axis=0)[:: max(segment // 2, len(x) // SEGMENTS, 1)]
+    window = np.sin(np.pi * np.arange(segment) / segment) ** 2
+    pieces = window * (pieces - pieces.mean(axis=-1, keepdims=True))
+    spectrum: Array = (abs(scipy.fft.fft(pieces, segment)) ** 2).mean(axis=0).T
+    return spectrum[np.arange(length) * segment // length] if length else spectrum
 
 
 def samples_at_rest(x: Array, taps: int | None) -> Array:
@@ -66,58 +93,3 @@ def samples_at_rest(x: Array, taps: int | None) -> Array:
         return x[:0]
     level = np.where(x[0] == x[1], x[0], x[-1])
     return np.tile(level, (max(longest - 1, 0), 1))
-
-
-def transient_lags(x: Array, y: Array, rest: Array) -> range:
-    padded = np.concatenate([rest, x]), np.pad(y, (len(rest), 0))
-    return range(batch.best_window(*padded, len(rest) + 1, 4.0, trim_start=False).stop)
-
-
-def strongest_lag(x: Array, y: Array) -> int | None:
-    """The lag of the whitened cross-correlation's peak, if chance cannot explain it."""
-    x, y = x[:SEARCHED_SAMPLES], y[:SEARCHED_SAMPLES]
-    length = scipy.fft.next_fast_len(2 * len(x))
-    inputs, output = scipy.fft.fft(x, length, axis=0), scipy.fft.fft(y, length)[:, None]
-    cross = output * inputs.conj()
-    # The floor keeps empty bands, which hold only the record's edges, from being amplified.
-    cross /= abs(cross) + 1e-2 * abs(cross).mean(axis=0) + np.finfo(float).tiny
-    lags = np.arange(-(len(x) // 2), len(x) // 2 + 1)
-    strength = (abs(scipy.fft.ifft(cross, axis=0)[lags]) ** 2).sum(axis=1)
-    return int(lags[strength.argmax()]) if strength.max() > 60 * strength.mean() else None
-
-
-def choose_lags(x: Array, y: Array, peak: int | None) -> range:
-    """By an information criterion, near lag 0 or near the correlation's peak."""
-    channels = x.shape[1]
-    reach = min(len(y) // (ROWS_PER_WEIGHT * channels + 1), batch.MAX_DIRECT_SIZE // channels)
-    if reach < 2:
-        return range(1)
-    starts = [0, peak - reach // 4] if peak is not None and peak > reach // 2 else [0]
-    starts = [start for start in starts if start == 0 or len(y) - start > 3 * reach * channels]
-    penalty = 2 * math.log(math.log(len(y)))  # Hannan and Quinn: the least that is consistent.
-    windows = {
-        start: batch.best_window(x[: len(x) - start], y[start:], reach, penalty, trim_start=True)
-        for start in starts
-    }
-    start = min(windows, key=lambda start: windows[start].score)
-    first, stop = start + windows[start].first, start + windows[start].stop
-    # On a smooth input the criterion would trade the first lags for their neighbours.
-    first = max(0, first - EARLY_MARGIN)
-    if windows[start].stop > 0.9 * reach:
-        stop = first + _longer(x[: len(x) - first], y[first:], stop - first)
-    return range(first, stop)
-
-
-def _longer(x: Array, y: Array, taps: int) -> int:
-    """Double the length for as long as that pays on the last quarter of the data."""
-    split = 3 * len(y) // 4
-    most = min(split // (ROWS_PER_WEIGHT * x.shape[1] + 1), checks.MAX_TAPS)
-
-    def error(taps: int) -> float:
-        model = batch.fit(x[:split], y[:split], taps)
-        return power((y - batch.convolve(model.weights, x) - model.offset)[split:])
-
-    least = error(taps) if taps < most else 0.0
-    while taps < most and (trial := error(longer := min(2 * taps, most))) < 0.9 * least:
-        taps, least = longer, trial
-    return taps
