@@ -34,7 +34,9 @@ def test_the_future_cannot_leak(ahead, options):
 @pytest.mark.parametrize("ahead", [1, 3])
 def test_chunks_change_nothing(monkeypatch, ahead):
     whole = predict(X, ahead=ahead, taps=4, forgetting=1)
-    monkeypatch.setattr(importlib.import_module(predict.__module__), "HISTORY_VALUES", 400)
+    monkeypatch.setattr(
+        importlib.import_module("adaptlab.jobs.predict.methods"), "HISTORY_VALUES", 400
+    )
     chunked = predict(X, ahead=ahead, taps=4, forgetting=1)
     np.testing.assert_allclose(chunked.predicted, whole.predicted, atol=1e-9)
 
@@ -60,7 +62,7 @@ def test_a_changing_signal_gets_a_short_memory():
 
 
 def test_it_admits_when_the_past_is_no_help():
-    assert "does not beat" in predict(NOISE.cumsum()).verdict
+    assert 'no better than "same as last"' in predict(NOISE.cumsum()).verdict
     assert "no better than a constant" in predict(NOISE).verdict
     assert "No lines" in predict(NOISE, enhance=True).verdict
 
