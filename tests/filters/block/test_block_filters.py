@@ -48,7 +48,7 @@ def room(rng, taps):
 
 
 @pytest.mark.parametrize("real", [True, False])
-@pytest.mark.parametrize("bins", [1, 2, 16])
+@pytest.mark.parametrize("bins", [1, 2, 16, 32])
 def test_the_transform_evaluates_each_column_half_a_bin_off_the_usual_roots(bins, real):
     plan = transform.plan(bins, real)
     columns = system(1, channels=3, n=bins, kind=complex)[0]

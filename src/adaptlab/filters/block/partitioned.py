@@ -131,22 +131,21 @@ class Partitioned(Filter):
             copy(
                 state.inputs[self.hop + first + n], window(x, (count - 1 - n) * channels, channels)
             )
-        self.filter_inputs(state, desired, error)
+        self.convolve(state)
+        for n in range(count):
+            error[n] = desired[n] - unfold(state.residual, self.hop + first + n, desired[n])
+            state.errors[first + n] = error[n]
+        state.position += count
+        if state.position == self.hop:
+            self.adapt(state)
 
-    def filter_inputs(self, state: State, desired: Array, error: Array) -> None:
-        """Go through the next samples of one block, which have been put in `state.inputs`."""
-        first, count = state.position, len(desired)
+    def convolve(self, state: State) -> None:
+        """Leave in `residual` a frame whose second half is the block's output so far."""
         self.transform_inputs(state)  # The block's later inputs are stale, and reach no output yet.
         output = state.residual
         for k in range(self.bins):
             output[k] = dot(state.response[k], state.spectra[k]) * (1 / self.bins)
         backward(output, self.factors)
-        for n in range(count):
-            error[n] = desired[n] - unfold(output, self.hop + first + n, desired[n])
-            state.errors[first + n] = error[n]
-        state.position += count
-        if state.position == self.hop:
-            self.adapt(state)
 
     @outlined
     def catch_up(self, state: State, x: Array) -> None:

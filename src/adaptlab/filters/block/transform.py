@@ -18,7 +18,7 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.compiled.binding import outlined
-from adaptlab.compiled.primitives import add_scaled, mix
+from adaptlab.compiled.butterflies import join, join_twice, split, split_twice
 from adaptlab.compiled.views import window
 
 
@@ -34,8 +34,8 @@ def plan(bins: int, real: bool) -> Plan:
     """The tables for a power-of-two number of bins, which hold twice as many real samples."""
     turns = np.zeros(2 * bins)  # The angle of each c, and so at the leaves of each root.
     turns[1] = 1 / 4 if real else 1 / 2
-    for split in range(1, bins):
-        turns[2 * split : 2 * split + 2] = turns[split] / 2 + np.array([0, 1 / 2])
+    for node in range(1, bins):
+        turns[2 * node : 2 * node + 2] = turns[node] / 2 + np.array([0, 1 / 2])
     frequencies = np.minimum(turns[bins:], 1 - turns[bins:]) if real else turns[bins:]
     rows = np.argsort(frequencies)
     ring = np.pad(rows, 1, "edge" if real else "wrap")
@@ -46,24 +46,28 @@ def plan(bins: int, real: bool) -> Plan:
 @outlined
 def forward(cells: Array, factors: Array) -> None:
     """Transform in place a matrix with one row for each factor, given row after row."""
-    splits, half = 1, len(cells) // 2
+    splits, length = 1, len(cells)
+    if has_odd_step(len(factors)):
+        split(cells, factors, splits)
+        splits, length = 2, length // 2
     while splits < len(factors):
         for k in range(splits):
-            low, high = window(cells, 2 * k * half, half), window(cells, (2 * k + 1) * half, half)
-            factor = factors[splits + k]
-            add_scaled(low, factor, high)
-            mix(high, -2 * factor, 1.0, low)  # The old low, less factor · high.
-        splits, half = 2 * splits, half // 2
+            split_twice(window(cells, k * length, length), factors, splits + k)
+        splits, length = 4 * splits, length // 4
 
 
 @outlined
 def backward(cells: Array, factors: Array) -> None:
     """Undo `forward`, but for leaving the matrix larger by the number of its rows."""
-    splits, half = len(factors) // 2, len(cells) // len(factors)
+    splits, length = len(factors) // 4, 4 * len(cells) // len(factors)
     while splits:
         for k in range(splits):
-            low, high = window(cells, 2 * k * half, half), window(cells, (2 * k + 1) * half, half)
-            factor = factors[splits + k].conjugate()
-            add_scaled(low, 1.0, high)
-            mix(high, -2 * factor, factor, low)  # factor · (the old low, less high)
-        splits, half = splits // 2, 2 * half
+            join_twice(window(cells, k * length, length), factors, splits + k)
+        splits, length = splits // 4, 4 * length
+    if has_odd_step(len(factors)):
+        join(cells, factors, splits + 1)
+
+
+def has_odd_step(rows: int) -> bool:
+    """Whether a power of two is not one of four, which all leave 1 when divided by 3."""
+    return rows % 3 == 2
