@@ -43,6 +43,7 @@ from .jobs.predict import predict as predict
 from .report.plots import plot_curve as plot_curve
 from .results import Estimate as Estimate
 from .results import LearningCurve as LearningCurve
+from .results import LearningCurves as LearningCurves
 from .scenarios import AR as AR
 from .scenarios import Impulsive as Impulsive
 from .scenarios import Independent as Independent
@@ -55,9 +56,12 @@ from .simulation import Growth as Growth
 from .simulation import burst_risk as burst_risk
 from .simulation import growth as growth
 from .simulation import learning_curve as learning_curve
+from .simulation import learning_curves as learning_curves
 from .tuning import Comparison as Comparison
 from .tuning import Design as Design
 from .tuning import StepLimits as StepLimits
+from .tuning import Sweep as Sweep
 from .tuning import compare as compare
 from .tuning import design as design
 from .tuning import step_limits as step_limits
+from .tuning import sweep as sweep

@@ -28,7 +28,8 @@ def test_curve_writes_figure_2_in_every_format(capsys):
     found = run(capsys, f"curve --taps 10 --step 0.16 --input independent --noise 1e-4 {outputs}")
     exact = 0.0021 + 0.998 * 0.9872 ** np.arange(1000)
     np.testing.assert_allclose(found["exact_mse"], exact)
-    np.testing.assert_allclose(found["mse"], exact, rtol=0.4)
+    np.testing.assert_allclose(found["true_mse"], exact)
+    assert np.mean(np.array(found["mse"]) < exact) > 0.75
     np.testing.assert_array_equal(
         np.genfromtxt("c.csv", delimiter=",", names=True)["mse"], found["mse"]
     )
@@ -46,6 +47,23 @@ def test_a_curve_that_leaves_the_range_of_a_float_is_still_json_and_a_picture(ca
     found = run(capsys, "curve --taps 4 --step 3 --runs 200 -o c.png")
     assert found["diverged"] == pytest.approx(1)
     assert found["typical_db"][-1] > 4000
+
+
+def test_curve_starts_from_given_weights_and_draws_any_metric(capsys):
+    line = "curve --plant 1,0.5 --weights 1,0 --step 0.05 --steps 50 --metric misalignment -o c.svg"
+    assert run(capsys, line)["misalignment"][0] == pytest.approx(0.25 / 1.25, rel=1e-5)
+    assert "Misalignment" in Path("c.svg").read_text(encoding="utf-8")
+
+
+def test_sweep(capsys):
+    line = "sweep --taps 8 --input independent --vary step=0.01,0.02,0.5 -o s.html -o s.csv"
+    found = run(capsys, line)
+    assert found["misadjustment"][:2] == pytest.approx([4 / 95, 8 / 90], rel=0.05)
+    assert found["misadjustment"][2] is None
+    table = np.genfromtxt("s.csv", delimiter=",", names=True)
+    assert table["theory_misadjustment"][:2] == pytest.approx([4 / 95, 8 / 90])
+    assert run(capsys, "sweep --filter rls --taps 4")["parameter"] == "forgetting"
+    assert run(capsys, "sweep --step 0.01 --vary taps=2,4")["values"] == [2, 4]
 
 
 def test_design(capsys):
@@ -91,6 +109,9 @@ def test_reproduce_finds_which_claims_fail(capsys):
         ("curve --step 0.1 -o c.bmp", "end its name with"),
         ("curve --step 0.1 -o nowhere/c.png", "no folder"),
         ("design --step 0.1", "leave it out"),
+        ("sweep --vary step", "cannot read the values"),
+        ("sweep --vary pace=1,2", "LMS has no pace"),
+        ("sweep --step 0.1", "varies the step"),
         ("limits --filter sign-error", "not linear"),
     ],
 )

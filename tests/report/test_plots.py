@@ -1,7 +1,11 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
-from simulation.cases import FIGURE_2, independent
+from simulation.cases import FIGURE_2, TWO_TAP_AR, independent
 
 import adaptlab as al
 
@@ -15,23 +19,34 @@ def ax():
     return Figure().add_subplot()
 
 
-def test_it_draws_on_the_given_axes_all_that_the_curve_knows(ax):
-    curve = al.learning_curve(*FIGURE_2, 100, method="ensemble", rng=0)
-    exact = al.theory.learning_curve(*FIGURE_2)
-    assert curve.plot(ax, theory=exact) is ax
-    for line, levels in zip(ax.lines, (curve.mse_db, curve.typical_db, exact.mse_db), strict=True):
-        np.testing.assert_array_equal(line.get_ydata(), levels)
-    assert legend(ax)[1:] == ["exact", "typical run", "95% band", "not trusted"]
-    marked = sum(np.ptp(path.vertices[:, 0]) for path in ax.collections[0].get_paths())
-    assert marked == np.sum(~curve.trusted)
+@pytest.mark.parametrize("metric", ["mse", "emse", "weight_error", "misalignment"])
+def test_it_draws_both_curves_of_any_metric_on_the_given_axes(ax, metric):
+    curve = al.learning_curve(*FIGURE_2, 100, rng=0)
+    assert curve.plot(ax, metric=metric) is ax
+    for line, each in zip(ax.lines, (curve, curve.true_mean), strict=True):
+        np.testing.assert_array_equal(line.get_ydata(), getattr(each, f"{metric}_db"))
+    assert legend(ax)[1:] == ["exact mean"]
+    band = np.concatenate([path.vertices[:, 1] for path in ax.collections[0].get_paths()])
+    assert band.max() == curve.band_db(metric).max()
 
 
-def test_the_typical_run_stays_in_view_when_the_mean_runs_off(ax):
-    curve = al.learning_curve(al.LMS(4, 0.04), al.Scenario(al.AR([0.9]), [1.0], 0.01), 300, rng=0)
-    curve.plot(ax)
-    assert curve.mse_db.max() > 1000
-    assert np.ptp(curve.typical_db) > np.ptp(ax.get_ylim()) / 4
-    assert "rises to" in legend(ax)[0]
+def test_the_observed_curve_stays_in_view_when_the_true_mean_runs_off(ax):
+    curve = al.learning_curve(*TWO_TAP_AR, 1000, rng=0)
+    low, high = curve.plot(ax).get_ylim()
+    assert low < curve.mse_db.min() < curve.mse_db.max() < high
+    assert np.ptp(curve.mse_db) > (high - low) / 2
+    assert legend(ax)[1] == "exact mean (rises to 630 dB)"
+
+
+def test_several_filters_share_one_plot(ax):
+    filters = [al.LMS(4, 0.02), al.NLMS(4)]
+    al.learning_curves(filters, independent(4, 0.01), 100, 1000, rng=0).plot(ax, metric="emse")
+    assert legend(ax) == list(map(str, filters))
+
+
+def test_an_unknown_metric_is_refused(ax):
+    with pytest.raises(ValueError, match="metric must be one of mse, emse"):
+        al.theory.learning_curve(*FIGURE_2).plot(ax, metric="erle")
 
 
 def test_a_long_curve_is_thinned_without_losing_its_bursts(ax):
@@ -39,6 +54,26 @@ def test_a_long_curve_is_thinned_without_losing_its_bursts(ax):
     drawn = curve.plot(ax).lines[0].get_ydata()
     assert len(drawn) < 5000
     assert (drawn.min(), drawn.max()) == (curve.mse_db.min(), curve.mse_db.max())
+
+
+# Like Jupyter's backend, this one switches interactive mode on when it is first loaded.
+BACKEND = """
+import matplotlib
+from matplotlib.backends.backend_agg import FigureCanvas
+matplotlib.interactive(True)
+"""
+FIRST_PLOT = """
+import matplotlib, adaptlab as al
+font = matplotlib.rcParams["font.size"]
+al.theory.learning_curve(al.LMS(1, 0.1), al.Scenario(al.White(), [1.0]), 10).plot()
+assert matplotlib.is_interactive() and matplotlib.rcParams["font.size"] == font
+"""
+
+
+def test_a_first_plot_in_a_notebook_leaves_later_plots_showing(tmp_path):
+    (tmp_path / "notebook_backend.py").write_text(BACKEND)
+    environment = os.environ | {"MPLBACKEND": "module://notebook_backend"}
+    subprocess.run([sys.executable, "-c", FIRST_PLOT], cwd=tmp_path, env=environment, check=True)
 
 
 def test_results_print_as_text_and_as_html():

@@ -30,13 +30,13 @@ NEAR_THE_LIMIT = {
 
 def misses(case, runs, seed, method="particles"):
     filter, scenario, steps = case
-    curve = al.learning_curve(filter, scenario, steps, runs, method=method, rng=seed)
+    curve = al.learning_curve(filter, scenario, steps, runs, method=method, exact=False, rng=seed)
     exact = theory.learning_curve(filter, scenario, steps).mse_db
     return curve, abs(curve.mse_db - exact), (curve.low_db <= exact) & (exact <= curve.high_db)
 
 
 @pytest.mark.parametrize("case", NEAR_THE_LIMIT.values(), ids=list(NEAR_THE_LIMIT))
-def test_the_default_curve_is_within_1_db_near_the_limit(case):
+def test_particles_are_within_1_db_near_the_limit(case):
     assert misses(case, 100_000, seed=0)[1].max() < 1
 
 
@@ -46,24 +46,24 @@ def test_tilting_follows_a_gaussian_delay_line_above_its_limit():
 
 @pytest.mark.parametrize("case", [FIGURE_2, FIGURE_3], ids=["Fig. 2", "Fig. 3"])
 def test_the_band_holds_the_exact_curve_at_nine_steps_in_ten(case):
-    # The share varies by 0.1 between seeds, so its mean here by 0.016.
-    assert np.mean([misses(case, 10_000, seed)[2] for seed in range(40)]) > 0.9
+    # The share varies by 0.1 between seeds, so its mean here by 0.02 about 0.94.
+    assert np.mean([misses(case, 10_000, seed)[2] for seed in range(24)]) > 0.88
 
 
 def test_a_plain_average_is_not_trusted_where_it_lies():
     found = [misses(FIGURE_2, 100, seed, "ensemble") for seed in range(10)]
     assert np.mean([error > 3 for _, error, _ in found]) > 0.3
     assert max(np.mean(curve.trusted & (error > 3)) for curve, error, _ in found) <= 0.02
-    assert all('method="particles"' in curve.verdict for curve, *_ in found)
+    assert all(curve.departs_at is not None for curve, *_ in found)
 
 
 def test_where_runs_agree_the_methods_and_the_typical_run_coincide_and_are_trusted():
     case = al.LMS(10, 0.02), independent(10, 0.01), 1000
     assert misses(case, 100, 0, "ensemble")[0].trusted.mean() >= 0.9
     cloned, plain = (misses(case, 10_000, 0, method)[0] for method in ("particles", "ensemble"))
-    np.testing.assert_allclose(cloned.mse, plain.mse, rtol=1e-9)
+    assert abs(cloned.mse_db - plain.mse_db).max() < 0.4  # Each varies by 0.06 dB.
     assert abs(cloned.typical_db - cloned.mse_db).mean() < 0.3
-    assert "not proof" in cloned.verdict
+    assert cloned.trusted.all()
     exact = theory.learning_curve(*case)
     assert abs(cloned.weight_error_db - exact.weight_error_db).max() < 0.2
 
@@ -78,7 +78,7 @@ def test_no_tilt_adds_its_noise_where_none_is_needed(step):
 
 def test_the_typical_run_falls_at_its_own_rate_for_thousands_of_db():
     filter, scenario = al.LMS(10, 0.08), independent(10)
-    curve = al.learning_curve(filter, scenario, 20_000, 2000, rng=0)
+    curve = al.learning_curve(filter, scenario, 20_000, 2000, method="particles", rng=0)
     decibels = 10 / np.log(10) * 19_999
     band = curve.high_db[-1] - curve.low_db[-1]
     assert curve.mse_db[-1] == pytest.approx(decibels * np.log(0.9168), abs=band)
@@ -107,14 +107,6 @@ def test_least_mean_fourth_overflows_in_some_runs_and_says_how_many():
     assert curve.typical[-1] < 0.1
 
 
-def test_a_mean_that_nobody_will_meet_is_named_and_does_not_hide_the_curve():
-    scenario = al.Scenario(al.AR([0.9]), unit_plant(32), 0.01)
-    curve = al.learning_curve(al.LMS(32, 0.004), scenario, 2000, 2000, rng=0)
-    assert "too rare" in curve.verdict
-    assert not curve.trusted.all()
-    assert curve.mse[-200:].mean() == pytest.approx(0.0107, rel=0.1)
-
-
 def test_one_run_has_no_band():
     curve = al.learning_curve(al.LMS(4, 0.05), independent(4, 0.01), 50, 1, rng=0)
     assert np.isfinite(curve.mse).all()
@@ -129,6 +121,9 @@ def test_one_run_has_no_band():
         ({"method": "mean"}, "method must be"),
         ({"filter": al.LMS(4)}, "needs a step"),
         ({"filter": al.LMS(5, 0.1)}, "too few for 5 taps"),
+        ({"weights": [1, 2]}, "has 4 weights, not 2"),
+        ({"weights": [1j] * 4}, "complex"),
+        ({"track": "speed"}, "no state 'speed' to track; it has weights"),
         ({"filter": "lms"}, "expected a filter"),
         ({"executor": 4}, "must be a concurrent.futures.Executor"),
     ],

@@ -99,7 +99,7 @@ def test_the_curve_is_that_of_a_plain_ensemble(rule, scenario, signals):
 @pytest.mark.parametrize("drift", [1e-3, np.diag([4e-3, 0, 0, 1e-4])], ids=["scalar", "matrix"])
 def test_a_drifting_plant_gives_the_exact_curve(rule, drift):
     scenario = al.Scenario(al.White(), PLANT, 0.01, drift)
-    curve = al.learning_curve(rule(TAPS, STEP), scenario, 300, 20_000, rng=0)
+    curve = al.learning_curve(rule(TAPS, STEP), scenario, 300, 20_000, method="ensemble", rng=0)
     exact = theory.learning_curve(al.LMS(TAPS, STEP), scenario, 300)
     assert np.all(abs(curve.mse_db - exact.mse_db) < 2.5 * (curve.high_db - curve.mse_db))
     assert np.all(curve.high_db - curve.mse_db < 0.5)

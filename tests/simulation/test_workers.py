@@ -4,6 +4,7 @@ import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -18,12 +19,13 @@ from adaptlab.simulation import workers
 
 
 def test_one_seed_gives_one_result_on_any_number_of_threads():
+    particles = partial(al.learning_curve, *ABOVE_THE_LIMIT, 5000, method="particles")
     results = set()
     for threads in (1, 2, 5):
         with ThreadPoolExecutor(threads) as pool:
-            results.add(to_json(al.learning_curve(*ABOVE_THE_LIMIT, 5000, rng=3, executor=pool)))
+            results.add(to_json(particles(rng=3, executor=pool)))
     assert len(results) == 1
-    assert to_json(al.learning_curve(*ABOVE_THE_LIMIT, 5000, rng=4)) not in results
+    assert to_json(particles(rng=4)) not in results
 
 
 def test_memory_is_flat_in_runs():

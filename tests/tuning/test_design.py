@@ -79,6 +79,17 @@ def test_a_comparison_finds_the_exact_steps_and_learning_times():
         assert time.value == pytest.approx(exact, abs=5 * time.error)
         assert time.error < 0.02 * exact
     assert lms.learning_time.value > 4 * found.newton.learning_time.value
+    assert not found.rankings_differ
+
+
+def test_a_comparison_says_when_learning_and_settling_rank_differently():
+    # Most of the error lies along the strong mode, which LMS removes first. The rest lingers.
+    scenario = al.Scenario(al.Independent([0.1, 1.9]), [0.3, 1], noise=1e-5)
+    found = al.compare([al.LMS(2), al.LMSNewton(2)], scenario, rng=0)
+    assert [type(each.filter) for each in found.ranking] == [al.LMS, al.LMSNewton]
+    assert found.settling_ranking == found.ranking[::-1]
+    assert found.rankings_differ
+    assert "rank differently" in repr(found)
 
 
 @pytest.mark.parametrize(

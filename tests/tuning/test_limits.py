@@ -74,12 +74,27 @@ def test_normalised_lms_is_stable_up_to_a_step_of_two_in_every_sense():
         assert limit.value == pytest.approx(2, rel=0.01)
 
 
-def test_on_coloured_input_a_sampled_limit_admits_that_it_errs_high():
-    limits = al.step_limits(al.LMS(4), al.Scenario(al.AR([0.8]), [1.0]), rng=0)
-    # A constant level a is held with probability exp(−a² / 18) a step, and multiplies the squared
-    # error by (1 − 4 · step · a²)². Some level then grows once the step passes 0.025.
-    assert 0.02 < limits.mean_square.value < 0.035
-    assert limits.mean_square.method.startswith("upper estimate")
+@pytest.mark.parametrize(
+    ("pole", "taps"),
+    [
+        (0.9, 2),
+        *(
+            pytest.param(*case, marks=pytest.mark.slow)
+            for case in [(0.9, 1), (0.5, 2), (0.3, 3), (-0.7, 2), (0.97, 2), (0.99, 1)]
+        ),
+    ],
+)
+def test_sampled_mean_square_limits_on_coloured_input(pole, taps):
+    case = al.LMS(taps), al.Scenario(al.AR([pole]), [1.0])
+    exact = al.theory.mean_square_limit(*case)
+    assert exact.exact
+    assert sampled(*case).mean_square.value == pytest.approx(exact.value, rel=0.02)
+
+
+@pytest.mark.slow
+def test_the_limit_of_a_long_filter_on_coloured_input():
+    limit = sampled(al.LMS(32), al.Scenario(al.AR([0.9]), [1.0])).mean_square
+    assert limit.value == pytest.approx(0.00150, rel=0.03)
 
 
 def test_a_limit_that_does_not_exist_says_why():

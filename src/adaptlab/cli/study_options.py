@@ -1,4 +1,4 @@
-"""The options that `curve`, `design`, `compare` and `limits` share."""
+"""The options that `curve`, `sweep`, `design`, `compare` and `limits` share."""
 
 from dataclasses import dataclass
 from pathlib import Path

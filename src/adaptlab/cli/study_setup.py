@@ -36,11 +36,15 @@ class Setup(Summary):
 
 
 def set_up(
-    specs: list[str], parameters: FilterOptions, source: InputOptions, world: PlantOptions | None
+    specs: list[str], parameters: FilterOptions, source: InputOptions, options: PlantOptions | None
 ) -> Setup:
-    """With no `world`, the plant and the noise do not matter, and are not reported."""
+    """With no `options`, the plant and the noise do not matter, and are not reported."""
     setup = Setup()
-    plant = _response(setup, "plant", world.plant) if world and world.plant is not None else None
+    plant = (
+        read_response(setup, "plant", options.plant)
+        if options and options.plant is not None
+        else None
+    )
     requests = [_parse_filter(spec) for spec in specs]
     model, _, rest = source.input.partition(":")
     variances = _numbers(rest) if model.lower() == "independent" else None
@@ -55,7 +59,7 @@ def set_up(
     input, description = _input(setup, source, checks.count("taps", length, most=MAX_LENGTH))
     power = input.covariance_of(1)[0, 0].real if isinstance(input, Process) else input.power
     setup.choices = {"input": f"{description}, power {power:.4g}"} | setup.choices
-    setup.scenario = _scenario(setup, input, plant, world) if world else Scenario(input, [1.0])
+    setup.scenario = _scenario(setup, input, plant, options) if options else Scenario(input, [1.0])
     return setup
 
 
@@ -71,6 +75,14 @@ def _parse_filter(spec: str) -> tuple[type[Filter], dict[str, Any]]:
     except (SyntaxError, ValueError):
         pass
     raise ValueError(f"cannot read the filter {spec!r}; write it as in nlms:step=0.3,leak=1e-4")
+
+
+def parse_values(text: str) -> tuple[str, list[Any]]:
+    """NAME=A,B,… where each value is a number."""
+    name, _, rest = text.partition("=")
+    if (numbers := _numbers(rest)) is None or np.iscomplexobj(numbers):
+        raise ValueError(f"cannot read the values {text!r}; write them as in step=0.01,0.02")
+    return name.strip(), [int(n) if n.is_integer() else n for n in numbers.tolist()]
 
 
 def _value(node: ast.expr) -> Any:
@@ -103,7 +115,7 @@ def _numbers(text: str) -> Array | None:
     return (values if values.imag.any() else values.real) if len(values) else None
 
 
-def _response(setup: Setup, name: str, text: str) -> Array:
+def read_response(setup: Setup, name: str, text: str) -> Array:
     values, origin = _numbers(text), "as given"
     if values is None:
         setup.signals.append(files.read_signal(text))
@@ -161,27 +173,29 @@ def _recording(setup: Setup, source: InputOptions) -> tuple[Recorded, str]:
 
 
 def _scenario(
-    setup: Setup, input: Process | Independent, plant: Array | None, world: PlantOptions
+    setup: Setup, input: Process | Independent, plant: Array | None, options: PlantOptions
 ) -> Scenario:
     taps = setup.filters[0].taps
-    if world.channel is None:
-        if world.delay is not None:
+    if options.channel is None:
+        if options.delay is not None:
             raise ValueError("--delay is for equalization, so it needs a --channel")
         if plant is None:
             plant = _default_plant(taps)
             setup.choices["plant"] = f"{taps} decaying random taps of norm 1, always the same"
-        noise = _noise(setup, world, Scenario(input, plant).desired_power)
-        scenario = Scenario(input, plant, noise, world.drift)
+        noise = _noise(setup, options, Scenario(input, plant).desired_power)
+        scenario = Scenario(input, plant, noise, options.drift)
     else:
         if plant is not None:
             raise ValueError("give --plant to identify it or --channel to equalize it, not both")
-        channel = _response(setup, "channel", world.channel)
-        delay = taps // 2 + int(abs(channel).argmax()) if world.delay is None else world.delay
+        channel = read_response(setup, "channel", options.channel)
+        delay = taps // 2 + int(abs(channel).argmax()) if options.delay is None else options.delay
         pulse = np.eye(1, checks.count("delay", delay, 0, MAX_LENGTH - 1) + 1, delay)[0]
         setup.choices["desired"] = f"the input, {delay} steps late"
-        noise = _noise(setup, world, Scenario(input, channel).desired_power)
-        scenario = Scenario(input, pulse, drift=world.drift, channel=channel, reference_noise=noise)
-    setup.choices["drift"] = f"{world.drift:g} per step and tap" if world.drift else "none"
+        noise = _noise(setup, options, Scenario(input, channel).desired_power)
+        scenario = Scenario(
+            input, pulse, drift=options.drift, channel=channel, reference_noise=noise
+        )
+    setup.choices["drift"] = f"{options.drift:g} per step and tap" if options.drift else "none"
     return scenario
 
 
@@ -191,12 +205,12 @@ def _default_plant(taps: int) -> Array:
     return np.asarray(plant / np.linalg.norm(plant))
 
 
-def _noise(setup: Setup, world: PlantOptions, signal_power: float) -> float:
-    if world.noise is None:
-        snr = DEFAULT_SNR_DB if world.snr is None else world.snr
+def _noise(setup: Setup, options: PlantOptions, signal_power: float) -> float:
+    if options.noise is None:
+        snr = DEFAULT_SNR_DB if options.snr is None else options.snr
         noise = signal_power * 10 ** (-checks.number("snr", snr, least=-300, most=300) / 10)
-    elif world.snr is None:
-        noise = checks.number("noise", world.noise, least=0)
+    elif options.snr is None:
+        noise = checks.number("noise", options.noise, least=0)
     else:
         raise ValueError("give --noise or --snr, not both")
     setup.choices["noise"] = f"variance {noise:.4g}" if noise else "none"

@@ -1,89 +1,153 @@
-"""Learning curves on Matplotlib axes."""
+"""Learning curves, comparisons and sweeps on Matplotlib axes."""
 
 import math
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 from matplotlib.typing import ColorType
 
 from adaptlab.checks import Array
-from adaptlab.report.style import GREY, INK, literal, styled
+from adaptlab.report import framing
+from adaptlab.report.style import GREY, INK, literal, new_axes, styled
 from adaptlab.results import LearningCurve
+from adaptlab.results.curve import DB_PER_NEPER, Metric
+from adaptlab.theory.recursion import log_power
 
 if TYPE_CHECKING:
-    from adaptlab.tuning import Comparison, Contender
+    from adaptlab.tuning import Comparison, Contender, Sweep
+    from adaptlab.tuning.sweeping import SweepMetric
 
-_COLUMNS = 2000  # More than a page can show. A longer curve keeps the extremes of each column.
-_BURST_DB = 30.0  # A typical run that ends this far above its start is diverging.
-_STRIP = 0.022  # The height of a strip of untrusted steps, as a share of the axes.
-_THIN, _BAND_ALPHA, _STRIP_ALPHA = 0.6, 0.18, 0.6
-_TYPICAL_RUN, _BAND, _UNTRUSTED = "typical run", "95% band", "not trusted"
-
-
-@dataclass(frozen=True)
-class _Drawn:
-    """What the view and the legend need to know of a curve that is already on the axes."""
-
-    practical: Array  # The lowest and highest levels that an ordinary run shows.
-    mean: Array
-    band: Array
-    diverges: bool
-    infinite_from: int | None
-    keys: frozenset[str]
-
-    @property
-    def band_runs_off(self) -> bool:
-        return bool(self.band[1] > self.mean[1] + _BURST_DB)
-
-
-_drawn: WeakKeyDictionary[Line2D, _Drawn] = WeakKeyDictionary()
+_AXIS = {
+    "mse": "Mean-square error (dB)",
+    "emse": "Excess mean-square error (dB)",
+    "weight_error": "Squared weight error (dB)",
+    "misalignment": "Misalignment (dB)",
+    "misadjustment": "Misadjustment (dB)",
+}
+_DASHED: dict[str, Any] = {"linestyle": (0, (5, 2.5)), "linewidth": 1.1, "zorder": 4}
 
 
 def plot_curve(
     curve: LearningCurve,
     ax: Axes | None = None,
     *,
+    metric: Metric = "mse",
     theory: LearningCurve | None = None,
     label: str | None = None,
     color: str | None = None,
     details: bool = True,
 ) -> Axes:
-    """Draw a curve with its band and typical run, over a strip that marks untrusted steps.
+    """Draw a learning curve in its 95% band, with its true mean.
 
-    `details=False` leaves out the band and the typical run. The view follows the runs that one
-    meets in practice, and the legend says how far a mean leaves it. Set other limits afterwards.
+    The view follows what experiments show, and the legend says how far a true mean leaves it.
+    Call it again with the same axes to add a curve, and set any other limits afterwards.
+
+    Parameters
+    ----------
+    curve : LearningCurve
+    ax : matplotlib.axes.Axes, optional
+    metric : {"mse", "emse", "weight_error", "misalignment"}
+    theory : LearningCurve, optional
+        A curve from `theory.learning_curve`, to draw in black.
+    label, color : str, optional
+    details : bool
+        False leaves out the band and the true mean.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> curve = al.learning_curve(al.LMS(2, 0.05), al.Scenario(al.White(), [1, 0.5], 0.01), 100)
+    >>> al.plot_curve(curve, Figure().add_subplot(), metric="emse").get_ylabel()
+    'Excess mean-square error (dB)'
     """
     for each in (curve, theory or curve):
         if not isinstance(each, LearningCurve):
             raise TypeError(f"expected a LearningCurve, not {type(each).__name__}")
-    ax = ax or _new_axes()
-    label = _describe(curve) if label is None else label
-    if curve.runs:
-        _draw_sample(ax, curve, label, color, details)
-    else:
-        _draw_theory(ax, curve, label, color)
+    if np.isnan(curve.band_db(metric)).all():
+        raise ValueError(f"{curve.label} has no {metric} here: it has no optimum to measure from")
+    ax = ax or new_axes()
+    line = _draw(ax, curve, metric, _describe(curve) if label is None else label, color)
+    if curve.runs and details:
+        _draw_band(ax, curve, metric, line.get_color())
+        if curve.true_mean is not curve and not (theory and theory.exact):
+            _draw_true_mean(ax, curve, metric, line.get_color(), label)
+        elif curve.true_mean is curve and metric == "mse":
+            typical = framing.thinned(curve.typical_db)
+            (run,) = ax.plot(*typical, color=_darker(line.get_color()), linewidth=0.7)
+            run.set_label("typical run")
+            framing.register(run, curve.typical_db, in_view=True)
     if theory is not None:
-        _draw_theory(ax, theory, "exact" if theory.exact else "approximate theory", INK)
-    ax.set(xlabel="Iteration", ylabel="Mean-square error (dB)", xmargin=0)
+        _draw(ax, theory, metric, "exact mean" if theory.exact else "approximate theory", INK)
+    ax.set(xlabel="Iteration", ylabel=_AXIS[metric], xmargin=0)
     if ax.get_xscale() == "linear":
         ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
         ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    _frame(ax)
-    _legend(ax)
+    framing.frame(ax)
+    framing.legend(ax)
     return ax
+
+
+def _describe(curve: LearningCurve) -> str:
+    if not curve.runs:
+        return f"{curve.label}, {'exact' if curve.exact else 'approximate theory'}"
+    if curve.runs == 1:
+        return f"{curve.label}, one run"
+    kinds = {"particles": "true mean of", "ensemble": "average of", "observed": "observed in"}
+    return f"{curve.label}, {kinds[curve.method]} {curve.runs:,} runs"
+
+
+def _draw(
+    ax: Axes, curve: LearningCurve, metric: Metric, label: str, color: ColorType | None
+) -> Line2D:
+    levels, marker = getattr(curve, f"{metric}_db"), "o" if curve.steps == 1 else ""
+    (line,) = ax.plot(*framing.thinned(levels), label=literal(label), color=color, marker=marker)
+    ax.update_datalim([(curve.steps, 0)], updatey=False)  # To end on a round number.
+    if curve.runs:
+        # The noisier a curve, the finer it is drawn and the further back, to hide no other.
+        width = 1.6 if curve.runs >= 1000 else 0.8
+        line.set(linewidth=width, zorder=2 + math.log10(curve.runs) / 10)
+    else:
+        line.set(**_DASHED)
+    in_view = curve.method in ("observed", "ensemble")
+    framing.register(line, levels, in_view=in_view, at_least=curve.lower_estimate)
+    return line
+
+
+def _draw_band(ax: Axes, curve: LearningCurve, metric: Metric, shade: ColorType) -> None:
+    (low, high), starts = curve.band_db(metric), framing.column_starts(curve.steps)
+    bounded = np.isfinite(low) & np.isfinite(high)  # An open band would only fill the view.
+    low = np.fmin.reduceat(np.where(bounded, low, np.nan), starts)
+    high = np.fmax.reduceat(np.where(bounded, high, np.nan), starts)
+    ax.fill_between(starts, low, high, color=shade, alpha=0.2, linewidth=0, zorder=1)
+
+
+def _draw_true_mean(
+    ax: Axes, curve: LearningCurve, metric: Metric, shade: ColorType, label: str | None
+) -> None:
+    mean = curve.true_mean
+    name = "exact mean" if mean.exact else "true mean"
+    if label is not None:  # Among several curves, only a mean that departs needs its own entry.
+        name = "" if curve.departs_at is None else f"its {name}"
+    line = _draw(ax, mean, metric, name, _darker(shade))
+    line.set(**_DASHED | {"linewidth": 0.9})
+
+
+def _darker(shade: ColorType) -> ColorType:
+    red, green, blue = to_rgb(shade)
+    return 0.5 * red, 0.5 * green, 0.5 * blue
 
 
 def plot_comparison(comparison: "Comparison", ax: Axes | None = None) -> Axes:
     """Draw each filter's curve, quickest first, beside LMS/Newton and batch least squares."""
-    ax = ax or _new_axes()
+    ax = ax or new_axes()
     ideal, contenders = comparison.newton, list(comparison.ranking)
     if ideal and ideal not in contenders:
         contenders.append(ideal)
@@ -109,175 +173,38 @@ def _standing(each: "Contender", ideal: "Contender | None") -> str:
     name = f"{each.filter}{', ideal' * (each is ideal)}"
     if not each.matched:
         return f"{name}: not matched"
-    return f"{name}: learns in {each.learning_time.value:,.1f}"
+    settling = f"{'over ' * (each.settling_time.bound == 'lower')}{each.settling_time.value:,.0f}"
+    return f"{name}: learns in {each.learning_time.value:,.1f}, settles in {settling}"
 
 
-def _new_axes() -> Axes:
-    from matplotlib import pyplot  # Only here, since it chooses a display.
-
+def plot_sweep(sweep: "Sweep", ax: Axes | None = None, *, metric: "SweepMetric" = "emse") -> Axes:
+    """Draw the simulated steady state with its 95% bars, beside theory."""
+    if metric not in ("mse", "emse", "misadjustment"):
+        raise ValueError(f"metric must be one of mse, emse, misadjustment, not {metric!r}")
+    ax, order = ax or new_axes(), np.argsort(sweep.values)
+    values, level = sweep.values[order], getattr(sweep, metric)[order]
+    errors = sweep.error[order]
+    with np.errstate(all="ignore"):
+        bars = 2 * DB_PER_NEPER * errors / (sweep.mse if metric == "mse" else sweep.emse)[order]
+    label = literal(f"{sweep.label}, simulated")
+    points = ax.errorbar(values, _in_db(level), bars, fmt="o", markersize=4.5, label=label)
+    shade = points.lines[0].get_color()
+    if np.isfinite(formula := getattr(sweep, f"theory_{metric}")[order]).any():
+        ax.plot(values, _in_db(formula), color=_darker(shade), label="theory", **_DASHED)
+    if (lost := level == math.inf).any():
+        top, edge = np.full(lost.sum(), 0.97), ax.get_xaxis_transform()
+        ax.plot(values[lost], top, "^", color=shade, transform=edge, label="runs diverge")
+    if 0 < 8 * values[0] <= values[-1]:
+        ax.set_xscale("log")
+        ax.xaxis.set_minor_formatter(NullFormatter())
+        if len(values) <= 10:
+            ax.set_xticks(values, [f"{value:.3g}" for value in values])
+    ax.set(xlabel=literal(sweep.parameter.capitalize()), ylabel=_AXIS[metric])
     with styled():
-        return pyplot.figure().add_subplot()
+        ax.legend()
+    return ax
 
 
-def _describe(curve: LearningCurve) -> str:
-    if not curve.runs:
-        return f"{curve.label}, {'exact' if curve.exact else 'approximate theory'}"
-    if curve.runs == 1:
-        return f"{curve.label}, one run"
-    if curve.method == "particles":
-        return f"{curve.label}, {curve.runs:,} particles"
-    return f"{curve.label}, average of {curve.runs:,} runs"
-
-
-def _draw_mean(ax: Axes, curve: LearningCurve, label: str, color: str | None) -> Line2D:
-    marker = "o" if curve.steps == 1 else ""
-    (line,) = ax.plot(*_thinned(curve.mse_db), label=literal(label), color=color, marker=marker)
-    ax.update_datalim([(curve.steps, 0)], updatey=False)  # To end on a round number.
-    return line
-
-
-def _draw_theory(ax: Axes, curve: LearningCurve, label: str, color: str | None) -> None:
-    line = _draw_mean(ax, curve, label, color)
-    line.set(linestyle=(0, (5, 2.5)), linewidth=1.1, zorder=4)
-    _drawn[line] = _measure(curve, set())
-
-
-def _draw_sample(
-    ax: Axes, curve: LearningCurve, label: str, color: str | None, details: bool
-) -> None:
-    line = _draw_mean(ax, curve, label, color)
-    # The noisier a curve, the finer it is drawn and the further back, so that it hides no other.
-    line.set(linewidth=1.6 if curve.runs >= 1000 else 0.8, zorder=2 + math.log10(curve.runs) / 10)
-    keys = {_TYPICAL_RUN, _BAND} if details else set()
-    shade, starts = line.get_color(), _column_starts(curve.steps)
-    if not curve.trusted.all():
-        _draw_strip(ax, ~curve.trusted, shade)
-        keys.add(_UNTRUSTED)
-    _drawn[line] = _measure(curve, keys)
-    if details:
-        low = np.fmin.reduceat(_drawable(curve.low_db), starts)
-        high = np.fmax.reduceat(_drawable(curve.high_db), starts)
-        alpha = _BAND_ALPHA / (2 if _drawn[line].band_runs_off else 1)  # It may fill the view.
-        ax.fill_between(starts, low, high, color=shade, alpha=alpha, linewidth=0, zorder=1)
-        ax.plot(*_thinned(curve.typical_db), color=_darker(shade), linewidth=_THIN, zorder=3)
-
-
-def _draw_strip(ax: Axes, untrusted: Array, shade: ColorType) -> None:
-    starts = _column_starts(len(untrusted))
-    doubtful = np.logical_or.reduceat(untrusted, starts)
-    changes = np.flatnonzero(np.diff(doubtful, prepend=False, append=False))
-    edges = np.append(starts, len(untrusted))[changes].reshape(-1, 2)
-    ax.broken_barh(
-        [(start, stop - start) for start, stop in edges],
-        ((_strips(ax) + 0.2) * _STRIP, 0.8 * _STRIP),
-        transform=ax.get_xaxis_transform(),
-        color=shade,
-        alpha=_STRIP_ALPHA,
-        linewidth=0,
-    )
-
-
-def _column_starts(steps: int) -> Array:
-    return np.arange(0, steps, -(-steps // _COLUMNS))
-
-
-def _drawable(levels: Array) -> Array:
-    """Infinities become levels far out of view, so that a line heads for them."""
-    low, high = _range(levels)
-    far = 1e4 + 100 * (high - low)
-    return np.asarray(np.clip(levels, low - far, high + far))
-
-
-def _thinned(levels: Array) -> tuple[Array, Array]:
-    """The steps and levels of both ends, and of the lowest and highest point in each column."""
-    levels, starts = _drawable(levels), _column_starts(len(levels))
-    width = -(-len(levels) // _COLUMNS)
-    columns = np.pad(levels, (0, -len(levels) % width), mode="edge").reshape(-1, width)
-    ends = [0, len(levels) - 1]
-    steps = np.unique([*ends, *(starts + columns.argmin(1)), *(starts + columns.argmax(1))])
-    return steps, levels[steps]
-
-
-def _range(levels: Array) -> Array:
-    finite = levels[np.isfinite(levels)]
-    return np.array([finite.min(), finite.max()]) if len(finite) else np.zeros(2)
-
-
-def _measure(curve: LearningCurve, keys: set[str]) -> _Drawn:
-    ordinary = curve.typical_db if _TYPICAL_RUN in keys else curve.mse_db
-    infinite = np.flatnonzero(np.isposinf(curve.mse_db))
-    band = [curve.low_db, curve.high_db] if _BAND in keys else [curve.mse_db]
-    return _Drawn(
-        practical=_range(np.append(ordinary, curve.mse_db[0])),
-        mean=_range(curve.mse_db),
-        band=_range(np.concatenate([curve.mse_db, *band])),
-        diverges=bool(ordinary[-1] > ordinary[0] + _BURST_DB),
-        infinite_from=int(infinite[0]) if len(infinite) else None,
-        keys=frozenset(keys),
-    )
-
-
-def _curves(ax: Axes) -> dict[Line2D, _Drawn]:
-    return {line: _drawn[line] for line in ax.lines if line in _drawn}
-
-
-def _strips(ax: Axes) -> int:
-    return sum(_UNTRUSTED in each.keys for each in _curves(ax).values())
-
-
-def _frame(ax: Axes) -> None:
-    """Ordinary runs keep a third of the height or more. Means get the rest, and bands a little."""
-    panels = ax.get_shared_y_axes().get_siblings(ax)
-    curves = [each for panel in panels for each in _curves(panel).values()]
-    calm = [each for each in curves if not each.diverges] or curves
-    low, high = _range(np.concatenate([each.practical for each in calm]))
-    reach = max(2 * (high - low), _BURST_DB)
-    bottom, top = _range(np.concatenate([[low, high], *(each.mean for each in curves)]))
-    # A mean that leaves the view anyway need not take so much of it.
-    low, high = max(bottom, low - reach), top if top <= high + reach else high + reach / 2
-    bottom, top = _range(np.concatenate([each.band for each in curves]))
-    height = max(high - low, 2.0)
-    low, high = np.clip([bottom, top], [low - height / 12, high], [low, high + height / 12])
-    strips = _STRIP * max(map(_strips, panels))
-    ax.set_ylim(low - (0.05 + 1.3 * strips) * height, high + 0.05 * height)
-
-
-def _legend(ax: Axes) -> None:
-    """Each curve once, then one key to the marks that they share, saying what is out of view."""
-    curves, top = _curves(ax), ax.get_ylim()[1]
-    entries: dict[tuple[str, object], Artist] = {}
-    for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
-        if isinstance(handle, Line2D) and (drawn := curves.get(handle)):
-            note = _beyond(drawn.mean[1], top)
-            if drawn.infinite_from is not None:
-                note = f" (infinite from {drawn.infinite_from:,})"
-            entries[label + note, handle.get_color()] = handle
-        else:
-            entries[label, handle] = handle
-    for key in (_TYPICAL_RUN, _BAND, _UNTRUSTED):
-        if marked := {line: each for line, each in curves.items() if key in each.keys}:
-            shade = next(iter(marked)).get_color() if len(marked) == 1 else GREY
-            # Near the top a band is cut for room, which is no news.
-            runaways = [each.band[1] for each in marked.values() if each.band_runs_off]
-            note = _beyond(max(runaways), top) if runaways and key == _BAND else ""
-            entries[key + note, None] = _key(key, shade)
-    if entries:
-        with styled():
-            ax.legend(list(entries.values()), [label for label, _ in entries])
-
-
-def _beyond(level: float, top: float) -> str:
-    return f" (rises to {level:,.0f} dB)" if level > top else ""
-
-
-def _key(name: str, shade: ColorType) -> Artist:
-    if name == _TYPICAL_RUN:
-        return Line2D([], [], color=_darker(shade), linewidth=_THIN)
-    if name == _BAND:
-        return Patch(color=shade, alpha=_BAND_ALPHA, linewidth=0)
-    return Line2D([], [], color=shade, alpha=_STRIP_ALPHA, linewidth=4, solid_capstyle="butt")
-
-
-def _darker(shade: ColorType) -> ColorType:
-    red, green, blue = to_rgb(shade)
-    return 0.45 * red, 0.45 * green, 0.45 * blue
+def _in_db(powers: Array) -> Array:
+    decibels = DB_PER_NEPER * log_power(powers)
+    return np.where(np.isfinite(decibels), decibels, np.nan)

@@ -1,4 +1,4 @@
-"""A curve, design, comparison or set of limits, as a picture, a table, JSON or a page."""
+"""A curve, sweep, design, comparison or set of limits, as a picture, a table, JSON or a page."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -14,20 +14,21 @@ from adaptlab.files import check_outputs, fields_of, to_json, write_text
 from adaptlab.files.atomic import FIGURE_SUFFIXES, PAGE_SUFFIXES, PathLike, write_csv
 from adaptlab.report import style
 from adaptlab.report.page import Page
-from adaptlab.report.plots import plot_comparison, plot_curve
+from adaptlab.report.plots import plot_comparison, plot_curve, plot_sweep
 from adaptlab.results import Estimate, LearningCurve, Summary
+from adaptlab.results.curve import Metric
 from adaptlab.simulation import Growth
-from adaptlab.tuning import Comparison, Contender, Design, StepLimits
+from adaptlab.tuning import Comparison, Contender, Design, StepLimits, Sweep
 
 SUFFIXES = (*FIGURE_SUFFIXES, ".csv", ".json", *PAGE_SUFFIXES)
 DRAWN_SUFFIXES = (*FIGURE_SUFFIXES, *PAGE_SUFFIXES)
 
 Rows = Iterable[Sequence[object]]
 
-_LEVELS = ("mse", "low", "high", "typical", "weight_error")
+_LEVELS = ("mse", "low", "high", "typical", "emse", "weight_error", "misalignment")
 _READING = (
-    "The mean-square error lies in its 95% band, and the fine dark line is what the median "
-    "run does. A strip along the bottom marks steps at which the mean is not known to 3 dB."
+    "The solid line is what an average of many runs shows, in its 95% band. The dashed line is "
+    "the true mean, which also counts bursts too rare for an experiment to meet."
 )
 
 
@@ -100,14 +101,16 @@ def _estimates(result: Summary) -> Rows:
 class CurveStudy(Study):
     curve: LearningCurve
     exact: LearningCurve | None
+    metric: Metric = "mse"
 
     heading = "Learning curve"
 
     def results(self) -> list[Summary]:
-        return [self.curve, *([self.exact] if self.exact else [])]
+        shown = self.curve.true_mean is self.exact  # Then the curve's own rows give it.
+        return [self.curve, *([self.exact] if self.exact and not shown else [])]
 
     def draw(self, ax: Axes) -> None:
-        plot_curve(self.curve, ax, theory=self.exact)
+        plot_curve(self.curve, ax, metric=self.metric, theory=self.exact)
 
     def fields(self) -> dict[str, Any]:
         return fields_of(self.curve) | {"steps": self.curve.steps} | self._columns()
@@ -121,9 +124,38 @@ class CurveStudy(Study):
         columns: dict[str, Any] = {}
         for unit in ("", "_db"):
             columns |= {name + unit: getattr(self.curve, name + unit) for name in _LEVELS}
+            mean = self.curve.true_mean
+            columns |= {f"true_{name}{unit}": getattr(mean, name + unit) for name in _LEVELS[:3]}
             if self.exact:
                 columns[f"exact_mse{unit}"] = getattr(self.exact, f"mse{unit}")
         return columns
+
+
+@dataclass(frozen=True)
+class SweepStudy(Study):
+    sweep: Sweep
+
+    heading = "Steady state"
+    caption = "Points are simulated, with 95% bars. The dashed line is the usual formula."
+
+    def results(self) -> list[Summary]:
+        return [self.sweep]
+
+    def draw(self, ax: Axes) -> None:
+        plot_sweep(self.sweep, ax)
+
+    def fields(self) -> dict[str, Any]:
+        return super().fields() | self._columns()
+
+    def table(self) -> Rows:
+        columns = self._columns() | {"settled": self.sweep.settled.astype(int)}
+        yield self.sweep.parameter, *columns
+        yield from zip(self.sweep.values, *columns.values(), strict=True)
+
+    def _columns(self) -> dict[str, Any]:
+        measures = "mse", "emse", "misadjustment"
+        names = *measures, "error", "floor", *(f"theory_{name}" for name in measures)
+        return {name: getattr(self.sweep, name) for name in names}
 
 
 @dataclass(frozen=True)
@@ -166,16 +198,20 @@ class ComparisonStudy(Study):
 
     heading = "Comparison"
     height = 5.4
-    caption = (
-        "Each filter is tuned to the same misadjustment. A strip along the bottom marks steps at "
-        "which the mean of that colour is not known to 3 dB."
-    )
+    caption = "What experiments show, with each filter tuned to the same misadjustment."
 
     def results(self) -> list[Summary]:
         return [self.comparison]
 
     def draw(self, ax: Axes) -> None:
         plot_comparison(self.comparison, ax)
+
+    def fields(self) -> dict[str, Any]:
+        found = self.comparison
+        return super().fields() | {
+            "rankings_differ": found.rankings_differ,
+            "verdict": found.verdict,
+        }
 
     def table(self) -> Rows:
         names = "misadjustment", "learning_time", "settling_time"
@@ -196,7 +232,7 @@ class ComparisonStudy(Study):
             "The learning time is the area under the transient, over its height. The settling time "
             "is the number of steps until the excess error is within 3 dB of its steady level. "
             "The ideal is LMS/Newton, which is given the input's covariance. "
-            f"Least squares needs {self.comparison.least_squares}."
+            f"Least squares needs {self.comparison.least_squares}. {self.comparison.verdict}"
         )
         verdicts = [(each.filter, each.curve.verdict) for _, each in self._ranked()]
         page.table(("Filter", "Verdict"), verdicts, "How far each curve can be trusted")
@@ -213,7 +249,7 @@ def with_error(estimate: Estimate) -> str:
     if not math.isfinite(value):
         return estimate.method
     if not 0 < error < math.inf:
-        return f"{'over ' * estimate.method.startswith('at least')}{value:,.6g}"
+        return f"{'over ' * (estimate.bound == 'lower')}{value:,.6g}"
     places = max(1 - math.floor(math.log10(max(error, abs(value) / 100))), 0)
     return f"{value:,.{places}f} ± {error:,.{places}f}"
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import matplotlib as mpl
 from cycler import cycler
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from adaptlab.files.atomic import FIGURE_SUFFIXES, PathLike, atomic, check_outputs
@@ -44,8 +45,14 @@ STYLE: dict[Any, Any] = {
 @contextmanager
 def styled() -> Iterator[None]:
     """Build and draw figures inside this; the settings are restored afterwards."""
-    with mpl.rc_context(STYLE):
+    # Not `rc_context`, which restores every setting. A backend that loads meanwhile, as Jupyter's
+    # does, changes others, and with those undone no later plot would show.
+    before = {key: mpl.rcParams[key] for key in STYLE}
+    mpl.rcParams.update(STYLE)
+    try:
         yield
+    finally:
+        mpl.rcParams.update(before)
 
 
 @contextmanager
@@ -53,6 +60,15 @@ def figure(width: float = 7.0, height: float = 4.0) -> Iterator[Figure]:
     """A styled figure of this size in inches. It needs no display, and pyplot never holds it."""
     with styled():
         yield Figure(figsize=(width, height))
+
+
+def new_axes() -> Axes:
+    """Styled axes on a figure that pyplot holds, and so shows."""
+    from matplotlib import pyplot  # Only here, since it chooses a display.
+
+    mpl.get_backend()  # Jupyter's sets a figure size and more, which must not pass for our style.
+    with styled():
+        return pyplot.figure().add_subplot()
 
 
 def literal(text: str) -> str:

@@ -1,4 +1,4 @@
-"""The world in which a filter learns, and its second-order statistics."""
+"""The signals from which a filter learns, and their second-order statistics."""
 
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
@@ -69,7 +69,8 @@ class Scenario:
             vars(self)["drift"] = checks.number("drift", self.drift, least=0)
         if isinstance(self.input, Independent) and not self.is_direct:
             raise ValueError("Independent regressors have no delay line for a channel or its noise")
-        self.input.covariance_of(len(self.response))
+        if isinstance(self.input, Independent):
+            self.input.covariance_of(len(self.response))  # Refuses too long a plant.
 
     @classmethod
     def equalization(
@@ -108,6 +109,10 @@ class Scenario:
         return bool(np.any(self.drift))
 
     @property
+    def has_white_noise(self) -> bool:
+        return isinstance(self.as_process(self.noise), White | Impulsive)
+
+    @property
     def noise_power(self) -> float:
         return float(self.as_process(self.noise).autocorrelation(1)[0].real)
 
@@ -124,14 +129,17 @@ class Scenario:
     def after_jump(self) -> Self:
         return self if self.jump is None else replace(self, plant=self.jump.plant, jump=None)
 
+    def steady(self) -> Self:
+        """The same with a plant that neither jumps nor drifts."""
+        return replace(self, jump=None, drift=0.0)
+
     def fits(self, taps: int) -> bool:
         """Whether the plant itself is the best that a filter of this length can do."""
         return self.is_direct and not self.response[taps:].any()
 
     def identifies(self, taps: int) -> bool:
         """Whether this is the textbook case: a plant that fits and stays, and white noise."""
-        white = isinstance(self.as_process(self.noise), White | Impulsive)
-        return self.fits(taps) and white and self.jump is None
+        return self.fits(taps) and self.has_white_noise and self.jump is None
 
     def span(self, taps: int) -> int:
         """How many input samples the regressor and the desired signal depend on."""
@@ -148,6 +156,11 @@ class Scenario:
         mixing = self._mixing(taps)
         covariance: Array = mixing @ self.input.covariance_of(self.span(taps)) @ mixing.conj().T
         return covariance + self.as_process(self.reference_noise).covariance_of(taps)
+
+    def reference_power(self, taps: int) -> float:
+        """The mean eigenvalue of the regressor's covariance."""
+        size = taps if isinstance(self.input, Independent) else 1  # Others are stationary.
+        return float(self.covariance(size).diagonal().real.mean())
 
     def wiener(self, taps: int) -> Array:
         """The weights of least mean-square error; the smallest such, if there are many."""
@@ -195,6 +208,10 @@ class Scenario:
         return matrix
 
     def _output_power(self, response: Array) -> float:
-        return max(
-            float((response @ self.input.covariance_of(len(response)) @ response.conj()).real), 0
-        )
+        if isinstance(self.input, Independent):
+            power = response @ self.input.covariance_of(len(response)) @ response.conj()
+        else:  # Without the matrix, which for a long plant would cost more than a small study.
+            terms = np.correlate(response, response, "full")[len(response) - 1 :]
+            terms = terms * self.input.autocorrelation(len(response)).conj()
+            power = 2 * terms.sum() - terms[0]
+        return max(float(power.real), 0)

@@ -1,23 +1,32 @@
-"""Simulated learning curves, with the evidence for trusting them."""
+"""Simulated learning curves: what experiments show, and the true mean beside it."""
 
 import math
+from collections.abc import Iterable
 from concurrent.futures import Executor
-from typing import Literal
+from dataclasses import replace
+from typing import Literal, get_args
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from adaptlab import checks
-from adaptlab.checks import Array, Seed
+from adaptlab import checks, theory
+from adaptlab.checks import Seed
 from adaptlab.filters import Filter
-from adaptlab.results.curve import DB_PER_NEPER, LearningCurve
+from adaptlab.results import LearningCurve, LearningCurves
 from adaptlab.scenarios import Scenario
+from adaptlab.simulation import driver, readout
+from adaptlab.simulation.ensemble import start_ensemble
 from adaptlab.simulation.experiment import Experiment
-from adaptlab.simulation.pilot import PILOT_RUNS, Mean, Plan, choose_plan
-from adaptlab.simulation.typical import start_typical
-from adaptlab.simulation.verdict import APART, NEVER_MET, verdict
-from adaptlab.simulation.workers import workers
+from adaptlab.simulation.floor import with_floor
+from adaptlab.simulation.true_mean import TrueMean, find_true_mean, search_runs
+from adaptlab.simulation.verdict import cut_short, departure, verdict
+from adaptlab.simulation.workers import Workers, workers
 
-TRUSTED_WITHIN = math.log(2)  # 3 dB
+Method = Literal["observed", "particles", "ensemble"]
+
+_SECONDS_PER_WORK = 3e-10  # Per run, step and cell, roughly: theory may take as long as the runs.
+_FREE_SECONDS = 0.25
+_PLAIN_RUNS = 2048  # Beside particles, enough for the typical run and the verdict.
 
 
 def learning_curve(
@@ -26,85 +35,181 @@ def learning_curve(
     steps: int = 1000,
     runs: int = 10_000,
     *,
-    method: Literal["particles", "ensemble"] = "particles",
+    method: Method = "observed",
+    weights: ArrayLike | None = None,
+    track: str | Iterable[str] = (),
+    exact: bool = True,
     rng: Seed = None,
     executor: Executor | None = None,
 ) -> LearningCurve:
-    """Estimate the mean-square error of a filter at each step of a scenario.
+    """Simulate how a filter learns: the curve that experiments show, and the true mean.
 
-    "particles" clones the rare runs that carry the mean, and weights them so that the estimate
-    stays unbiased. It equals "ensemble", the classical average, until the runs disagree.
-    One `rng` gives one result, on any number of threads and on any `executor`.
+    The two part when rare bursts carry the mean. The result holds both, and says where.
+
+    Parameters
+    ----------
+    filter : Filter
+    scenario : Scenario
+    steps, runs : int
+        The length of the curve, and the number of independent runs.
+    method : {"observed", "particles", "ensemble"}
+        What `mse` is. "observed" is what an average of many runs usually shows: the median of up
+        to 16 averages, among which the runs are shared. "particles" is the true mean, always
+        sampled. "ensemble" is the plain average of all the runs.
+    weights : array_like, optional
+        The weights to start from, in place of the filter's own.
+    track : str or sequence of str
+        Parts of the filter's state, such as "weights", whose mean is kept in `trajectories`.
+    exact : bool
+        Whether `true_mean` may come from exact theory, where there is one that is quick.
+    rng : int or Generator, optional
+        One seed gives one result, on any number of threads and on any executor.
+    executor : concurrent.futures.Executor, optional
+        Where to run. The default is a thread for each core.
+
+    Returns
+    -------
+    LearningCurve
+
+    References
+    ----------
+    V. H. Nascimento and A. H. Sayed, "Are ensemble-average learning curves reliable in evaluating
+    the performance of adaptive filters?"
+
+    Examples
+    --------
+    >>> scenario = al.Scenario(al.AR([0.9]), plant=[1, 0.5], noise=1e-3)
+    >>> curve = al.learning_curve(al.LMS(2, step=0.03), scenario, steps=300, rng=0)
+    >>> print(round(curve.mse_db[-1]), round(curve.true_mean.mse_db[-1]))
+    -25 630
+    """
+    return learning_curves(
+        [filter],
+        scenario,
+        steps,
+        runs,
+        method=method,
+        weights=weights,
+        track=track,
+        exact=exact,
+        rng=rng,
+        executor=executor,
+    )[0]
+
+
+def learning_curves(
+    filters: Iterable[Filter],
+    scenario: Scenario,
+    steps: int = 1000,
+    runs: int = 10_000,
+    *,
+    method: Method = "observed",
+    weights: ArrayLike | None = None,
+    track: str | Iterable[str] = (),
+    exact: bool = True,
+    rng: Seed = None,
+    executor: Executor | None = None,
+) -> LearningCurves:
+    """The learning curves of several filters, whose runs all meet the same signals.
+
+    Parameters
+    ----------
+    filters : iterable of Filter
+    scenario, steps, runs, method, weights, track, exact, rng, executor
+        As for `learning_curve`.
+
+    Returns
+    -------
+    LearningCurves
+        A tuple of curves, whose `plot` draws them together.
+
+    Examples
+    --------
+    >>> scenario = al.Scenario(al.White(), plant=[1, 0.5], noise=1e-3)
+    >>> slow, fast = al.learning_curves([al.LMS(2, 0.01), al.LMS(2, 0.1)], scenario, 50, rng=0)
+    >>> print(slow.mse[0] == fast.mse[0], slow.mse[-1] > fast.mse[-1])
+    True True
     """
     steps = checks.count("steps", steps, most=checks.MAX_STEPS)
     runs = checks.count("runs", runs, most=checks.MAX_RUNS)
-    if method not in ("particles", "ensemble"):
-        raise ValueError(f'method must be "particles" or "ensemble", not {method!r}')
-    plain = Experiment.of(filter, scenario)
-    particles = plain.cloning()
+    if method not in get_args(Method):
+        raise ValueError(f'method must be "observed", "particles" or "ensemble", not {method!r}')
+    filters, names = list(filters), (track,) if isinstance(track, str) else tuple(track)
+    checks.count("the number of filters", len(filters), most=64)
+    experiments = [
+        with_floor(readout.asked_for(Experiment.of(filter, scenario), weights, names, steps))
+        for filter in filters
+    ]
+    widest = max(e.lead_in for e in experiments), max(e.cells for e in experiments)
 
-    with workers(f"Simulating {filter}", executor, rng) as crew:
-        seed = crew.seed()
-        wait_for_typical = start_typical(crew, plain, runs, steps)
-        plan = choose_plan(crew, particles, steps)
-        chosen = particles if method == "particles" else plain
-        needs_pilot = runs < PILOT_RUNS or plan.tilt != 1 or chosen.resamples != particles.resamples
-        pilot_runs = max(PILOT_RUNS, runs // 25)
-        wait_for_pilot = plan.start(crew, particles, pilot_runs, steps) if needs_pilot else None
-        typical = wait_for_typical()
-        pilot = wait_for_pilot() if wait_for_pilot else None
-        hidden_from = _out_of_reach(plan, pilot, typical) if pilot else None
-        if method == "ensemble" or hidden_from is not None:
-            plan = Plan()
-        mean = plan.start(crew, chosen, runs, steps, seed)()
+    curves = []
+    with workers(f"Simulating {', '.join(map(str, filters))}", executor, rng) as pool:
+        seed = pool.seed()
+        for filter, experiment in zip(filters, experiments, strict=True):
+            seconds = max(_FREE_SECONDS, _SECONDS_PER_WORK * runs * steps * experiment.cells)
+            known = None
+            if exact and method != "particles":
+                known = theory.exact_curve(filter, scenario, steps, weights=weights, within=seconds)
+            together = experiment.but(alongside=widest)
+            curves.append(_simulate(pool, together, steps, runs, method, known, seed))
+    return LearningCurves(curves)
 
-    pilot = pilot or mean
-    outranks_pilot = method == "particles" and runs >= PILOT_RUNS and hidden_from is None
-    below, above = _band(mean, pilot, outranks_pilot)
-    trusted = (np.maximum(below, above) < TRUSTED_WITHIN) & (mean.mse < math.inf)
-    with np.errstate(invalid="ignore"):
-        low, high = mean.mse - below, np.where(above < math.inf, mean.mse + above, math.inf)
-    return LearningCurve(
-        label=str(filter),
-        method=method,
-        exact=False,
-        runs=runs,
-        mse_db=DB_PER_NEPER * mean.mse,
-        low_db=DB_PER_NEPER * np.where(below < math.inf, low, -math.inf),
-        high_db=DB_PER_NEPER * high,
-        typical_db=DB_PER_NEPER * typical,
-        weight_error_db=DB_PER_NEPER * mean.weight_error,
-        trusted=trusted,
-        diverged=mean.diverged,
-        verdict=verdict(
-            mean, pilot, typical, trusted, plain=method == "ensemble", hidden_from=hidden_from
-        ),
+
+def _simulate(
+    pool: Workers,
+    experiment: Experiment,
+    steps: int,
+    runs: int,
+    method: Method,
+    known: LearningCurve | None,
+    seed: np.random.SeedSequence,
+) -> LearningCurve:
+    plain_runs = min(runs, _PLAIN_RUNS) if method == "particles" else runs
+    ensemble = start_ensemble(pool, experiment, plain_runs, steps, seed)()
+    levels = ensemble.tally.levels() if method == "ensemble" else ensemble.observed()
+    seen = readout.curve_of(experiment, levels, ensemble, method, runs)
+
+    found, particles = None, search_runs(experiment, runs, steps)
+    if not known:
+        particles = max(particles, runs // 25 if method == "ensemble" else runs)
+    if not known or departure(seen, known) is not None:  # Theory can't say how rare the cause is.
+        searched = experiment.but(tracked=(), alongside=(0, 0))
+        found = find_true_mean(pool, searched, ensemble.tally, particles, steps)
+    if known:
+        mean = known
+    else:
+        assert found
+        mean = _sampled(
+            readout.curve_of(experiment, found.levels, ensemble, "particles", found.runs), found
+        )
+
+    if method == "particles":
+        curve = replace(mean, runs=runs, departs_at=departure(seen, mean))
+        return replace(curve, verdict=verdict(curve, seen, ensemble, found))
+    curve = replace(
+        seen,
+        trusted=readout.agreement(seen, mean),
+        departs_at=departure(seen, mean),
+        _true_mean=mean,
+    )
+    curve = replace(curve, verdict=verdict(curve, seen, ensemble, found))
+    # The classical average keeps its noise. It is judged above on the filter's own error.
+    return (
+        readout.with_mse(curve, levels, driver.ERROR, -math.inf) if method == "ensemble" else curve
     )
 
 
-def _out_of_reach(plan: Plan, pilot: Mean, typical: Array) -> int | None:
-    """The step where the mean leaves the typical run, if only events that nobody meets lift it.
-
-    Following the mean there would hide a curve on which every run ever made would agree.
-    """
-    if plan.glimpse is None or (plan.glimpse > typical[: len(plan.glimpse)] + APART).any():
-        return None
-    apart = pilot.mse > typical + APART
-    step = int(apart.argmax())
-    return step if apart[step] and pilot.rarity[step] < NEVER_MET else None
-
-
-def _band(mean: Mean, pilot: Mean, outranks_pilot: bool) -> tuple[Array, Array]:
-    """How far the band reaches below and above: the runs' own spread, and the pilot's objections.
-
-    A sample's spread says nothing of bursts that it never drew, so where the pilot clearly
-    disagrees the band grows to cover the pilot's. So it does where the pilot is unsure, unless
-    the estimate is a larger run of the same kind.
-    """
-    with np.errstate(invalid="ignore"):
-        gap = np.where(pilot.mse == mean.mse, 0, pilot.mse - mean.mse)
-        objects = gap > 1.5 * np.hypot(mean.half_width, pilot.half_width)
-        if not outranks_pilot:
-            objects |= abs(gap) + pilot.half_width > TRUSTED_WITHIN
-        below, above = (np.where(objects, pilot.half_width + sign * gap, 0) for sign in (-1, 1))
-    return np.fmax(mean.half_width, below), np.fmax(mean.half_width, above)
+def _sampled(mean: LearningCurve, found: TrueMean) -> LearningCurve:
+    """The true mean from particles, judged by its own band."""
+    trusted = readout.agreement(mean, mean)
+    sentences = [f"Within 3 dB, by its band, at {trusted.sum():,} of {mean.steps:,} steps."]
+    if found.lower.any():
+        sentences.append(
+            f"At {found.lower.sum():,} steps from {found.lower.argmax():,} on it is a lower "
+            "estimate, since the runs that carry it are only partly sampled."
+        )
+    if found.cut_short:
+        sentences.append(cut_short(found))
+    sentences.append("Still rarer runs could raise it, so this is evidence, not proof.")
+    lower = bool(found.lower.any()) or found.cut_short
+    return replace(mean, trusted=trusted, lower_estimate=lower, verdict=" ".join(sentences))

@@ -10,7 +10,7 @@ from adaptlab.checks import Array
 from adaptlab.compiled.across import look_up, parts
 from adaptlab.compiled.binding import outlined
 from adaptlab.compiled.lanes import Value
-from adaptlab.compiled.primitives import abs2, copy, dot, fill, push, scale, where
+from adaptlab.compiled.primitives import abs2, copy, dot, fill, from_parts, push, scale, where
 from adaptlab.compiled.random import fill_normal, uniform
 from adaptlab.compiled.views import window
 from adaptlab.scenarios.distributions import Law
@@ -50,18 +50,18 @@ def draw_white(source: Any, words: Array, out: Array) -> None:
 
 
 @outlined
-def draw_vectors(source: Any, scene: Any, out: Array, count: int, size: int) -> None:
+def draw_vectors(source: Any, batch: Any, out: Array, count: int, size: int) -> None:
     """Fill `out` with independent vectors, end to end."""
-    draw_white(source, scene.words, window(out, 0, count * size))
+    draw_white(source, batch.words, window(out, 0, count * size))
     for k in range(count if source.tilted else 0):
-        scene.log_ratios[k] = 0.0
+        batch.log_ratios[k] = 0.0
         for i in range(k * size, (k + 1) * size):
             drawn, out[i] = out[i], _louder(source, out[i])
-            scene.log_ratios[k] += _log_ratio(source, drawn, out[i])
+            batch.log_ratios[k] += _log_ratio(source, drawn, out[i])
     for k in range(count if len(source.mixing) else 0):
-        copy(window(scene.spare, 0, size), window(out, k * size, size))
+        copy(window(batch.spare, 0, size), window(out, k * size, size))
         for i in range(size):
-            out[k * size + i] = dot(source.mixing[i], scene.spare)
+            out[k * size + i] = dot(source.mixing[i], batch.spare)
 
 
 def _louder(source: Any, drawn: Value) -> Value:
@@ -74,7 +74,7 @@ def _louder(source: Any, drawn: Value) -> Value:
 
 
 def _log_ratio(source: Any, drawn: Value, innovation: Value) -> Value:
-    """ln(true density / tilted density) of a sample made from `drawn`, with this innovation."""
+    """ln(true density / proposed density) of a sample made from `drawn`, with this innovation."""
     if source.law == Law.UNIFORM:
         exponent = abs(innovation) * (-source.spread / (source.deviation * math.sqrt(3)))
     elif source.law == Law.LAPLACE:
@@ -86,17 +86,43 @@ def _log_ratio(source: Any, drawn: Value, innovation: Value) -> Value:
 
 
 @outlined
+def _shift(source: Any, tone: Any, run: Any, batch: Any, steps: int, before_start: int) -> None:
+    """Add a tone to the innovations in `batch.inputs`, in the phase that each run already has.
+
+    Following the run's own phase lets one proposal cover every phase, and both signs.
+    """
+    for k in range(steps - 1, -1, -1):
+        lag = before_start + k
+        ramp = 1.0 if before_start < 0 else tone.ramp[lag] if lag < len(tone.ramp) else 0.0
+        run.phasor *= tone.pole
+        pull = run.phasor * (ramp * tone.coupling)
+        shift = pull * (ramp * tone.amplitude / math.sqrt(1 + abs2(pull)))
+        drawn = batch.inputs[k]
+        innovation = drawn + from_parts(drawn, shift.real, shift.imag * source.circular)
+        batch.log_ratios[k] = _log_ratio(source, drawn, innovation)
+        batch.inputs[k] = batch.innovations[k] = innovation
+        run.phasor += innovation
+    _exchange(run.innovations, batch.innovations, steps)
+
+
+@outlined
 def draw_signal(source: Any, memory: Array, words: Array, out: Array, log_ratios: Array) -> None:
     """Continue a signal. If it is tilted, `log_ratios` gets what each sample costs in weight."""
-    newest_last = range(len(out) - 1, -1, -1)
     if source.recorded:
         position = memory[0].real
-        for k in newest_last:
+        for k in range(len(out) - 1, -1, -1):
             out[k] = look_up(source.table, position)
             position = where(position + 1 < len(source.table), position + 1, 0.0)
         memory[0] = position
-        return
-    draw_white(source, words, out)
+    else:
+        draw_white(source, words, out)
+        _colour(source, memory, out, log_ratios)
+
+
+@outlined
+def _colour(source: Any, memory: Array, out: Array, log_ratios: Array) -> None:
+    """Turn the innovations in `out` into samples."""
+    newest_last = range(len(out) - 1, -1, -1)
     tilted, order = source.tilted, len(source.feedback)
     if tilted or order:
         for k in newest_last:
@@ -121,25 +147,37 @@ def _exchange(line: Array, samples: Array, steps: int) -> None:
 
 
 @outlined
-def set_scene(world: Any, sources: Any, run: Any, scene: Any, steps: int) -> None:
-    """Draw the next regressors into `scene`, and the errors that the Wiener filter would make."""
-    signal, noise, sensor, _ = sources
-    words, ratios, inputs = scene.words, scene.log_ratios, scene.inputs
-    if world.independent:
-        draw_vectors(signal, scene, inputs, steps, world.hop)
+def draw_batch(
+    constants: Any, sources: Any, run: Any, batch: Any, steps: int, before_start: int
+) -> None:
+    """Draw the next regressors into `batch`, and the errors that the Wiener filter would make.
+
+    `before_start` is how much of the lead-in is left after these steps, or -1 once it is over.
+    """
+    signal, noise, sensor, _, tone = sources
+    words, ratios, inputs = batch.words, batch.log_ratios, batch.inputs
+    if constants.independent:
+        draw_vectors(signal, batch, inputs, steps, constants.hop)
     else:
-        draw_signal(signal, run.input_memory, words, window(inputs, 0, steps), ratios)
+        if tone.amplitude:
+            draw_white(signal, words, window(inputs, 0, steps))
+            _shift(signal, tone, run, batch, steps, before_start)
+            _colour(signal, run.input_memory, window(inputs, 0, steps), ratios)
+        else:
+            draw_signal(signal, run.input_memory, words, window(inputs, 0, steps), ratios)
         _exchange(run.inputs, inputs, steps)
         _exchange(run.log_ratios, ratios, steps)
-    if len(world.channel):
-        draw_signal(sensor, run.sensor_memory, words, window(scene.sensed, 0, steps), ratios)
+    if len(constants.channel):
+        draw_signal(sensor, run.sensor_memory, words, window(batch.sensed, 0, steps), ratios)
         for k in range(steps):
-            scene.sensed[k] += dot(world.channel, window(inputs, k, len(world.channel)))
-        _exchange(run.sensed, scene.sensed, steps)
-    draw_signal(noise, run.noise_memory, words, window(scene.residuals, 0, steps), ratios)
-    if not world.fits:
-        reference = scene.sensed if len(world.channel) else inputs
+            batch.sensed[k] += dot(constants.channel, window(inputs, k, len(constants.channel)))
+        _exchange(run.sensed, batch.sensed, steps)
+    draw_signal(noise, run.noise_memory, words, window(batch.noise, 0, steps), ratios)
+    copy(window(batch.residuals, 0, steps), batch.noise)
+    if not constants.fits:
+        reference = batch.sensed if len(constants.channel) else inputs
+        plant, wiener = constants.plant, constants.wiener
         for k in range(steps):
-            response = dot(world.plant, window(inputs, k * world.hop, len(world.plant)))
-            explained = dot(world.wiener, window(reference, k * world.hop, len(world.wiener)))
-            scene.residuals[k] += response - explained
+            response = dot(plant, window(inputs, k * constants.hop, len(plant)))
+            explained = dot(wiener, window(reference, k * constants.hop, len(wiener)))
+            batch.residuals[k] += response - explained

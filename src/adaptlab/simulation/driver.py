@@ -5,6 +5,9 @@ fastest cache. Between strides comes a census, and resampling if the runs have c
 
 A run's *size* is minimum MSE + input power · |weight error|². A linear filter's run is held
 divided by 2^`exponent`, so that no size overflows or underflows.
+
+`rules` and `states` are pairs: the filter, and the *optimal filter*, which is the same structure
+held at its best weights. The second runs only where the Wiener filter can't stand in for it.
 """
 
 import math
@@ -18,13 +21,21 @@ from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import abs2, add_scaled, anywhere, dot, energy, fill, scale, where
 from adaptlab.compiled.record_type import call_rule
 from adaptlab.compiled.views import window
-from adaptlab.simulation.draws import draw_vectors, set_scene
+from adaptlab.simulation.draws import draw_batch, draw_vectors
 from adaptlab.simulation.resampling import RESAMPLE_BELOW, resample, weigh
 
-# The rows of what the driver records at each step: weighted sums over runs, as logarithms.
-ERROR, ERROR_SQUARED, DISTANCE, RESIDUAL, ERROR_PER_SIZE = range(5)
-SUMS = 5
-RARITY = SUMS  # One more row: the log weight of the runs that carry the mean.
+# What is squared and summed over runs at each step.
+ERROR = 0
+OWN_ERROR = 1  # The error less the white noise in the desired signal, which no filter can remove.
+EXCESS = 2  # The error less the optimal filter's.
+DISTANCE = 3  # The weights less the optimal filter's.
+OPTIMAL_ERROR = 4
+MEASURES = 5
+
+# The columns of the driver's record: each measure's log sum, and how unevenly the lanes share it.
+CONCENTRATION = MEASURES
+RARITY = 2 * MEASURES  # The log weight of the runs that carry the mean.
+TRACKED = RARITY + 1  # From here on, the sums of the tracked cells of the state.
 
 LOG_4 = math.log(4)
 TINY, OVERFLOW = 1e-300, 1e200
@@ -39,71 +50,95 @@ def _distance(weights: Array, optimum: Array, gain: Value) -> Value:
     return distance
 
 
-def _size(world: Any, distance: Value, gain: Value) -> Value:
-    return world.floor * gain * gain + world.power * distance + TINY
+def _size(constants: Any, distance: Value, gain: Value) -> Value:
+    return constants.floor * gain * gain + constants.power * distance + TINY
 
 
-def _drift(source: Any, state: Any, run: Any, scene: Any, gain: Value) -> None:
-    draw_vectors(source, scene, scene.drift, 1, len(scene.drift))
+def _drift(source: Any, state: Any, run: Any, batch: Any, gain: Value) -> None:
+    draw_vectors(source, batch, batch.drift, 1, len(batch.drift))
     if len(run.optimum):
-        add_scaled(run.optimum, 1.0, scene.drift)
+        add_scaled(run.optimum, 1.0, batch.drift)
     else:
-        add_scaled(state.weights, -gain, scene.drift)
+        add_scaled(state.weights, -gain, batch.drift)
 
 
 @outlined
-def _filter(
-    rule: Any, world: Any, sources: Any, state: Any, run: Any, scene: Any, steps: int
+def _run_optimal(rule: Any, constants: Any, state: Any, batch: Any, steps: int) -> None:
+    reference = batch.sensed if len(constants.channel) else batch.inputs
+    for k in range(steps - 1, -1, -1):
+        x = window(reference, k * constants.hop, len(constants.wiener))
+        desired = batch.residuals[k] + dot(constants.wiener, x)
+        batch.optimal_errors[k] = call_rule(rule, state, x, desired)
+
+
+@outlined
+def _run_filter(
+    rule: Any, constants: Any, drift: Any, states: Any, runs: Any, batch: Any, g: int, steps: int
 ) -> None:
-    """Run one group through the scene, and note its squared errors and distances there."""
-    weights, gain = state.weights, power_of_two(-run.exponent)
-    reference = scene.sensed if len(world.channel) else scene.inputs
+    """Run one group through the batch, and note its errors and distances there."""
+    state, run = states[0][g], runs[g]
+    gain, taps = power_of_two(-run.exponent), len(constants.wiener)
+    optimum = states[1][g].weights if constants.has_optimal else run.optimum
+    reference = batch.sensed if len(constants.channel) else batch.inputs
     for t in range(steps):
         k = steps - 1 - t
-        x, desired = window(reference, k * world.hop, len(weights)), scene.residuals[k]
+        x, desired = window(reference, k * constants.hop, taps), batch.residuals[k]
         if len(run.optimum):
             desired += dot(run.optimum, x)
-        scene.distances[t] = _distance(weights, run.optimum, gain)
-        scene.squares[t] = abs2(call_rule(rule, state, x, gain * desired))
-        if len(scene.drift):
-            _drift(sources[3], state, run, scene, gain)
+        batch.distances[k] = _distance(state.weights, optimum, gain)
+        for j in range(len(constants.tracked)):
+            cell = constants.tracked[j]
+            value = state.cells[cell] / gain if cell < constants.scaled_cells else state.cells[cell]
+            batch.sums[t, MEASURES + j] += where(run.present > 0, value, 0.0)
+        batch.errors[k] = call_rule(rule, state, x, gain * desired)
+        if len(batch.drift):
+            _drift(drift, state, run, batch, gain)
 
 
 @outlined
-def _add_up(world: Any, run: Any, scene: Any, steps: int, unit: float) -> None:
-    """Add what a group did to `scene.sums`, in multiples of e^`unit`."""
+def _add_up(constants: Any, run: Any, batch: Any, steps: int, unit: float) -> None:
+    """Add what a group did to `batch.sums`, in multiples of e^`unit`. Leave its own errors."""
     gain, log_scale = power_of_two(-run.exponent), LOG_4 * run.exponent - unit
     share = math.exp(run.log_weight + log_scale)
-    peak = 0.0
+    optimal_errors = batch.optimal_errors if constants.has_optimal else batch.residuals
+    noise_gain, peak = gain * constants.white_noise, 0.0
     for t in range(steps):
         k = steps - 1 - t
-        squared, distance = scene.squares[t], scene.distances[t]
-        peak = max(peak, squared)
-        if len(run.log_ratios):
-            run.log_weight += scene.log_ratios[k]
+        if constants.weighted:
+            run.log_weight += batch.log_ratios[k]
             share = math.exp(run.log_weight + log_scale)
+        error, optimal = batch.errors[k], gain * optimal_errors[k]
+        batch.errors[k] = own = error - noise_gain * batch.noise[k]
+        peak = max(peak, abs2(error))
 
-        sums, counted = scene.sums[t], share > 0
-        term = where(counted, share * squared, 0.0)
-        sums[ERROR] += term
-        sums[ERROR_SQUARED] += term * term
-        sums[DISTANCE] += where(counted, share * distance, 0.0)
-        sums[RESIDUAL] += share * abs2(gain * scene.residuals[k])
-        if len(scene.log_sizes):
-            size = _size(world, distance, gain)
-            sane = (size < OVERFLOW) & (squared < world.wildest * size)
-            sums[ERROR_PER_SIZE] += where(sane, squared / size, 1.0)
-            scene.log_sizes[t] = math.log(size) + LOG_4 * run.exponent
+        sums, counted = batch.sums[t], share > 0
+        sums[ERROR] += where(counted, share * abs2(error), 0.0)
+        sums[OWN_ERROR] += where(counted, share * abs2(own), 0.0)
+        sums[EXCESS] += where(counted, share * abs2(error - optimal), 0.0)
+        sums[DISTANCE] += where(counted, share * batch.distances[k], 0.0)
+        sums[OPTIMAL_ERROR] += share * abs2(optimal)
     run.peak = max(run.peak, peak / gain / gain)
 
 
 @outlined
-def _measure(world: Any, state: Any, run: Any, status: Any) -> Value:
-    """Update a group's sizes, retire its lost runs and rescale. Return the largest change."""
+def _trace(constants: Any, run: Any, batch: Any, trace: Any, start: int, steps: int) -> None:
     gain = power_of_two(-run.exponent)
-    size = _size(world, _distance(state.weights, run.optimum, gain), gain)
+    for t in range(steps):
+        k = steps - 1 - t
+        size = _size(constants, batch.distances[k], gain)
+        trace.log_sizes[start + t] = math.log(size) + LOG_4 * run.exponent
+        trace.errors_per_size[start + t] = abs2(batch.errors[k]) / size
+
+
+@outlined
+def _measure(constants: Any, states: Any, runs: Any, g: int, status: Any) -> Value:
+    """Update a group's sizes, retire its lost runs and rescale. Return the largest change."""
+    state, run = states[0][g], runs[g]
+    gain = power_of_two(-run.exponent)
+    optimum = states[1][g].weights if constants.has_optimal else run.optimum
+    size = _size(constants, _distance(state.weights, optimum, gain), gain)
     held = math.log(size)
-    lost = ~(size < OVERFLOW) | (run.peak > world.stop_above)
+    lost = ~(size < OVERFLOW) | (run.peak > constants.stop_above)
     if anywhere(lost):
         status.lost += total(where(lost, math.exp(run.log_weight), 0.0))
         status.overflowed |= anywhere(~(size < OVERFLOW) & (run.log_weight > -math.inf))
@@ -112,73 +147,92 @@ def _measure(world: Any, state: Any, run: Any, status: Any) -> Value:
     log_size = held + LOG_4 * run.exponent
     change = where(run.log_weight > -math.inf, abs(log_size - run.log_size), 0.0)
     run.log_size = log_size
-    if world.scaled_cells and anywhere(abs(held) > 100):
+    if constants.scaled_cells and anywhere(abs(held) > 100):
         halvings = math.floor(held / LOG_4)
-        scale(window(state.cells, 0, world.scaled_cells), power_of_two(-halvings))
+        scale(window(state.cells, 0, constants.scaled_cells), power_of_two(-halvings))
         run.exponent += halvings
     return highest(change)
 
 
 def _next_stride(stride: int, longest: int, before: float, after: float, change: float) -> int:
     """Take a census often enough to resample in time, and to rescale before anything overflows."""
-    watching = before >= RESAMPLE_BELOW  # A plain ensemble that has collapsed is past watching.
-    if change > 100 or (watching and after < 0.6 * before):
+    if change > 100 or after < 0.6 * before:
         return max(stride // 2, 1)
-    if change < 30 and (not watching or after > 0.85 * before):
+    if change < 30 and after > 0.85 * before:
         return min(2 * stride, longest)
     return stride
 
 
+@outlined
+def _lead_in(rule: Any, constants: Any, sources: Any, state: Any, run: Any, batch: Any) -> None:
+    """Fill one group's delay lines, and whatever memory the optimal filter has."""
+    for left in range(constants.lead_in, 0, -len(batch.sums)):
+        steps = min(len(batch.sums), left)
+        draw_batch(constants, sources, run, batch, steps, left - steps)
+        for k in range(steps if constants.weighted else 0):
+            run.log_weight += batch.log_ratios[k]
+        if constants.has_optimal:
+            _run_optimal(rule, constants, state, batch, steps)
+
+
+@outlined
+def _record(batch: Any, record: Array, steps: int, unit: float, rarity: float) -> None:
+    for t in range(steps):
+        sums, row = batch.sums[t], record[t]
+        for measure in range(MEASURES):
+            whole = total(sums[measure])
+            row[measure] = math.log(whole) + unit
+            row[CONCENTRATION + measure] = total(abs2(sums[measure] / whole) / batch.lane_runs)
+        row[RARITY] = rarity
+        for j in range(len(sums) - MEASURES):
+            row[TRACKED + j] = total(sums[MEASURES + j])
+
+
 @Kernel
 def advance(
-    rule: Any,
-    world: Any,
+    rules: Any,
+    constants: Any,
     sources: Any,
     states: Any,
     runs: Any,
-    scenes: Any,
+    batches: Any,
     status: Any,
     record: Array,
     traces: Any,
 ) -> None:
-    """Fill `record`, of shape (steps, SUMS + 1). If `traces` has room, trace each run's size."""
-    scene, groups = scenes[0], len(scenes[0].chances)
-    if status.stride == 0:
-        status.stride = 1
-        for g in range(groups):
-            for done in range(0, world.warm_up, len(scene.sums)):
-                steps = min(len(scene.sums), world.warm_up - done)
-                set_scene(world, sources, runs[g], scene, steps)
-                for k in range(steps if len(runs[g].log_ratios) else 0):
-                    runs[g].log_weight += scene.log_ratios[k]
-            _measure(world, states[g], runs[g], status)
-        weigh(world, runs, scene, status)
+    """Fill `record`, which has a row for each step, and `traces` for the first groups.
 
-    done = 0
-    while done < len(record):
-        steps, unit, change = min(status.stride, len(record) - done), status.unit, 0.0
-        for t in range(steps):
-            fill(scene.sums[t], 0.0)
+    Plain runs always take the longest stride, so that any filter meets the same random numbers.
+    """
+    batch, groups, tone = batches[0], len(batches[0].chances), sources[4]
+    if status.step == 0:
         for g in range(groups):
-            set_scene(world, sources, runs[g], scene, steps)
-            _filter(rule, world, sources, states[g], runs[g], scene, steps)
-            _add_up(world, runs[g], scene, steps, unit)
-            change = max(change, _measure(world, states[g], runs[g], status))
-            for t in range(steps if len(scene.log_sizes) else 0):
-                traces[g].log_sizes[done + t] = scene.log_sizes[t]
+            _lead_in(rules[1], constants, sources, states[1][g], runs[g], batch)
+            _measure(constants, states, runs, g, status)
+        weigh(constants, tone, runs, batch, status)
+
+    done, longest = 0, len(batch.sums)
+    while done < len(record):
+        steps = min(status.stride if constants.resamples else longest, len(record) - done)
+        unit, change = status.unit, 0.0
+        status.finite_steps += 0 if status.overflowed else steps
+        for t in range(steps):
+            fill(batch.sums[t], 0.0)
+        for g in range(groups):
+            draw_batch(constants, sources, runs[g], batch, steps, -1)
+            if constants.has_optimal:
+                _run_optimal(rules[1], constants, states[1][g], batch, steps)
+            _run_filter(rules[0], constants, sources[3], states, runs, batch, g, steps)
+            _add_up(constants, runs[g], batch, steps, unit)
+            if g < status.traced_groups:
+                _trace(constants, runs[g], batch, traces[g], done, steps)
+            change = max(change, _measure(constants, states, runs, g, status))
 
         before = status.agreement
-        weigh(world, runs, scene, status)
-        for t in range(steps):
-            for row in range(SUMS):
-                units = (1, 2, 1, 1, 0)[row]
-                record[done + t, row] = math.log(total(scene.sums[t, row])) + units * unit
-            record[done + t, RARITY] = status.rarity
+        weigh(constants, tone, runs, batch, status)
+        _record(batch, record[done:], steps, unit, status.rarity)
         done += steps
         status.step += steps
-        status.finite_steps += 0 if status.overflowed else steps
-        status.stride = _next_stride(
-            status.stride, len(scene.sums), before, status.agreement, change
-        )
-        if world.resamples and 0 < status.agreement < RESAMPLE_BELOW:
-            resample(states, runs, scene, status)
+        status.stride = _next_stride(status.stride, longest, before, status.agreement, change)
+        if constants.resamples and 0 < status.agreement < RESAMPLE_BELOW:
+            resample(constants, states, runs, batch, status)

@@ -1,7 +1,7 @@
 """Finds where a sampled growth rate crosses zero, and whether that answer has settled.
 
 Sampling misses bursts, so it understates a rate and overstates the crossing. The lowest crossing
-over several tilts is therefore the best, and it is believed only if cheaper samples confirm it.
+over several proposals is therefore the best, and it is believed only if cheaper samples confirm it.
 """
 
 import math
@@ -10,46 +10,30 @@ from functools import partial
 
 import numpy as np
 
-from adaptlab.results import Estimate
-from adaptlab.simulation.rates import TILTS, Dynamics, Rate
+from adaptlab.results.estimate import Bound, Estimate
+from adaptlab.simulation.rates import TILTS, Dynamics, Proposal, Rate
+from adaptlab.simulation.search import crossing, side
 from adaptlab.simulation.verdict import probability
 
 FEW, MANY = 4096, 32_768  # Runs.
 _AGREEMENT = 0.015
 _DISTANCES = (0.04, 0.1, 0.25)  # Beyond a crossing, at which to measure its slope.
 
-#: Begins to sample the rate at (value, runs, tilt). The rate rises with the value.
-Sampler = Callable[[float, int, float], Callable[[], Rate]]
-
-
-def _bisect(
-    grows: Callable[[float], bool], guess: float, factor: float, tolerance: float, highest: float
-) -> float:
-    """The crossing, to a relative tolerance; infinite if none is below `highest`."""
-    low, high, value = 0.0, math.inf, guess
-    while high > (1 + tolerance) * low:
-        low, high = (low, value) if grows(value) else (value, high)
-        if low >= highest:
-            return math.inf
-        if high < 1e-9 * guess:
-            return 0.0
-        if low and high < math.inf:
-            value = math.sqrt(low * high)
-        else:
-            value, factor = min(low * factor, highest) if low else high / factor, min(factor**2, 4)
-    return math.sqrt(low * high)
+#: Begins to sample the rate at (value, runs, proposal). The rate rises with the value.
+Sampler = Callable[[float, int, Proposal], Callable[[], Rate]]
 
 
 def find_edge(
     sample: Sampler, dynamics: Dynamics, guess: float, highest: float, *, cloned: bool
 ) -> Estimate:
-    tilts = dynamics.tilts if cloned else TILTS[:1]
-    edge = _lowest_crossing(sample, guess, highest, tilts)
+    proposals = dynamics.proposals if cloned else TILTS[:1]
+    edge = _lowest_crossing(sample, guess, highest, proposals)
     if 0 < edge < math.inf:
-        # The last tilt to lower the edge may have done so by chance, so choose afresh.
-        trials = {tilt: sample(edge * 1.04, FEW, tilt) for tilt in tilts}
-        best, runs = max(trials, key=lambda tilt: trials[tilt]().value), MANY if cloned else FEW
-        edge = _bisect(partial(_grows, sample, runs, best), edge, 1.02, 0.011, highest)
+        # The last proposal to lower the edge may have done so by chance, so choose afresh.
+        trials = {proposal: sample(edge * 1.04, FEW, proposal) for proposal in proposals}
+        best, runs = max(trials, key=lambda each: trials[each]().value), MANY if cloned else FEW
+        grows = partial(_grows, sample, runs, best)
+        edge = crossing(grows, edge, factor=1.02, tolerance=0.011, highest=highest).middle
     if not 0 < edge < math.inf:
         found = f"none found up to {highest:.3g}" if edge else "grows at every value tried"
         return Estimate(edge, 0.0, f"sampled: {found}")
@@ -66,34 +50,38 @@ def find_edge(
     if not cloned:
         return Estimate(value, error, "sampled")
 
-    cheaper = [sample(value, FEW, tilt) for tilt in tilts]
+    cheaper = [sample(value, FEW, proposal) for proposal in proposals]
     leeway = _AGREEMENT * slope + min(4 * here.error, _AGREEMENT * slope)
     confirming = sum(abs(wait().value) < leeway for wait in cheaper)
     same_paths = here.rarity < beyond.rarity / 10
     reachable = dynamics.within_reach and distance == _DISTANCES[0] and best != TILTS[-1]
-    settled = same_paths and reachable and confirming >= min(2, len(tilts))
-    return Estimate(value, error, describe_sample(here if same_paths else beyond, settled, "upper"))
+    # Tilts confirm each other, but nothing else reaches what the shift does.
+    needed = 1 if best == "shift" else min(2, len(proposals))
+    settled = same_paths and reachable and confirming >= needed
+    return described(value, error, here if same_paths else beyond, None if settled else "upper")
 
 
-def _grows(sample: Sampler, runs: int, tilt: float, value: float) -> bool:
-    """A large tilt is noisier than a small step's decay, so it must show growth clearly."""
-    rate = sample(value, runs, tilt)()
-    if tilt == 1:
-        return rate.value > 0
-    return rate.value > (1 if runs == MANY else 2) * rate.error
+def _grows(sample: Sampler, runs: int, proposal: Proposal, value: float) -> float:
+    """Loud input is noisier than a small step's decay, so it must show growth clearly."""
+    rate = sample(value, runs, proposal)()
+    return side(rate.value > (0 if proposal == 1 else 1 if runs == MANY else 2) * rate.error)
 
 
 def _lowest_crossing(
-    sample: Sampler, guess: float, highest: float, tilts: tuple[float, ...]
+    sample: Sampler, guess: float, highest: float, proposals: tuple[Proposal, ...]
 ) -> float:
-    edge = _bisect(partial(_grows, sample, FEW, tilts[0]), guess, 2, 0.02, highest)
-    for tilt in tilts[1:]:
-        grows = partial(_grows, sample, FEW, tilt)
-        if edge and grows(lower := min(edge, highest) / 1.005):
-            edge = _bisect(grows, lower / 1.02, 1.04, 0.02, highest)
+    find = partial(crossing, tolerance=0.02, highest=highest)
+    edge = find(partial(_grows, sample, FEW, proposals[0]), guess).middle
+    for proposal in proposals[1:]:
+        grows = partial(_grows, sample, FEW, proposal)
+        if edge and grows(lower := min(edge, highest) / 1.005) > 0:
+            edge = find(grows, lower / 1.02, factor=1.04).middle
     return edge
 
 
-def describe_sample(rate: Rate, settled: bool, side: str) -> str:
-    reach = f"sampled by particles, on paths of probability near {probability(rate.rarity)}"
-    return reach if settled else f"{side} estimate, which more tilt or particles may move; {reach}"
+def described(value: float, error: float, rate: Rate, bound: Bound) -> Estimate:
+    """An estimate that says how rare the paths behind it are, and which way it may still move."""
+    method = f"sampled by particles, on paths of probability near {probability(rate.rarity)}"
+    if bound:
+        method = f"{bound} estimate, which more particles may move; {method}"
+    return Estimate(value, error, method, bound=bound)

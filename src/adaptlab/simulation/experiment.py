@@ -1,6 +1,7 @@
 """A filter in a scenario, and how its runs are to be sampled."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -8,12 +9,29 @@ from typing import Any, Self
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.compiled.records import Record
+from adaptlab.compiled.records import LanesRecord, Record
 from adaptlab.filters import Filter
 from adaptlab.filters.base import Signal
+from adaptlab.results import Estimate
 from adaptlab.scenarios import Independent, Process, Recorded, Scenario
-from adaptlab.simulation.rule import LanesRule, Symmetries, find_symmetries
-from adaptlab.simulation.sources import can_tilt, source_constants
+from adaptlab.simulation import speed
+from adaptlab.simulation.rule import LanesRule, Symmetries
+from adaptlab.simulation.sources import can_shift, can_tilt, source_constants
+from adaptlab.simulation.tone import Tone, tone_constants
+from adaptlab.simulation.traits import Traits
+
+_OPTIMAL_LEAD_IN = 512  # Steps for the optimal filter's own memory to fill.
+_LARGEST_TRIED = 2**14  # Cells. A larger filter shows the same traits when it is cut to 16 taps.
+
+
+@dataclass(frozen=True, eq=False)
+class Floor:
+    """The optimal filter, where it is not the Wiener filter. See `floor.py`."""
+
+    mse: Estimate
+    rule: LanesRule
+    state: Array
+    weights: Array | None  # None if they don't hold all that was learnt.
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,13 +40,18 @@ class Experiment:
 
     rule: LanesRule
     scenario: Scenario
-    symmetries: Symmetries
+    traits: Traits
+    floors: tuple[Floor, ...] = ()  # Before and after any jump; none for the Wiener filter's.
     resamples: bool = False
     tilt: float = 1.0  # Draw the input louder; see `source_constants`.
+    tone: Tone = Tone()  # Shift the input's mean.  # noqa: RUF009
     moment: float = 1.0  # Clone in proportion to this power of a run's size.
-    ordinary: float = 0.1  # The share of clones that is kept for ordinary runs.
+    reserve: float = 0.1  # The share of clones that is chosen otherwise; see `weigh`.
     stop_above: float = math.inf  # Count a run as lost once its squared error passes this.
     weights: Array | None = None  # Start from these, not from the filter's own.
+    state: Array | None = None  # Or from this whole state, as `Population.mean_state` gives it.
+    tracked: tuple[str, ...] = ()  # The parts of the state whose mean is recorded.
+    alongside: tuple[int, int] = (0, 0)  # The `lead_in` and `cells` of others on the same signals.
 
     @classmethod
     def of(cls, filter: Filter, scenario: Scenario) -> Self:
@@ -39,28 +62,29 @@ class Experiment:
                 "lack: use White or AR input"
             )
         scenario.span(filter.taps)
-        signal = Signal(
-            power=float(scenario.covariance(filter.taps).diagonal().real.mean()),
-            dtype=np.complex128 if scenario.is_complex or filter.is_complex else np.float64,
-            covariance=partial(scenario.covariance, filter.taps),
-        )
-        prepared = filter.prepared(signal)
-        return cls(LanesRule(prepared), scenario, find_symmetries(prepared))
+        rule = tried = _rule_in(scenario, filter)
+        if _numbers_in(rule) > _LARGEST_TRIED and filter.taps > 16:
+            with suppress(ValueError):  # Its other parameters may fix the length.
+                tried = _rule_in(scenario, filter.replace(taps=16))
+        return cls(rule, scenario, Traits.of(tried))
 
     @classmethod
-    def at_any_step(cls, filter: Filter, scenario: Scenario) -> Self:
-        """For callers that will choose the step, so that it may be missing."""
+    def at_any_speed(cls, filter: Filter, scenario: Scenario) -> Self:
+        """For callers that will choose the speed, so that it may be missing."""
         check_pair(filter, scenario)
-        missing = filter.parameters().get("step", 1.0) is None
-        return cls.of(filter.replace(step=1.0) if missing else filter, scenario)
+        name = speed.speed_name(filter)
+        missing = name and filter.parameters()[name] is None
+        return cls.of(speed.at_speed(filter, 1e-3) if missing else filter, scenario)
 
     def but(self, **changes: Any) -> Self:
         return replace(self, **changes)
 
-    def tuned(self, **parameters: float) -> Self:
-        """The same experiment at another step or forgetting factor."""
-        filter = self.filter.replace(**parameters).prepared(self.filter.signal)
+    def at_speed(self, value: float) -> Self:
+        filter = speed.at_speed(self.filter, value).prepared(self.filter.signal)
         return self.but(rule=LanesRule(filter))
+
+    def with_symmetries(self, symmetries: Symmetries) -> Self:
+        return self.but(traits=replace(self.traits, symmetries=symmetries))
 
     def cloning(self) -> Self:
         # Clones of a run on a recording would all meet the same future.
@@ -75,66 +99,120 @@ class Experiment:
         return can_tilt(self.scenario.input) and not self.filter.normalized
 
     @property
+    def can_shift(self) -> bool:
+        return can_shift(self.scenario.input) and not self.filter.normalized
+
+    @property
+    def white_noise(self) -> float:
+        """The power of the part of the error that is independent of all that the filter does."""
+        separable = self.traits.a_priori and self.scenario.has_white_noise
+        return self.scenario.noise_power if separable else 0.0
+
+    @property
+    def floor(self) -> Estimate:
+        """The least mean-square error that the filter can reach, before any jump."""
+        if self.floors:
+            return self.floors[0].mse
+        wiener = self.scenario.minimum_mse(self.filter.taps)
+        if self.traits.transversal:
+            return Estimate(wiener, 0.0, "the Wiener filter's", exact=True)
+        return Estimate(
+            wiener, 0.0, "the Wiener filter's: this rule has no speed to find its own by"
+        )
+
+    @property
     def hop(self) -> int:
         """Input samples drawn per step."""
         source = self.scenario.input
         return len(source.matrix) if isinstance(source, Independent) else 1
 
+    @property
+    def line(self) -> int:
+        """Past input samples that a run holds."""
+        independent = isinstance(self.scenario.input, Independent)
+        return 0 if independent else self.scenario.span(self.filter.taps) - 1
+
+    @property
+    def lead_in(self) -> int:
+        """Steps of input that are drawn before the filter starts."""
+        own = self.line + _OPTIMAL_LEAD_IN * bool(self.floors)
+        return max(own, len(self.sources[4]["ramp"]), self.alongside[0])
+
     @cached_property
     def cells(self) -> int:
         """Roughly, the numbers that one run holds, and so the work of one step."""
-        state = sum(np.size(value) for value in self.rule.initial_state().values())
+        state = _numbers_in(self.rule) * (2 if self.floors else 1)
         parts = self.filter.zeros().itemsize // 8
         return parts * (state + self.scenario.span(self.filter.taps) + self.hop) + 8
 
     @cached_property
     def sources(self) -> tuple[Record, ...]:
-        """Constants for the input, the noise, the reference noise and the drift."""
-        scenario, dtype = self.scenario, self.filter.signal.dtype
+        """Constants for the input, the noise, the reference noise, the drift and the shift."""
+        scenario, dtype, taps = self.scenario, self.filter.signal.dtype, self.filter.taps
         law = "complex" if scenario.is_complex else "gaussian"
-        steps = scenario.drift_covariance(self.filter.taps) if scenario.drifts else [0.0]
         others: list[Process | Independent] = [
             scenario.as_process(scenario.noise),
             scenario.as_process(scenario.reference_noise),
-            Independent(steps, law),
+            Independent(scenario.drift_covariance(taps) if scenario.drifts else [0.0], law),
         ]
-        signal = source_constants(scenario.input, dtype, self.tilt)
-        return Record(signal), *(Record(source_constants(other, dtype)) for other in others)
+        return (
+            Record(source_constants(scenario.input, dtype, self.tilt)),
+            *(Record(source_constants(other, dtype)) for other in others),
+            Record(tone_constants(self.tone, scenario, taps)),
+        )
 
     @cached_property
-    def world(self) -> Record:
-        """The driver's constants."""
-        return Record(self._constants(self.scenario))
+    def constants(self) -> tuple[Record, ...]:
+        """The driver's constants, before and after any jump."""
+        stages = [self.scenario, self.scenario.after_jump()][: 2 if self.scenario.jump else 1]
+        return tuple(Record(self._constants(stage, index)) for index, stage in enumerate(stages))
 
-    @cached_property
-    def world_after_jump(self) -> Record:
-        return Record(self._constants(self.scenario.after_jump()))
-
-    def _constants(self, scenario: Scenario) -> dict[str, Any]:
-        taps, dtype = self.filter.taps, self.filter.signal.dtype
-        power, independent = self.filter.signal.power, isinstance(scenario.input, Independent)
+    def _constants(self, scenario: Scenario, stage: int) -> dict[str, Any]:
+        taps, dtype, power = self.filter.taps, self.filter.signal.dtype, self.filter.signal.power
         drift = np.trace(scenario.drift_covariance(taps)).real if scenario.drifts else 0
         channel = [1] if scenario.channel is None else scenario.channel
+        floor = self.floors[stage].mse.value if self.floors else scenario.minimum_mse(taps)
         state = self.rule.initial_state()
         scaled = sum(state[name].nbytes // 8 for name in ("weights", *self.filter.scaled_state))
         return {
-            "independent": independent,
+            "independent": isinstance(scenario.input, Independent),
             "hop": self.hop,
-            "warm_up": 0 if independent else self.scenario.span(taps) - 1,
+            "lead_in": self.lead_in,
             "channel": np.asarray([] if scenario.is_direct else channel, dtype),
             "fits": scenario.fits(taps),
             "plant": scenario.response.astype(dtype),
             "wiener": scenario.wiener(taps).astype(dtype),
             "power": power,
-            "floor": float(scenario.minimum_mse(taps) + power * drift),
-            "scaled_cells": scaled if self.symmetries.scaling else 0,
-            # A blind filter's error can grow far faster than its weights as it diverges.
-            "wildest": 1e3 if self.filter.blind else math.inf,
+            "floor": float(floor + power * drift),
+            "has_optimal": bool(self.floors),
+            "white_noise": float(self.white_noise > 0),
+            "scaled_cells": scaled if self.traits.symmetries.scaling else 0,
+            "tracked": np.concatenate([np.zeros(0, int), *map(self._cells_of, self.tracked)]),
             "resamples": self.resamples,
+            "weighted": self.tilt != 1 or self.tone.strength > 0,
             "moment": float(self.moment),
-            "ordinary": float(self.ordinary),
+            "reserve": float(self.reserve),
             "stop_above": float(self.stop_above),
         }
+
+    def _cells_of(self, name: str) -> Array:
+        state = self.rule.initial_state()
+        marked = LanesRecord({key: np.zeros_like(value) for key, value in state.items()}, 1)
+        marked[name] = 1 + 1j if np.iscomplexobj(state[name]) else 1
+        return np.flatnonzero(marked.cells[0, :, 0])
+
+
+def _rule_in(scenario: Scenario, filter: Filter) -> LanesRule:
+    signal = Signal(
+        power=scenario.reference_power(filter.taps),
+        dtype=np.complex128 if scenario.is_complex or filter.is_complex else np.float64,
+        covariance=partial(scenario.covariance, filter.taps),
+    )
+    return LanesRule(filter.prepared(signal))
+
+
+def _numbers_in(rule: LanesRule) -> int:
+    return sum(map(np.size, rule.initial_state().values()))
 
 
 def check_pair(filter: Filter, scenario: Scenario) -> None:

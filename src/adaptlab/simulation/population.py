@@ -15,111 +15,136 @@ from adaptlab.simulation.sources import stationary_memory
 from adaptlab.simulation.workers import Monitor
 
 _WORK_PER_CALL = 2**28  # Runs × steps × cells: about 0.1 s, which is how long Ctrl-C may wait.
-_TRACE_SAMPLES = 2**17
+_LONGEST_CALL = 4096  # Steps. It bounds the memory of the record and the traces.
 
 
 class Population:
+    """`traced` is how many of its runs have their sizes and errors kept, chunk by chunk."""
+
     def __init__(
-        self, experiment: Experiment, runs: int, seed: np.random.SeedSequence, traced: bool = False
+        self, experiment: Experiment, runs: int, seed: np.random.SeedSequence, traced: int = 0
     ) -> None:
-        self.experiment, self.size = experiment, runs
-        rng, self._world = np.random.default_rng(seed), experiment.world
-        self._states = self._new_states()
+        self.experiment, self.size, self._traced = experiment, runs, min(traced, runs)
+        rng, self._constants = np.random.default_rng(seed), experiment.constants[0]
+        self._states = self._optimal = self._new_states()
+        if experiment.floors:
+            self._optimal = self._filled_with(experiment.floors[0].state)
         self.runs = self._new_runs(rng)
-        self._scene = self._new_scene(rng, traced)
-        self._chunk = max(1, _WORK_PER_CALL // (max(runs, WIDTH) * experiment.cells))
-        if traced:
-            self._chunk = min(self._chunk, max(_TRACE_SAMPLES // runs, 32))
-        self._traces = LanesRecord({"log_sizes": np.zeros(self._chunk * traced)}, runs)
+
+        stride = int(
+            np.clip(240 // experiment.hop, 1, 32)
+        )  # Its samples must fit the fastest cache.
+        self._batch = self._new_batch(rng, stride)
+        steps = min(_WORK_PER_CALL // (max(runs, WIDTH) * experiment.cells), _LONGEST_CALL)
+        self._chunk = max(steps // stride, 1) * stride
+        trace = np.zeros(self._chunk if traced else 0)
+        self._traces = LanesRecord({"log_sizes": trace, "errors_per_size": trace}, traced or 1)
         self.status = Record(
-            dict.fromkeys(["step", "stride", "finite_steps", "overflowed"], 0)
-            | dict.fromkeys(["lost", "unit", "agreement", "log_moment", "rarity", "rarest"], 0.0)
-            | {"runs": runs, "plain_steps": np.iinfo(np.int64).max}
+            dict.fromkeys(["step", "finite_steps", "overflowed"], 0)
+            | dict.fromkeys(["lost", "unit", "agreement", "log_moment", "rarity"], 0.0)
+            | {"runs": runs, "stride": 1, "least_agreement": 1.0}
+            | {"plain_steps": np.iinfo(np.int64).max, "traced_groups": -(-self._traced // WIDTH)}
         )
 
     def _new_states(self) -> LanesRecord:
         """Where it can, a run holds its weights less the optimum, so small errors stay exact."""
-        rule, weights = self.experiment.rule, self.experiment.weights
-        if self.experiment.symmetries.translation:
-            start = rule.initial_state()["weights"] if weights is None else weights
-            weights = start - self._world["wiener"]
-        return LanesRecord(rule.initial_state(weights), self.size)
+        experiment, weights = self.experiment, self.experiment.weights
+        if experiment.state is not None:
+            return self._filled_with(experiment.state)
+        if experiment.traits.symmetries.translation:
+            start = experiment.rule.initial_state()["weights"] if weights is None else weights
+            weights = start - self._constants["wiener"]
+        return LanesRecord(experiment.rule.initial_state(weights), self.size)
+
+    def _filled_with(self, state: Array) -> LanesRecord:
+        states = LanesRecord(self.experiment.rule.initial_state(), self.size)
+        states.cells[:] = state[:, None]
+        return states
 
     def _new_runs(self, rng: np.random.Generator) -> LanesRecord:
         experiment, scenario = self.experiment, self.experiment.scenario
         zeros, taps = experiment.filter.zeros, experiment.filter.taps
         lanes = self._states.groups * WIDTH
-        memories = {
-            "input_memory": stationary_memory(scenario.input, lanes, rng),
-            "noise_memory": stationary_memory(scenario.as_process(scenario.noise), lanes, rng),
-            "sensor_memory": stationary_memory(
-                scenario.as_process(scenario.reference_noise), lanes, rng
-            ),
+        signals = {
+            "input_memory": scenario.input,
+            "noise_memory": scenario.as_process(scenario.noise),
+            "sensor_memory": scenario.as_process(scenario.reference_noise),
         }
-        fields = dict.fromkeys(["log_weight", "log_size", "exponent", "peak"], 0.0) | {
-            "optimum": zeros(0) if experiment.symmetries.translation else self._world["wiener"],
-            "inputs": zeros(int(self._world["warm_up"])),
+        memories = {name: stationary_memory(each, lanes, rng) for name, each in signals.items()}
+        translated = experiment.traits.symmetries.translation
+        fields = dict.fromkeys(["log_weight", "log_size", "exponent", "peak", "present"], 0.0) | {
+            "optimum": zeros(0) if translated else self._constants["wiener"],
+            "inputs": zeros(experiment.line),
             "sensed": zeros(0 if scenario.is_direct else taps - 1),
             "log_ratios": np.zeros(0 if experiment.tilt == 1 else max(taps - 1, 1)),
+            "phasor": 0j,
+            "innovations": zeros(len(experiment.sources[4]["foresight"])),
         }
         runs = LanesRecord(
             fields | {name: zeros(m.shape[1]) for name, m in memories.items()}, lanes
         )
         for name, memory in memories.items():
             runs[name] = memory
-        runs["log_weight"] = np.where(np.arange(lanes) < self.size, 0, -math.inf)
+        runs["present"] = present = np.arange(lanes) < self.size
+        runs["log_weight"] = np.where(present, 0, -math.inf)
         return runs
 
-    def _new_scene(self, rng: np.random.Generator, traced: bool) -> LanesRecord:
+    def _new_batch(self, rng: np.random.Generator, stride: int) -> LanesRecord:
         """Scratch space that every group uses in its turn."""
-        filter, hop = self.experiment.filter, self.experiment.hop
-        zeros, taps = filter.zeros, filter.taps
-        stride = int(np.clip(240 // hop, 1, 32))  # Its samples must fit in the fastest cache.
+        experiment = self.experiment
+        zeros, taps, hop = experiment.filter.zeros, experiment.filter.taps, experiment.hop
         fields = {
             "words": np.zeros(WORDS),
-            "inputs": zeros(stride * hop + int(self._world["warm_up"])),
+            "inputs": zeros(stride * hop + experiment.line),
             "log_ratios": np.zeros(stride + taps),
+            "innovations": zeros(stride + len(experiment.sources[4]["foresight"])),
             "sensed": zeros(stride + taps),
-            "residuals": zeros(stride),
-            "drift": zeros(taps * self.experiment.scenario.drifts),
+            **dict.fromkeys(["noise", "residuals", "errors", "optimal_errors"], zeros(stride)),
+            "drift": zeros(taps * experiment.scenario.drifts),
             "spare": zeros(max(taps, hop)),
-            "squares": np.zeros(stride),
             "distances": np.zeros(stride),
-            "sums": np.zeros((stride, driver.SUMS)),
-            "log_sizes": np.zeros(stride * traced),
+            "sums": np.zeros((stride, driver.MEASURES + len(self._constants["tracked"]))),
+            "lane_runs": 0.0,
             "chances": np.zeros(self.runs.groups),
-            "plain_chances": np.zeros(self.runs.groups),
+            "reserve_chances": np.zeros(self.runs.groups),
         }
-        scene = LanesRecord(fields, WIDTH)
-        scene["words"] = seed_words(rng)
-        return scene
+        batch = LanesRecord(fields, WIDTH)
+        batch["words"] = seed_words(rng)
+        batch["lane_runs"] = np.bincount(np.arange(self.size) % WIDTH, minlength=WIDTH).clip(1)
+        return batch
 
     @property
     def weights(self) -> Array:
         """Each run's weights, as the driver holds them."""
         return self._states["weights"][: self.size]
 
-    def log_sizes(self, steps: int) -> Array:
-        """Each run's log size over the last chunk, with shape (steps, runs)."""
-        return self._traces.cells[:, :steps].transpose(1, 0, 2).reshape(steps, -1)[:, : self.size]
+    def mean_state(self) -> Array:
+        """The mean of each cell over the runs, as the driver holds them."""
+        with np.errstate(all="ignore"):
+            return np.asarray(np.hstack(list(self._states.cells))[:, : self.size].mean(axis=1))
+
+    def traces(self, steps: int) -> Array:
+        """Log sizes, and own squared errors over sizes, in the last chunk: (2, runs, steps)."""
+        names = "log_sizes", "errors_per_size"
+        return np.array([self._traces[name][: self._traced, :steps] for name in names])
 
     def chunks(self, steps: int, monitor: Monitor) -> Iterator[Array]:
         """Advance by `steps`, and yield the driver's record piece by piece."""
-        jump = self.experiment.scenario.jump
+        experiment, jump = self.experiment, self.experiment.scenario.jump
         end = int(self.status["step"]) + steps
-        states = self._states.seen_as("weights")
+        optimal = experiment.floors[0].rule if experiment.floors else experiment.rule
         while (now := int(self.status["step"])) < end:
             if jump and now == jump.at:
                 self._jump()
             until = min(now + self._chunk, end, jump.at if jump and now < jump.at else end)
-            record = np.empty((until - now, driver.SUMS + 1))
+            record = np.empty((until - now, driver.TRACKED + len(self._constants["tracked"])))
             driver.advance(
-                self.experiment.rule.addresses,
-                self._world,
-                self.experiment.sources,
-                states,
+                (experiment.rule.addresses, optimal.addresses),
+                self._constants,
+                experiment.sources,
+                (self._states.seen_as("weights"), self._optimal.seen_as("weights")),
                 self.runs,
-                self._scene,
+                self._batch,
                 self.status,
                 record,
                 self._traces,
@@ -131,15 +156,17 @@ class Population:
         return np.concatenate(list(self.chunks(steps, monitor)))
 
     def _jump(self) -> None:
-        before, self._world = self._world, self.experiment.world_after_jump
-        move = self._world["wiener"] - before["wiener"]
+        before, self._constants = self.experiment.constants
+        move = self._constants["wiener"] - before["wiener"]
+        if floors := self.experiment.floors:
+            self._optimal = self._filled_with(floors[1].state)
 
         # Runs that have shrunk far must come back to true scale, or the jump would overflow.
         exponent = self.runs["exponent"]
         shrunk = np.exp2(exponent.clip(max=0)).reshape(-1, 1, WIDTH)
         self._states.cells[:, : int(before["scaled_cells"])] *= shrunk
         self.runs["exponent"] = exponent = exponent.clip(min=0)
-        if self.experiment.symmetries.translation:
+        if self.experiment.traits.symmetries.translation:
             self._states["weights"] = self._states["weights"] - np.outer(np.exp2(-exponent), move)
         else:
             self.runs["optimum"] = self.runs["optimum"] + move

@@ -4,17 +4,21 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.filters import Filter
-from adaptlab.scenarios import AR, Recorded, Scenario
+from adaptlab.scenarios import Recorded, Scenario
 from adaptlab.simulation.experiment import Experiment, check_pair
 from adaptlab.simulation.population import Population
 from adaptlab.simulation.tally import population_sizes
+from adaptlab.simulation.tone import loudest_tone
 from adaptlab.simulation.workers import Monitor, Workers
+
+#: How the input is drawn: at this many times its power, or shifted towards the loudest tone.
+Proposal = float | Literal["shift"]
 
 TILTS = (1.0, 1.6, 2.5, 4.0, 7.0, 14.0, 30.0)
 _LONGEST_STRETCH = 10_000  # Of a recording.
@@ -46,7 +50,7 @@ class Dynamics:
                 "design(). (A rule of your own that is linear must declare linear = True.)"
             )
         quiet = replace(scenario, plant=[0.0], noise=0.0, drift=0.0, jump=None)
-        experiment = Experiment.at_any_step(filter, quiet).but(ordinary=0.0)
+        experiment = Experiment.at_any_speed(filter, quiet).but(reserve=0.0)
         modes = np.linalg.eigh(quiet.covariance(filter.taps))[1].conj()
         # The slowest mode rules a decay, and must be there from the start. The strongest rules
         # a growth, and soon emerges from a trace.
@@ -58,43 +62,50 @@ class Dynamics:
         return cls(experiment, settling, 2 * settling)
 
     @property
-    def tilts(self) -> tuple[float, ...]:
-        return TILTS if self.experiment.can_tilt else TILTS[:1]
+    def proposals(self) -> tuple[Proposal, ...]:
+        """The shift comes early, since on coloured input it leaves the tilts nothing to find."""
+        if not self.experiment.can_tilt:
+            return TILTS[:1]
+        return (TILTS[0], "shift", *TILTS[1:]) if self.experiment.can_shift else TILTS
 
     @property
     def within_reach(self) -> bool:
         """Whether samples that agree can be believed.
 
-        On coloured input the mean is carried by a loud level that is held for ever. Climbing to
-        it costs so much weight that clones may never get there, and then all miss it alike.
+        On coloured input the mean is carried by a loud tone that is held for ever. Without a
+        shift, clones may never climb to it, and then all miss it alike.
         """
-        scenario = self.experiment.scenario
-        coloured = isinstance(scenario.input, AR) or scenario.channel is not None
-        return not (coloured and self.experiment.can_tilt)
+        experiment = self.experiment
+        coloured = experiment.scenario.channel is not None
+        return not (coloured and experiment.can_tilt and not experiment.can_shift)
 
     def at(self, step: float) -> Self:
-        return replace(self, experiment=self.experiment.tuned(step=step))
+        return replace(self, experiment=self.experiment.at_speed(step))
 
     def longer(self, factor: int) -> Self:
         return replace(self, settling=factor * self.settling, window=factor * self.window)
 
     def start(
         self,
-        crew: Workers,
+        pool: Workers,
         moment: float,
         runs: int,
-        tilt: float = 1.0,
+        proposal: Proposal = 1.0,
         seed: np.random.SeedSequence | None = None,
     ) -> Callable[[], Rate]:
         """Begin to sample ln E[u^moment] / moment per step, which at moment 0 is E ln u."""
         experiment = self.experiment
-        if moment:
-            experiment = experiment.cloning().but(moment=moment, tilt=tilt)
+        if moment and proposal == "shift":
+            tone = loudest_tone(experiment.rule, experiment.scenario, moment)
+            experiment = experiment.cloning().but(moment=moment, tone=tone)
+        elif moment:
+            experiment = experiment.cloning().but(moment=moment, tilt=proposal)
         # Long filters make do with fewer runs, so that a search still ends in reasonable time.
         runs = max(runs // max(self.window * experiment.cells // _FULL_SIZE_WORK, 1), 64)
-        job = partial(_sample, experiment, moment, self.settling)
-        sizes = population_sizes(experiment, runs, populations=4 if runs <= 8192 else 8)
-        results = crew.map(job, sizes, self.settling + self.window, seed)
+        settling = max(self.settling, experiment.lead_in)  # A shift acts over the input's memory.
+        job = partial(_sample, experiment, moment, settling)
+        sizes = population_sizes(experiment, runs, 4 if runs <= 8192 else 8)
+        results = pool.map(job, sizes, settling + max(self.window, 2 * experiment.lead_in), seed)
 
         def wait() -> Rate:
             rates, rarities = np.array(list(results)).T
@@ -126,7 +137,7 @@ def _sample(
         return float(population.runs["log_size"][:runs].mean())
 
     before, after = log_size_after(settling), log_size_after(steps - settling)
-    rarity = float(population.status["rarity"]) - math.log(runs)
+    rarity = min(float(population.status["rarity"]), -math.log(runs))
     return (after - before) / (steps - settling), rarity
 
 

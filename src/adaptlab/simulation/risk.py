@@ -45,23 +45,47 @@ def burst_risk(
     rng: Seed = None,
     executor: Executor | None = None,
 ) -> Estimate:
-    """The probability that, within `horizon` steps, e² passes 100 times the desired power."""
+    """The probability that a run bursts: that e² passes 100 times the desired signal's power.
+
+    For recordings and impulsive noise, that level is raised above the signal's own peaks.
+
+    Parameters
+    ----------
+    filter : Filter
+    scenario : Scenario
+    horizon : int
+        The number of steps within which a burst counts.
+    runs : int
+        Runs to simulate. Cloning lets them see risks well below ``1 / runs``.
+    rng, executor
+        As for `learning_curve`.
+
+    Returns
+    -------
+    Estimate
+
+    Examples
+    --------
+    >>> scenario = al.Scenario(al.AR([0.9]), plant=np.ones(8), noise=0.01)
+    >>> print(al.burst_risk(al.LMS(8, 0.2), scenario, horizon=500, runs=200, rng=0).value > 0.9)
+    True
+    """
     horizon = checks.count("horizon", horizon, most=checks.MAX_STEPS)
     runs = checks.count("runs", runs, least=16, most=checks.MAX_RUNS)
     experiment = Experiment.of(filter, scenario)
-    with workers(f"Sampling bursts of {filter}", executor, rng) as crew:
-        return sample_risk(crew, experiment, horizon, runs, runs)
+    with workers(f"Sampling bursts of {filter}", executor, rng) as pool:
+        return sample_risk(pool, experiment, horizon, runs, runs)
 
 
 def sample_risk(
-    crew: Workers, experiment: Experiment, horizon: int, runs: int, tilted_runs: int
+    pool: Workers, experiment: Experiment, horizon: int, runs: int, tilted_runs: int
 ) -> Estimate:
     """With `tilted_runs` runs if some tilt helps, since that sees risks far below 1 / runs."""
-    experiment = experiment.cloning().but(stop_above=burst_level(experiment.scenario), ordinary=0.3)
+    experiment = experiment.cloning().but(stop_above=burst_level(experiment.scenario), reserve=0.3)
 
     def start(tilt: float, runs: int) -> Iterator[float]:
-        sizes = population_sizes(experiment, runs, populations=8 if runs > _TRIAL_RUNS else 4)
-        return crew.map(partial(_risk, experiment.but(tilt=tilt)), sizes, horizon)
+        sizes = population_sizes(experiment, runs, 8 if runs > _TRIAL_RUNS else 4)
+        return pool.map(partial(_risk, experiment.but(tilt=tilt)), sizes, horizon)
 
     best = 1.0
     if experiment.can_tilt:

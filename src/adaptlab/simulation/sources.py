@@ -29,6 +29,11 @@ def can_tilt(signal: Process | Independent) -> bool:
     )
 
 
+def can_shift(signal: Process | Independent) -> bool:
+    """Whether it is made of Gaussian innovations, and passes through a delay line."""
+    return isinstance(signal, White | AR) and distribution(signal.distribution).is_gaussian
+
+
 def source_constants(signal: Process | Independent, dtype: type, tilt: float = 1) -> dict[str, Any]:
     """With `tilt`, samples are drawn louder: unbounded ones at that many times their power."""
     default = "complex" if dtype is np.complex128 else "gaussian"

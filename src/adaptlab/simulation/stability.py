@@ -10,7 +10,7 @@ from adaptlab.checks import Seed
 from adaptlab.filters import Filter
 from adaptlab.results import Estimate, Summary
 from adaptlab.scenarios import Recorded, Scenario
-from adaptlab.simulation.edge import FEW, MANY, describe_sample, find_edge
+from adaptlab.simulation.edge import FEW, MANY, described, find_edge
 from adaptlab.simulation.rates import TILTS, Dynamics
 from adaptlab.simulation.workers import Workers, workers
 
@@ -21,7 +21,21 @@ _HIGHEST_INDEX = 64.0
 class Growth(Summary):
     """Rates per step, as natural logs, for the one-step multiplier u of |weight error|².
 
-    `typical` is E ln u, `mean_square` is ln E u, and `tail_index` is the κ with E u^κ = 1.
+    Attributes
+    ----------
+    typical : Estimate
+        E ln u, which a single run follows.
+    mean_square : Estimate
+        ln E u, which the true mean follows.
+    tail_index : Estimate
+        The κ with E u^κ = 1: the order of the first moment that diverges.
+    regime : str
+        What those signs mean, in words.
+
+    Examples
+    --------
+    >>> al.growth(al.LMS(10, 0.17), al.Scenario(al.Independent(np.eye(10)), [1.0])).regime
+    'runs converge, but the mean diverges'
     """
 
     label: str
@@ -59,24 +73,42 @@ def growth(
     rng: Seed = None,
     executor: Executor | None = None,
 ) -> Growth:
-    """The growth rates of a linear filter, from a closed form where one exists, else sampled.
+    """How fast a linear filter's weight error grows or decays, in a run and on average.
 
-    `exact=False` samples even then. The plant and the noise play no part.
+    Parameters
+    ----------
+    filter : Filter
+    scenario : Scenario
+        Only its input matters: the plant and the noise play no part.
+    exact : bool
+        Whether to use a closed form where one exists. The rest is sampled.
+    rng, executor
+        As for `learning_curve`.
+
+    Returns
+    -------
+    Growth
+
+    Examples
+    --------
+    >>> found = al.growth(al.LMS(10, 0.16), al.Scenario(al.Independent(np.eye(10)), [1.0]))
+    >>> print(round(found.typical.value, 4), round(found.mean_square.value, 4))
+    -0.0319 -0.0129
     """
     dynamics = Dynamics.of(filter, scenario)
     filter.prepared(filter.signal)  # Refuses a missing step.
     known = theory.known_growth(filter, scenario) if exact else {}
-    with workers(f"Sampling the growth of {filter}", executor, rng) as crew:
+    with workers(f"Sampling the growth of {filter}", executor, rng) as pool:
         if "typical" not in known:
-            dynamics = _settled(crew, dynamics)
-            rate = dynamics.start(crew, 0, FEW)()
+            dynamics = _settled(pool, dynamics)
+            rate = dynamics.start(pool, 0, FEW)()
             known["typical"] = qualified(Estimate(rate.value, rate.error, "sampled"), dynamics)
         if "mean_square" not in known:
-            known["mean_square"] = qualified(_mean_square(crew, dynamics), dynamics)
+            known["mean_square"] = qualified(_mean_square(pool, dynamics), dynamics)
         if known["typical"].value >= 0:
             known.setdefault("tail_index", Estimate(0.0, 0.0, "none, since typical runs grow"))
         if "tail_index" not in known:
-            known["tail_index"] = qualified(_tail_index(crew, dynamics), dynamics)
+            known["tail_index"] = qualified(_tail_index(pool, dynamics), dynamics)
     return Growth(str(filter), **known)
 
 
@@ -90,14 +122,14 @@ def qualified(estimate: Estimate, dynamics: Dynamics) -> Estimate:
     return replace(estimate, method=method)
 
 
-def _settled(crew: Workers, dynamics: Dynamics) -> Dynamics:
+def _settled(pool: Workers, dynamics: Dynamics) -> Dynamics:
     """Lengthen the runs until the typical rate holds still, as it does late for slow filters."""
     if isinstance(dynamics.experiment.scenario.input, Recorded):
         return dynamics
-    rate = dynamics.start(crew, 0, 256)()
+    rate = dynamics.start(pool, 0, 256)()
     while dynamics.window * dynamics.experiment.cells < 2**21:
         longer = dynamics.longer(3)
-        later = longer.start(crew, 0, 256)()
+        later = longer.start(pool, 0, 256)()
         noise = 4 * math.hypot(rate.error, later.error)
         if not abs(later.value - rate.value) > 0.02 * abs(later.value) + noise:
             break
@@ -105,20 +137,20 @@ def _settled(crew: Workers, dynamics: Dynamics) -> Dynamics:
     return dynamics
 
 
-def _mean_square(crew: Workers, dynamics: Dynamics) -> Estimate:
-    waits = {tilt: dynamics.start(crew, 1, FEW, tilt) for tilt in dynamics.tilts}
-    trials = {tilt: wait() for tilt, wait in waits.items()}
-    best = max(trials, key=lambda tilt: trials[tilt].value)
-    rate = dynamics.start(crew, 1, MANY, best)()
+def _mean_square(pool: Workers, dynamics: Dynamics) -> Estimate:
+    waits = {each: dynamics.start(pool, 1, FEW, each) for each in dynamics.proposals}
+    trials = {each: wait() for each, wait in waits.items()}
+    best = max(trials, key=lambda each: trials[each].value)
+    rate = dynamics.start(pool, 1, MANY, best)()
     leeway = 0.02 * abs(rate.value) + 3 * math.hypot(rate.error, trials[best].error)
     moved = abs(rate.value - trials[best].value) > leeway
     settled = dynamics.within_reach and best != TILTS[-1] and not moved
-    return Estimate(rate.value, rate.error, describe_sample(rate, settled, "lower"))
+    return described(rate.value, rate.error, rate, None if settled else "lower")
 
 
-def _tail_index(crew: Workers, dynamics: Dynamics) -> Estimate:
+def _tail_index(pool: Workers, dynamics: Dynamics) -> Estimate:
     return find_edge(
-        partial(dynamics.start, crew),
+        partial(dynamics.start, pool),
         dynamics,
         guess=2.0,
         highest=_HIGHEST_INDEX,

@@ -1,57 +1,45 @@
 """What the median run does."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
+from scipy import ndimage
 
 from adaptlab.checks import Array
-from adaptlab.compiled.vectors import WIDTH
-from adaptlab.simulation import driver
-from adaptlab.simulation.experiment import Experiment
-from adaptlab.simulation.population import Population
-from adaptlab.simulation.tally import population_sizes
-from adaptlab.simulation.workers import Monitor, Workers
+
+_WINDOW = 64  # Steps. The median of a single squared error would lie 3.4 dB low.
+_PIECE = 1024  # Steps that are gathered before they are reduced, so that memory stays flat.
 
 
-@dataclass(frozen=True, eq=False)
-class _Witness:
-    log_median_size: Array
-    log_error_per_size: Array
+class Typical:
+    """The median over runs of each run's own mean-square error, gathered chunk by chunk.
 
-
-def start_typical(
-    crew: Workers, experiment: Experiment, runs: int, steps: int
-) -> Callable[[], Array]:
-    """Set plain runs going, and return the function that waits for the typical log MSE.
-
-    That is the median size times the mean of e² / size: each run's error as it would be at the
-    median distance from the optimum. Where runs agree it is the MSE, which the median of e² is not.
+    A run's mean-square error at a step is its size then, times its mean of e² / size nearby.
+    Dividing by the size, and by the trend that all runs share, lets the window span a steep curve.
     """
-    runs = int(np.clip(runs, 256, 2048))
-    sizes = [-(-size // WIDTH) * WIDTH for size in population_sizes(experiment, runs, 4)]
-    witnesses = crew.map(partial(_witness, experiment), sizes, steps)
 
-    def wait() -> Array:
-        found = list(witnesses)
-        ratios = np.logaddexp.reduce([each.log_error_per_size for each in found])
-        median = np.median([each.log_median_size for each in found], axis=0)
-        return np.asarray(median + ratios - math.log(sum(sizes)))
+    def __init__(self) -> None:
+        self._waiting: list[Array] = []
+        self._done: list[Array] = []
 
-    return wait
+    def add(self, traces: Array) -> None:
+        if sum(each.shape[2] for each in self._waiting) >= _PIECE:
+            self._reduce()
+        self._waiting.append(traces)
 
+    def log_errors(self) -> Array:
+        self._reduce()
+        return np.concatenate(self._done)
 
-def _witness(
-    experiment: Experiment, runs: int, steps: int, seed: np.random.SeedSequence, monitor: Monitor
-) -> _Witness:
-    population = Population(experiment, runs, seed, traced=True)
-    medians, ratios = [], []
-    for record in population.chunks(steps, monitor):
-        # An overflowed run is NaN, which sorts last as it should.
-        sizes = np.partition(population.log_sizes(len(record)), runs // 2)
-        medians.append(sizes[:, runs // 2].copy())
-        ratios.append(record[:, driver.ERROR_PER_SIZE])
-    median, ratio = np.concatenate(medians), np.concatenate(ratios)
-    return _Witness(np.where(np.isnan(median), math.inf, median), ratio)
+    def _reduce(self) -> None:
+        log_sizes, ratios = np.concatenate(self._waiting, axis=2)
+        self._waiting.clear()
+        lost = ~(log_sizes < math.inf) | ~(ratios < 1e100)
+        ratios = np.where(lost, 1.0, ratios) + 1e-300
+        # The trend needs no particular scale, only to ignore the odd burst.
+        trend = np.sqrt(ratios).mean(axis=0) ** 2 if len(ratios) > 1 else ratios.mean()
+        relative = (ratios / trend).clip(max=1e6)  # A running sum must not lose the small ones.
+        nearby = ndimage.uniform_filter1d(relative, _WINDOW, axis=1).clip(1e-9)
+        levels = np.where(lost, math.inf, log_sizes + np.log(nearby))
+        middle = len(levels) // 2
+        self._done.append(np.partition(levels, middle, axis=0)[middle] + np.log(trend))

@@ -8,8 +8,9 @@ import numpy as np
 from adaptlab.filters import LMS, NLMS, RLS, Filter, LMSNewton
 from adaptlab.filters.base import Signal
 from adaptlab.results import Estimate
-from adaptlab.scenarios import Distribution, Independent, Scenario, White, distribution
+from adaptlab.scenarios import AR, Distribution, Independent, Scenario, White, distribution
 from adaptlab.theory.approximations import Exponential, FirstOrder
+from adaptlab.theory.autoregressive import AutoregressiveLine, is_quick
 from adaptlab.theory.coordinates import Coordinates
 from adaptlab.theory.delay_line import DelayLine, longest_line
 from adaptlab.theory.errors import NoTheory
@@ -106,12 +107,6 @@ def step_of(f: Filter) -> float:
     return step
 
 
-def input_power(scenario: Scenario, taps: int) -> float:
-    """The mean eigenvalue of the regressor's covariance."""
-    size = taps if isinstance(scenario.input, Independent) else 1  # Others are stationary.
-    return float(scenario.covariance(size).diagonal().real.mean())
-
-
 def coordinates_of(f: Filter, scenario: Scenario) -> Coordinates:
     covariance = scenario.covariance(f.taps)
     if isinstance(f, LMSNewton):
@@ -127,7 +122,7 @@ def coordinates_of(f: Filter, scenario: Scenario) -> Coordinates:
 
 def in_scenario(f: AnyFilter, scenario: Scenario) -> AnyFilter:
     """The filter with the defaults that it would take from this input."""
-    power = input_power(scenario, f.taps)
+    power = scenario.reference_power(f.taps)
     return f.prepared(Signal(power, dtype=complex, covariance=lambda: scenario.covariance(f.taps)))
 
 
@@ -142,16 +137,8 @@ def dynamics(
     """The theory of how a weight error dies away, which depends on the input alone."""
     check_covered(f, scenario, instead)
     source, law = scenario.input, entries(scenario)
-    approximate = independence or first_order or law is None
-    if isinstance(source, White) and f.taps > 1 and _acts_as_lms(f) and not approximate:
-        if f.taps > (longest := longest_line(source.distribution)):
-            raise NoTheory(
-                f"the exact theory of a delay line of {source.distribution} samples reaches "
-                f"{longest} taps, not {f.taps}; independence=True gives an approximation",
-                instead,
-            )
-        moments = DelayLine(source.distribution, f.taps, source.power)
-        return Analysis(moments, coordinates_of(f, scenario))
+    if not (independence or first_order) and (line := exact_line(f, scenario)):
+        return Analysis(line, coordinates_of(f, scenario))
 
     coordinates = coordinates_of(f, scenario)
     if isinstance(f, RLS):
@@ -173,6 +160,21 @@ def dynamics(
     )
 
 
+def exact_line(f: Filter, scenario: Scenario) -> DelayLine | None:
+    """The exact moments of the filter's delay line, where they are few enough to follow."""
+    source = scenario.input
+    if not scenario.is_direct or f.parameters().get("leak"):
+        return None
+    if isinstance(source, White) and _acts_as_lms(f):
+        if 1 < f.taps <= longest_line(source.distribution):
+            return DelayLine(source.distribution, f.taps, source.power)
+    elif isinstance(source, AR) and type(f) is LMS and not source.is_complex:
+        pole, *others = source.feedback
+        if not any(others) and is_quick(pole, f.taps):
+            return AutoregressiveLine("gaussian", f.taps, source.power, float(pole))
+    return None
+
+
 def _acts_as_lms(f: Filter) -> bool:
     """On white input, Newton's method is LMS unless it was told that the input is coloured."""
     if isinstance(f, LMSNewton) and f.covariance is not None:
@@ -188,10 +190,7 @@ def analyse(
     check_covered(f, scenario, "adaptlab.learning_curve")
     if scenario.jump is not None:
         raise NoTheory("there is no formula for a plant that jumps")
-    if scenario.identifies(f.taps):
-        return dynamics(f, scenario, independence=independence, first_order=first_order)
-    # No longer exact in any case, so a long delay line need not be refused.
-    source = scenario.input
-    independence |= isinstance(source, White) and f.taps > longest_line(source.distribution)
     analysis = dynamics(f, scenario, independence=independence, first_order=first_order)
+    if scenario.identifies(f.taps):
+        return analysis
     return replace(analysis, assumptions=(*analysis.assumptions, _RESIDUAL))

@@ -1,6 +1,6 @@
 """Second moments of LMS on a delay line of independent samples, with no independence assumed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -43,11 +43,21 @@ class DelayLine(Moments):
     def closure(self) -> Closure:
         return close(self.distribution, self.taps)
 
+    @property
+    def weakest_mode(self) -> float:
+        """The least eigenvalue of the regressor's covariance, over the power."""
+        return 1.0
+
+    @property
+    def spectral_peak(self) -> float:
+        """The peak of the input's spectrum, over the power."""
+        return 1.0
+
     def rate(self, step: float) -> float:
-        return _rate(self.distribution, self.taps, step * self.power)
+        return _rate(replace(self, power=1.0), step * self.power)
 
     def limit(self) -> float:
-        return _limit(self.distribution, self.taps) / self.power
+        return _limit(replace(self, power=1.0)) / self.power
 
     def steady(self, step: float) -> Steady | None:
         if (rate := self.rate(step)) >= 0:
@@ -57,7 +67,7 @@ class DelayLine(Moments):
         # Moments of the weights alone change slowly; scaling their equations evens that out.
         scale = np.where(closure.change[0].diagonal() == 0, 1 / step, 1.0)
         balanced = csr_array(-(diags_array(scale) @ _change(closure, step)).T)
-        areas = scale * _solve(balanced, closure.outputs[0], conditioning=step / -rate)
+        areas = scale * self._solve(balanced, closure.outputs[0], conditioning=step / -rate)
         area = np.zeros((self.taps, self.taps))
         np.add.at(area, (closure.rows, closure.columns), self.power * areas * closure.lift)
         return Steady(float(step**2 * areas @ closure.noise), (area + area.T) / 2)
@@ -79,9 +89,22 @@ class DelayLine(Moments):
     def seconds(self, steps: int) -> float:
         if self.taps == _LONGEST and not has_constant_modulus(self.distribution):
             return 1.5 + 1e-2 * steps  # Not worth building just to ask.
+        if self.taps == _LONGEST - 1 and not has_constant_modulus(self.distribution):
+            return 0.3 + 1e-3 * steps
         if strides(len(self.closure.lift) + 1, steps):
             return 0.1 + 5e-7 * steps
         return steps * (2e-5 + 1.5e-9 * sum(part.nnz for part in self.closure.change))
+
+    def _solve(self, matrix: csr_array, target: Array, conditioning: float) -> Array:
+        if len(target) <= _LARGEST_DENSE:
+            return np.asarray(np.linalg.solve(matrix.toarray(), target))
+        tolerance = min(
+            1e-11 + 1e-13 * conditioning, 0.1
+        )  # Near the limit, rounding allows no more.
+        solution, failed = gmres(matrix, target, rtol=tolerance, restart=100, maxiter=20)
+        if failed:
+            raise ArithmeticError("the steady state of the moment equations did not converge")
+        return np.asarray(solution)
 
 
 def _change(closure: Closure, step: float) -> csr_array:
@@ -103,16 +126,15 @@ def _isotropic(closure: Closure) -> Array:
 
 
 @lru_cache(maxsize=256)
-def _rate(name: str, taps: int, step: float) -> float:
+def _rate(line: DelayLine, step: float) -> float:
     if step < _TINY_STEP:
-        return -2 * step
-    closure = close(name, taps)
-    return _slowest_mode(closure, step, _isotropic(closure))[0]
+        return -2 * step * line.weakest_mode
+    return _slowest_mode(line.closure, step, _isotropic(line.closure))[0]
 
 
 @lru_cache(maxsize=64)
-def _limit(name: str, taps: int) -> float:
-    closure = close(name, taps)
+def _limit(line: DelayLine) -> float:
+    closure = line.closure
     mode = _isotropic(closure)
 
     def rate(step: float) -> float:
@@ -120,14 +142,4 @@ def _limit(name: str, taps: int) -> float:
         value, mode = _slowest_mode(closure, step, mode)
         return value
 
-    return crossing(rate, 0.9 / taps, 1.25, rtol=1e-11)
-
-
-def _solve(matrix: csr_array, target: Array, conditioning: float) -> Array:
-    if len(target) <= _LARGEST_DENSE:
-        return np.asarray(np.linalg.solve(matrix.toarray(), target))
-    tolerance = min(1e-11 + 1e-13 * conditioning, 0.1)  # Near the limit, rounding allows no better.
-    solution, failed = gmres(matrix, target, rtol=tolerance, restart=100, maxiter=20)
-    if failed:
-        raise ArithmeticError("the steady state of the moment equations did not converge")
-    return np.asarray(solution)
+    return crossing(rate, 0.9 / (line.taps * line.spectral_peak), 1.25, rtol=1e-11)

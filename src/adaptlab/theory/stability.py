@@ -16,7 +16,7 @@ from adaptlab.theory.analysis import (
     coordinates_of,
     dynamics,
     entries,
-    input_power,
+    exact_line,
     is_independent,
     step_of,
 )
@@ -54,7 +54,7 @@ def _check_gradient(f: Filter, scenario: Scenario, instead: str) -> None:
 
 def _exact_dynamics(f: Filter, scenario: Scenario) -> Analysis:
     _check_gradient(f, scenario, _GROWTH)
-    if entries(scenario) is not None:
+    if is_independent(f, scenario) or exact_line(f, scenario):
         analysis = dynamics(f, scenario)
         if analysis.exact:
             return analysis
@@ -94,7 +94,7 @@ def _mean_limit(f: Filter, scenario: Scenario) -> Estimate:
     ideal_newton = isinstance(f, LMSNewton) and f.covariance is None
     white = isinstance(scenario.input, White) and scenario.is_direct
     if ideal_newton or (type(f) is LMS and white):
-        largest = input_power(scenario, f.taps)
+        largest = scenario.reference_power(f.taps)
     else:
         largest = float(coordinates_of(f, scenario).gains.max())
     exact = is_independent(f, scenario)

@@ -16,7 +16,6 @@ from adaptlab.theory.analysis import (
     check_covered,
     coordinates_of,
     in_scenario,
-    input_power,
 )
 from adaptlab.theory.approximations import FirstOrder
 from adaptlab.theory.errors import NoTheory
@@ -165,7 +164,7 @@ def step_for_misadjustment(f: Filter, scenario: Scenario, misadjustment: float) 
             )
         formula = "taps · (1 − forgetting) / (1 + forgetting)"
         return _textbook((f.taps - target) / (f.taps + target), formula)
-    trace = f.taps * input_power(scenario, f.taps)
+    trace = f.taps * scenario.reference_power(f.taps)
     if isinstance(f, NLMS):
         regularized = 1 + in_scenario(f, scenario).epsilon / trace
         return _textbook(regularized * 2 * target / (1 + target), "step / (2 − step)")

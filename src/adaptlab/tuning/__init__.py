@@ -1,7 +1,18 @@
-"""Choosing steps: their limits, a safe design, and a fair comparison."""
+"""Choosing steps: their limits, a safe design, a sweep and a fair comparison."""
 
 from adaptlab.tuning.comparison import Comparison, Contender, compare
 from adaptlab.tuning.limits import StepLimits, step_limits
 from adaptlab.tuning.safe_step import Design, design
+from adaptlab.tuning.sweeping import Sweep, sweep
 
-__all__ = ["Comparison", "Contender", "Design", "StepLimits", "compare", "design", "step_limits"]
+__all__ = [
+    "Comparison",
+    "Contender",
+    "Design",
+    "StepLimits",
+    "Sweep",
+    "compare",
+    "design",
+    "step_limits",
+    "sweep",
+]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,12 +14,13 @@ from adaptlab.checks import Seed
 from adaptlab.filters import Filter, LMSNewton
 from adaptlab.results import Estimate, LearningCurve, Summary
 from adaptlab.scenarios import Scenario
-from adaptlab.simulation import learning_curve
+from adaptlab.simulation import learning_curves
 from adaptlab.simulation.experiment import check_pair
+from adaptlab.simulation.speed import at_speed
 from adaptlab.simulation.workers import Workers, workers
-from adaptlab.tuning.knob import Knob, Setting, steady_version
 from adaptlab.tuning.learning import Learning, measure_learning
 from adaptlab.tuning.safe_step import check_misadjustment
+from adaptlab.tuning.tuner import Setting, Tuner, steady_experiment
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,12 +32,13 @@ _CURVE_RUNS, _LONGEST_CURVE = 2048, 20_000
 class Contender:
     """A tuned filter. If it is not `matched`, no setting gave the misadjustment asked for.
 
-    Like the times, `curve` is of plain runs. It is not trusted where rare bursts lift the mean.
+    Like the times, `curve` is what experiments show.
     """
 
     filter: Filter
     matched: bool
     misadjustment: Estimate
+    floor: Estimate
     learning_time: Estimate
     settling_time: Estimate
     curve: LearningCurve
@@ -43,16 +46,61 @@ class Contender:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Summary):
-    """`ranking` runs from the quickest learner to the slowest, with unmatched filters last.
+    """Filters that are tuned to one misadjustment, and how soon each learns.
 
-    `newton` is the ideal LMS/Newton filter, or None if the input's covariance is singular.
-    `least_squares` is the settling time of a batch fit, which bounds them all.
+    Attributes
+    ----------
+    ranking : tuple of Contender
+        By learning time, from the quickest, with unmatched filters last. Each has `filter`,
+        `matched`, `misadjustment`, `floor`, `learning_time`, `settling_time` and `curve`.
+    settling_ranking : tuple of Contender
+        The same by settling time.
+    rankings_differ : bool
+        Whether some filter clearly learns sooner than another, but settles later.
+    newton : Contender or None
+        The ideal LMS/Newton filter, unless the input's covariance is singular.
+    least_squares : Estimate
+        The settling time of a batch fit, which bounds them all.
+    verdict : str
+
+    Examples
+    --------
+    >>> scenario = al.Scenario(al.White(), plant=[1, 0.5], noise=0.01)
+    >>> print(al.compare([al.LMS(2)], scenario, rng=0).rankings_differ)
+    False
     """
 
     misadjustment: float
     ranking: tuple[Contender, ...]
     newton: Contender | None
     least_squares: Estimate
+
+    @property
+    def settling_ranking(self) -> tuple[Contender, ...]:
+        return tuple(sorted(self.ranking, key=lambda each: _rank(each, each.settling_time)))
+
+    @property
+    def rankings_differ(self) -> bool:
+        return bool(self._reversals())
+
+    @property
+    def verdict(self) -> str:
+        if not (reversals := self._reversals()):
+            return "Learning time and settling time give the same order, within their errors."
+        learner, settler = reversals[0]
+        return (
+            f"The two times rank differently: {learner.filter} learns sooner, but "
+            f"{settler.filter} settles sooner. Learning time weighs the first decibels of the "
+            "fall, and settling time the last."
+        )
+
+    def _reversals(self) -> list[tuple[Contender, Contender]]:
+        return [
+            (a, b)
+            for a, b in combinations((each for each in self.ranking if each.matched), 2)
+            if _sooner(a.learning_time, b.learning_time)
+            and _sooner(b.settling_time, a.settling_time)
+        ]
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each filter's curve, beside the ideal one."""
@@ -61,13 +109,13 @@ class Comparison(Summary):
         return plot_comparison(self, ax)
 
     def title(self) -> str:
-        return f"Learning times at a misadjustment of {100 * self.misadjustment:.3g}%"
+        return f"Learning and settling times at a misadjustment of {100 * self.misadjustment:.3g}%"
 
     def rows(self) -> dict[str, str]:
         rows = {str(place): self._describe(each) for place, each in enumerate(self.ranking, 1)}
         if self.newton and self.newton not in self.ranking:
             rows["ideal"] = self._describe(self.newton)
-        return rows | {"least squares": f"settles in {self.least_squares}"}
+        return rows | {"least squares": f"settles in {self.least_squares}", "verdict": self.verdict}
 
     def _describe(self, each: Contender) -> str:
         if not each.matched:
@@ -78,9 +126,10 @@ class Comparison(Summary):
             f" ({time.value / self.newton.learning_time.value:.2f} × ideal)" if self.newton else ""
         )
         settles = f"in {settling.value:,.0f} ± {settling.error:.0f}"
-        if settling.method.startswith("at least"):
+        if settling.bound == "lower":
             settles = f"after more than {settling.value:,.0f}"
-        return f"{each.filter}: {time.value:.4g} ± {time.error:.2g} steps{ratio}, settles {settles}"
+        learns = f"learns in {time.value:.4g} ± {time.error:.2g} steps{ratio}"
+        return f"{each.filter}: {learns}, settles {settles}"
 
 
 def compare(
@@ -91,7 +140,33 @@ def compare(
     rng: Seed = None,
     executor: Executor | None = None,
 ) -> Comparison:
-    """Tune each filter to the misadjustment by simulation, and rank them by learning time."""
+    """Tune each filter to the misadjustment by simulation, and see which learns first.
+
+    Parameters
+    ----------
+    filters : iterable of Filter
+        All of one length. Their own steps or forgetting factors are ignored.
+    scenario : Scenario
+    misadjustment : float
+        The steady excess error, over the least error that each filter can reach.
+    rng, executor
+        As for `learning_curve`.
+
+    Returns
+    -------
+    Comparison
+
+    References
+    ----------
+    B. Widrow, "On the speed of convergence of adaptive algorithms".
+
+    Examples
+    --------
+    >>> scenario = al.Scenario(al.AR([0.9]), plant=[1, -0.8], noise=0.01)
+    >>> found = al.compare([al.LMS(2), al.RLS(2)], scenario, rng=0)
+    >>> [type(each.filter).__name__ for each in found.ranking]
+    ['RLS', 'LMS']
+    """
     filters, target = list(filters), check_misadjustment(misadjustment)
     checks.count("the number of filters", len(filters), most=64)
     for filter in filters:
@@ -104,48 +179,48 @@ def compare(
             "with a drifting plant two steps give each misadjustment: "
             "compare the filters' best tracking with design()"
         )
-    scenario, rng = steady_version(scenario, taps), np.random.default_rng(rng)
+    scenario, rng = steady_experiment(filters[0], scenario).scenario, np.random.default_rng(rng)
     ideal = LMSNewton(taps)
     invertible = np.linalg.cond(scenario.covariance(taps)) < 1e13
     entrants = list(dict.fromkeys([*filters, ideal] if invertible else filters))
 
-    with workers("Comparing filters", executor, rng) as crew:
-        knobs = [Knob(crew, filter, scenario, target) for filter in entrants]
-        trials = [_trial(crew, knob) for knob in knobs]
+    with workers("Comparing filters", executor, rng) as pool:
+        trials = [_trial(pool, Tuner(pool, filter, scenario, target)) for filter in entrants]
         slowest = np.nanmax([0, *(learning.settling.value for _, learning in trials)])
         steps = int(np.clip(1.5 * slowest, 200, _LONGEST_CURVE))
-        contenders = {}
-        for filter, knob, (setting, learning) in zip(entrants, knobs, trials, strict=True):
-            tuned = filter.replace(**knob.parameter(setting.speed))
-            contenders[filter] = Contender(
-                filter=tuned,
-                matched=abs(setting.misadjustment.value / target - 1) < 0.1,
-                misadjustment=setting.misadjustment,
-                learning_time=learning.time,
-                settling_time=learning.settling,
-                curve=learning_curve(
-                    tuned,
-                    scenario,
-                    steps,
-                    _CURVE_RUNS,
-                    method="ensemble",
-                    rng=rng,
-                    executor=executor,
-                ),
-            )
+        tuned = [at_speed(f, trial[0].speed) for f, trial in zip(entrants, trials, strict=True)]
+        curves = learning_curves(tuned, scenario, steps, _CURVE_RUNS, rng=rng, executor=executor)
 
-    ranking = sorted((contenders[filter] for filter in filters), key=_rank)
+    contenders = {
+        entrants[k]: Contender(
+            filter=tuned[k],
+            matched=abs(setting.misadjustment.value / target - 1) < 0.1,
+            misadjustment=setting.misadjustment,
+            floor=curves[k].floor,
+            learning_time=learning.time,
+            settling_time=learning.settling,
+            curve=curves[k],
+        )
+        for k, (setting, learning) in enumerate(trials)
+    }
+    ranking = sorted((contenders[f] for f in filters), key=lambda c: _rank(c, c.learning_time))
     # A fit to N Gaussian regressors has misadjustment taps / (N − taps − 1), less the 1 if complex.
     samples = taps / (2 * target) + taps + (not scenario.is_complex)
     batch = Estimate(samples, 0.0, "a batch fit, if the regressors were independent Gaussians")
     return Comparison(target, tuple(ranking), contenders.get(ideal), batch)
 
 
-def _trial(crew: Workers, knob: Knob) -> tuple[Setting, Learning]:
-    setting = knob.meet_target()
-    return setting, measure_learning(crew, knob.experiment(setting.speed), setting.misadjustment)
+def _trial(pool: Workers, tuner: Tuner) -> tuple[Setting, Learning]:
+    setting = tuner.meet_target()
+    experiment = tuner.steady.at_speed(setting.speed)
+    return setting, measure_learning(pool, experiment, setting.misadjustment)
 
 
-def _rank(contender: Contender) -> tuple[bool, float]:
-    time = contender.learning_time.value
-    return not contender.matched, math.inf if math.isnan(time) else time
+def _rank(contender: Contender, time: Estimate) -> tuple[bool, float]:
+    return not contender.matched, math.inf if math.isnan(time.value) else time.value
+
+
+def _sooner(time: Estimate, other: Estimate) -> bool:
+    """By more than chance, and than the 2% by which two tunings may differ."""
+    margin = 2 * math.hypot(time.error, other.error) + 0.02 * other.value
+    return time.bound is None and time.value < other.value - margin

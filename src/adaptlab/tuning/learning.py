@@ -22,16 +22,17 @@ class Learning:
     settling: Estimate  # Steps until the excess error is within 3 dB of its steady level.
 
 
-def measure_learning(crew: Workers, experiment: Experiment, steady: Estimate) -> Learning:
-    scenario, taps = experiment.scenario, experiment.filter.taps
-    height = scenario.desired_power / scenario.minimum_mse(taps) - 1
+def measure_learning(pool: Workers, experiment: Experiment, misadjustment: Estimate) -> Learning:
+    """`misadjustment` is the steady level that the filter is on its way to."""
+    taps, floor = experiment.filter.taps, experiment.floor.value
+    height, steady = experiment.scenario.desired_power - floor, misadjustment.over(1 / floor)
     if not 0 < steady.value < height:
         nothing = Estimate(math.nan, 0.0, "none: it settles no lower than it starts")
         return Learning(nothing, nothing)
 
-    steps = 256 + round(4 * taps / min(steady.value, 1))
+    steps = 256 + round(4 * taps / min(misadjustment.value, 1))
     while True:
-        excess = Excess.sample(crew, experiment, _RUNS, steps)
+        excess = Excess.sample(pool, experiment, _RUNS, steps)
         end = excess.mean(steps - steps // 8)
         settled = end.value < 1.1 * steady.value + 2 * end.error
         affordable = 3 * steps <= min(_LONGEST, _WORK // (_RUNS * experiment.cells))
@@ -47,5 +48,7 @@ def measure_learning(crew: Workers, experiment: Experiment, steady: Estimate) ->
     if not settled:
         area = replace(area, method=f"{area.method}; over the first {steps:,} steps only")
     if end.value > 2 * steady.value:
-        settling = Estimate(steps, 0.0, "at least: it had not settled when the runs ended")
+        settling = Estimate(
+            steps, 0.0, "at least: it had not settled when the runs ended", bound="lower"
+        )
     return Learning(area, settling)

@@ -15,6 +15,7 @@ from adaptlab.scenarios import Scenario
 from adaptlab.simulation.edge import find_edge
 from adaptlab.simulation.experiment import check_pair
 from adaptlab.simulation.rates import Dynamics, mean_update
+from adaptlab.simulation.speed import speed_name
 from adaptlab.simulation.stability import qualified
 from adaptlab.simulation.workers import Workers, workers
 
@@ -26,9 +27,22 @@ _MOMENTS = {"almost_sure": 0, "mean_square": 1, "averaging": 2}
 class StepLimits(Summary):
     """The largest steps at which the weights converge, in four senses.
 
-    Above `averaging` an average of runs has infinite variance, above `mean_square` the MSE
-    diverges, and above `almost_sure` the runs themselves do. `mean` is the textbook's bound on the
-    mean weights, which says little of any of these.
+    Attributes
+    ----------
+    averaging : Estimate
+        Above it, an average of runs has infinite variance.
+    mean_square : Estimate
+        Above it, the true mean-square error diverges.
+    almost_sure : Estimate
+        Above it, the runs themselves diverge.
+    mean : Estimate
+        The textbook's bound on the mean weights, which says little of the others.
+
+    Examples
+    --------
+    >>> limits = al.step_limits(al.LMS(10), al.Scenario(al.Independent(np.eye(10)), [1.0]))
+    >>> print(limits.averaging.value < limits.mean_square.value < limits.almost_sure.value)
+    True
     """
 
     label: str
@@ -53,24 +67,43 @@ def step_limits(
     rng: Seed = None,
     executor: Executor | None = None,
 ) -> StepLimits:
-    """The step limits of a linear filter, from a closed form where one exists, else sampled.
+    """The steps at which a linear filter stops converging, in four senses.
 
-    `exact=False` samples even then. The filter's own step, the plant and the noise play no part.
+    Parameters
+    ----------
+    filter : Filter
+        Its own step is ignored, and may be left out.
+    scenario : Scenario
+        Only its input matters: the plant and the noise play no part.
+    exact : bool
+        Whether to use a closed form where one exists. The rest is sampled.
+    rng, executor
+        As for `learning_curve`.
+
+    Returns
+    -------
+    StepLimits
+
+    Examples
+    --------
+    >>> limits = al.step_limits(al.LMS(10), al.Scenario(al.Independent(np.eye(10)), [1.0]))
+    >>> print(round(limits.mean_square.value, 4), round(limits.almost_sure.value, 4))
+    0.1667 0.1799
     """
     check_pair(filter, scenario)
     label = f"{type(filter).__name__} with {filter.taps} taps"
-    if "step" not in filter.parameters():
+    if speed_name(filter) != "step":
         raise ValueError(f"{type(filter).__name__} has no step, so it has no step limits")
     dynamics = Dynamics.of(filter, scenario)
     known = theory.known_limits(filter, scenario) if exact else {}
-    with workers(f"Sampling the limits of {label}", executor, rng) as crew:
+    with workers(f"Sampling the limits of {label}", executor, rng) as pool:
         ceiling = None
         for name, moment in _MOMENTS.items():
             if name not in known:
-                known[name] = qualified(_limit(crew, dynamics, moment, ceiling), dynamics)
+                known[name] = qualified(_limit(pool, dynamics, moment, ceiling), dynamics)
             ceiling = known[name]
         if "mean" not in known:
-            known["mean"] = _mean_limit(crew, dynamics)
+            known["mean"] = _mean_limit(pool, dynamics)
     return StepLimits(label, **known)
 
 
@@ -79,11 +112,11 @@ def _natural_step(dynamics: Dynamics) -> float:
     return filter.safe_step(filter.taps * filter.signal.power)
 
 
-def _limit(crew: Workers, dynamics: Dynamics, moment: int, ceiling: Estimate | None) -> Estimate:
+def _limit(pool: Workers, dynamics: Dynamics, moment: int, ceiling: Estimate | None) -> Estimate:
     # Common random numbers steady a plain search. With clones, they would only repeat bad luck.
-    seed, natural = None if moment else crew.seed(), _natural_step(dynamics)
+    seed, natural = None if moment else pool.seed(), _natural_step(dynamics)
     limit = find_edge(
-        lambda step, runs, tilt: dynamics.at(step).start(crew, moment, runs, tilt, seed),
+        lambda step, runs, proposal: dynamics.at(step).start(pool, moment, runs, proposal, seed),
         dynamics,
         guess=0.8 * ceiling.value if ceiling and 0 < ceiling.value < math.inf else natural,
         highest=1e4 * natural,
@@ -93,7 +126,7 @@ def _limit(crew: Workers, dynamics: Dynamics, moment: int, ceiling: Estimate | N
     return replace(limit, value=ceiling.value) if ceiling and limit.value > ceiling.value else limit
 
 
-def _mean_limit(crew: Workers, dynamics: Dynamics) -> Estimate:
+def _mean_limit(pool: Workers, dynamics: Dynamics) -> Estimate:
     """2 / the largest eigenvalue of the mean update, found by power iteration at a tiny step."""
     experiment = dynamics.at(1e-8 * _natural_step(dynamics)).experiment
     if experiment.filter.derived_weights:
@@ -102,7 +135,7 @@ def _mean_limit(crew: Workers, dynamics: Dynamics) -> Estimate:
     direction = modes[:, -1].conj()
     for _ in range(8):
         job = partial(mean_update, experiment.but(weights=direction))
-        updates = np.array(list(crew.map(job, [64] * 8, 2 * dynamics.window)))
+        updates = np.array(list(pool.map(job, [64] * 8, 2 * dynamics.window)))
         gains = (updates @ direction.conj()).real
         direction = updates.mean(axis=0) / np.linalg.norm(updates.mean(axis=0))
     limit = float(2 / gains.mean())

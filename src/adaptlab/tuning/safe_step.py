@@ -1,6 +1,5 @@
 """Chooses the largest step that meets both a misadjustment and a risk of bursts."""
 
-import math
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -15,9 +14,11 @@ from adaptlab.results import Estimate, Summary
 from adaptlab.scenarios import Scenario
 from adaptlab.simulation.experiment import Experiment
 from adaptlab.simulation.risk import sample_risk
+from adaptlab.simulation.search import crossing, side
+from adaptlab.simulation.speed import at_speed
 from adaptlab.simulation.workers import workers
-from adaptlab.tuning.knob import Knob
 from adaptlab.tuning.learning import measure_learning
+from adaptlab.tuning.tuner import Tuner
 
 LEAST_RISK = 1e-9
 _MOST_RUNS = 2**16
@@ -27,13 +28,37 @@ _MOST_RUNS = 2**16
 class Design(Summary):
     """A tuned filter, and what simulation measured of it.
 
-    `parameter` names what was chosen, and `textbook` is the usual formula's value for it.
+    Attributes
+    ----------
+    filter : Filter
+    parameter : str
+        What was chosen, such as "step" or "forgetting".
+    bound_by : {"misadjustment", "risk", "tracking"}
+        What keeps it from being faster.
+    misadjustment, floor : Estimate
+        The steady excess error over the floor, which is the least error that this filter can reach.
+    risk : Estimate
+        The probability of a burst within the horizon.
+    learning_time, settling_time : Estimate
+        The area under the transient over its height, and the steps until the excess error is
+        within 3 dB of its steady level.
+    textbook : Estimate
+        The usual formula's value for the parameter.
+    verdict : str
+
+    Examples
+    --------
+    >>> scenario = al.Scenario(al.White(), plant=[1, 0.5], noise=0.01)
+    >>> found = al.design(al.NLMS(8), scenario, risk=0.01, horizon=200, rng=0)
+    >>> print(found.parameter, found.bound_by)
+    step misadjustment
     """
 
     filter: Filter
     parameter: str
     bound_by: Literal["misadjustment", "risk", "tracking"]
     misadjustment: Estimate
+    floor: Estimate
     risk: Estimate
     learning_time: Estimate
     settling_time: Estimate
@@ -49,6 +74,7 @@ class Design(Summary):
             "textbook": str(self.textbook),
             "bound by": self.bound_by,
             "misadjustment": str(self.misadjustment),
+            "floor": str(self.floor),
             "burst risk": str(self.risk),
             "learning time": str(self.learning_time),
             "settling time": str(self.settling_time),
@@ -68,58 +94,81 @@ def design(
 ) -> Design:
     """The fastest step, or forgetting factor, that simulation finds to meet both demands.
 
-    `risk` is the probability that a run bursts within `horizon` steps; see `burst_risk`. If the
-    plant drifts, the step is the one that tracks it best, unless the risk forbids that.
+    If the plant drifts, it is the one that tracks the plant best, unless the risk forbids that.
+
+    Parameters
+    ----------
+    filter : Filter
+        Its own step or forgetting factor is ignored, and may be left out.
+    scenario : Scenario
+    misadjustment : float
+        The steady excess error allowed, over the least error that this filter can reach.
+    risk, horizon
+        The probability allowed that a run bursts within that many steps. See `burst_risk`.
+    rng, executor
+        As for `learning_curve`.
+
+    Returns
+    -------
+    Design
+
+    Examples
+    --------
+    >>> scenario = al.Scenario(al.Independent(np.eye(8)), plant=[1.0], noise=0.01)
+    >>> found = al.design(al.LMS(8), scenario, 0.1, risk=0.01, horizon=200, rng=0)
+    >>> print(round(found.filter.step, 3))
+    0.022
     """
     target = check_misadjustment(misadjustment)
     risk = checks.number("risk", risk, least=LEAST_RISK, below=1)
     horizon = checks.count("horizon", horizon, most=checks.MAX_STEPS)
-    with workers(f"Designing {type(filter).__name__}", executor, rng) as crew:
-        knob = Knob(crew, filter, scenario, target)
-        setting = knob.track_best() if scenario.drifts else knob.meet_target()
+    with workers(f"Designing {type(filter).__name__}", executor, rng) as pool:
+        tuner = Tuner(pool, filter, scenario, target)
+        setting = tuner.track_best() if scenario.drifts else tuner.meet_target()
         if not scenario.drifts and setting.misadjustment.value > 1.1 * target:
             raise ValueError(
-                f"no {knob.name} gives {type(filter).__name__} a misadjustment of {target:.3g} "
+                f"no {tuner.name} gives {type(filter).__name__} a misadjustment of {target:.3g} "
                 f"here: the least found was {setting.misadjustment.value:.3g}"
             )
-        as_given = Experiment.at_any_step(filter, scenario)
+        as_given = Experiment.at_any_speed(filter, scenario)
 
         def risk_at(speed: float, effort: int) -> Estimate:
             runs = effort * int(np.clip(6 / risk, 1024, _MOST_RUNS))
-            tuned = as_given.tuned(**knob.parameter(speed))
-            return sample_risk(crew, tuned, horizon, runs, tilted_runs=effort * 2048)
+            tuned = as_given.at_speed(speed)
+            return sample_risk(pool, tuned, horizon, runs, tilted_runs=effort * 2048)
 
         speed, found = _safe_speed(risk_at, setting.speed, risk)
         bound_by: Literal["misadjustment", "risk", "tracking"] = "misadjustment"
         if speed < setting.speed:
-            setting, bound_by = knob.measure(speed), "risk"
+            setting, bound_by = tuner.measure(speed), "risk"
         elif scenario.drifts:
             bound_by = "tracking"
-        learning = measure_learning(crew, knob.experiment(speed), setting.misadjustment)
+        learning = measure_learning(pool, tuner.steady.at_speed(speed), setting.misadjustment)
 
     measured = setting.misadjustment.value
     verdict = {
         "misadjustment": "The misadjustment sets the speed, and bursts are rare enough.",
         "risk": f"Any faster, and more than {risk:.2g} of runs would burst in {horizon:,} steps.",
-        "tracking": f"This {knob.name} tracks the drifting plant best.",
+        "tracking": f"This {tuner.name} tracks the drifting plant best.",
     }[bound_by]
     if measured > 1.1 * target:
         verdict += f" The drift rules out the misadjustment of {target:.3g} that was asked for."
     elif bound_by == "misadjustment" and measured < 0.9 * target:
-        verdict += f" No {knob.name} was found that uses all of the misadjustment allowed."
+        verdict += f" No {tuner.name} was found that uses all of the misadjustment allowed."
     if found.value + found.error > 2 * risk:
         verdict += (
             f" Simulation could bound the risk only to about {found.value + found.error:.1g}."
         )
     return Design(
-        filter=filter.replace(**knob.parameter(speed)),
-        parameter=knob.name,
+        filter=at_speed(filter, speed),
+        parameter=tuner.name,
         bound_by=bound_by,
         misadjustment=setting.misadjustment,
+        floor=tuner.steady.floor,
         risk=found,
         learning_time=learning.time,
         settling_time=learning.settling,
-        textbook=knob.textbook(),
+        textbook=tuner.textbook(),
         verdict=verdict,
     )
 
@@ -137,17 +186,19 @@ def _safe_speed(
     if found.value == 0 and found.error < allowed / 5:  # That leaves under 1% of doubt.
         return speed, found
     if found.value > allowed:
-        unsafe, safe = speed, 0.0
-        while unsafe > 1.04 * safe:
-            speed = math.sqrt(safe * unsafe) if safe else unsafe / 1.5
-            if speed < 1e-3 * fastest:
-                raise ValueError(
-                    f"no step brings the risk of a burst down to {allowed:.2g}: "
-                    "in this scenario, bursts do not come from the step"
-                )
-            too_risky = risk_at(speed, few).value > allowed
-            unsafe, safe = (speed, safe) if too_risky else (unsafe, speed)
-        speed = safe
+        speed = crossing(
+            lambda speed: side(risk_at(speed, few).value > allowed),
+            fastest / 1.5,
+            tolerance=0.04,
+            factor=1.5,
+            lowest=1e-3 * fastest,
+            highest=fastest,
+        ).low
+        if not speed:
+            raise ValueError(
+                f"no step brings the risk of a burst down to {allowed:.2g}: "
+                "in this scenario, bursts do not come from the step"
+            )
     while (found := risk_at(speed, many)).value > allowed:
         speed /= 1.03 * min(found.value / allowed, 100) ** 0.06
     return speed, found

@@ -23,11 +23,11 @@ def command(
     ] = None,
     parameters: FilterOptions,
     source: InputOptions,
-    world: PlantOptions,
+    plant: PlantOptions,
     misadjustment: Misadjustment = 0.1,
     run: RunOptions,
 ) -> None:
-    """Tune filters to equal misadjustment, and rank them by learning time.
+    """Tune filters to equal misadjustment, and rank them by learning and settling time.
 
     They are measured against the ideal LMS/Newton filter and against batch least squares.
     """
@@ -36,7 +36,7 @@ def command(
     from adaptlab.report.studies import ComparisonStudy
     from adaptlab.tuning import compare
 
-    setup = set_up(filters or DEFAULT_FILTERS, parameters, source, world)
+    setup = set_up(filters or DEFAULT_FILTERS, parameters, source, plant)
     study.refuse_tuned(setup)
     with study.started(setup, run) as executor:
         found = compare(

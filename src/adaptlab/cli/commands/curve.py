@@ -17,8 +17,16 @@ MISADJUSTMENT, RISK = 0.1, 0.01  # What a missing step is designed for.
 
 
 class Method(StrEnum):
+    OBSERVED = "observed"
     PARTICLES = "particles"
     ENSEMBLE = "ensemble"
+
+
+class Metric(StrEnum):
+    MSE = "mse"
+    EMSE = "emse"
+    WEIGHT_ERROR = "weight_error"
+    MISALIGNMENT = "misalignment"
 
 
 @grouped
@@ -27,7 +35,7 @@ def command(
     filter: FilterSpec = "lms",
     parameters: FilterOptions,
     source: InputOptions,
-    world: PlantOptions,
+    plant: PlantOptions,
     steps: Annotated[
         int | None, option("--steps", "N", "Length of the curve.  [default: 1000 or more]")
     ] = None,
@@ -35,11 +43,17 @@ def command(
         int | None, option("--runs", "N", "Runs to simulate.  [default: up to 10000]")
     ] = None,
     method: Annotated[
-        Method, Option("--method", help="Clone the rare runs that carry the mean, or just average.")
-    ] = Method.PARTICLES,
+        Method,
+        Option("--method", help="What experiments show, the true mean, or the plain average."),
+    ] = Method.OBSERVED,
+    metric: Annotated[Metric, Option("--metric", help="What pictures show.")] = Metric.MSE,
+    start: Annotated[
+        str | None,
+        option("--weights", "W0,W1,...|FILE", "Weights to start from.  [default: zeros]"),
+    ] = None,
     run: RunOptions,
 ) -> None:
-    """Simulate a learning curve, and say how far it can be trusted.
+    """Simulate a learning curve: what experiments show, and the true mean.
 
     Whatever is left out is chosen and printed. The exact curve is added where one is known.
     """
@@ -47,7 +61,7 @@ def command(
 
     from adaptlab import checks, theory
     from adaptlab.cli import study
-    from adaptlab.cli.study_setup import set_up
+    from adaptlab.cli.study_setup import read_response, set_up
     from adaptlab.report.studies import CurveStudy
     from adaptlab.simulation import learning_curve
     from adaptlab.tuning import design
@@ -56,8 +70,9 @@ def command(
         checks.count("steps", steps, most=checks.MAX_STEPS)
     if runs is not None:
         checks.count("runs", runs, most=checks.MAX_RUNS)
-    setup = set_up([filter], parameters, source, world)
+    setup = set_up([filter], parameters, source, plant)
     (chosen,), scenario, settling = setup.filters, setup.scenario, math.nan
+    weights = None if start is None else read_response(setup, "weights", start)
     with study.started(setup, run) as executor:
         if chosen.parameters().get("step", 0) is None:
             horizon = min(steps or study.steps_to_show(chosen), 10_000)
@@ -72,6 +87,15 @@ def command(
         steps = steps or study.steps_to_show(chosen, settling)
         runs = runs or study.affordable_runs(chosen, scenario, steps)
         curve = learning_curve(
-            chosen, scenario, steps, runs, method=method.value, rng=run.seed, executor=executor
+            chosen,
+            scenario,
+            steps,
+            runs,
+            method=method.value,
+            weights=weights,
+            rng=run.seed,
+            executor=executor,
         )
-    study.deliver(CurveStudy(setup, curve, theory.exact_curve(chosen, scenario, steps)), run)
+    exact = curve.true_mean if curve.true_mean.exact else None
+    exact = exact or theory.exact_curve(chosen, scenario, steps, weights=weights)
+    study.deliver(CurveStudy(setup, curve, exact, metric.value), run)

@@ -18,7 +18,7 @@ def command(
     filter: FilterSpec = "lms",
     parameters: FilterOptions,
     source: InputOptions,
-    world: PlantOptions,
+    plant: PlantOptions,
     misadjustment: Misadjustment = 0.1,
     risk: Annotated[
         float, option("--risk", "P", "Allowed chance that a run bursts within the horizon.")
@@ -37,7 +37,7 @@ def command(
     from adaptlab.simulation import learning_curve
     from adaptlab.tuning import design
 
-    setup = set_up([filter], parameters, source, world)
+    setup = set_up([filter], parameters, source, plant)
     study.refuse_tuned(setup)
     scenario, curves = setup.scenario, []
     setup.choices["wanted"] = (

@@ -1,6 +1,5 @@
 """What the papers leave open: the vector case, lattices, and other rules than LMS."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -91,17 +90,15 @@ def other_rules(**where: Any) -> Exhibit:
     claims = []
     with style.figure(height=8) as drawing:
         for ax, (filter, scenario) in zip(drawing.subplots(3, 2).flat, cases, strict=True):
-            small = partial(al.learning_curve, filter, scenario, 500, 100, method="ensemble")
-            average = sorted((small(**where) for _ in range(9)), key=lambda c: c.mse_db.mean())[4]
-            true = al.learning_curve(filter, scenario, 500, 100_000, **where)
+            # The median of 16 averages of 100 runs each.
+            average = al.learning_curve(filter, scenario, 500, 1600, **where)
+            true = al.learning_curve(filter, scenario, 500, 100_000, **where).true_mean
             al.plot_curve(average, ax, label="100 runs", color=style.ORANGE, details=False)
-            al.plot_curve(
-                true, ax, label="particles", color=style.BLUE, details=true.diverged > 1e-6
-            )
+            al.plot_curve(true, ax, label="true mean", color=style.BLUE, details=False)
             ax.set(title=str(filter), ylabel="MSE (dB)")
             claims.append(_trap(average, true))
     caption = (
-        "Each average is the middle one of nine. The trap needs an update that grows with the "
+        "Each orange curve is what an average of 100 runs usually shows. The trap needs an update that grows with the "
         "error. CMA and least mean fourth are cubic, so a few runs diverge outright."
     )
     return Exhibit("other-rules", "The trap beyond LMS", caption, drawing, tuple(claims))

@@ -40,9 +40,10 @@ def _averages_and_particles(
             label = f"average of {average.runs:,} runs"
             al.plot_curve(average, above, label=label, color=color, details=False)
         al.plot_curve(exact, above, label="exact", color=style.INK)
-        al.learning_curve(*case, PARTICLES, **where).plot(below, theory=exact)
+        al.learning_curve(*case, PARTICLES, exact=False, **where).plot(below)
+        al.plot_curve(exact, below, label="exact", color=style.VERMILION)
         above.set(title="As in the paper", xlabel="")
-        below.set(title="With particles")
+        below.set(title="What experiments show, and the true mean as sampled")
     return drawing, exact, averages
 
 

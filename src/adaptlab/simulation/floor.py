@@ -1,0 +1,87 @@
+"""The floor: the least mean-square error that a filter's own structure can reach.
+
+For a transversal filter that is the Wiener filter's. Feedback or a nonlinearity may take a filter
+below it, and a secondary path may keep one above it. There the floor is found by the rule itself.
+Averaging the states of many runs removes their gradient noise, and the rule then holds that state
+at a negligible speed. Adapting ever longer and more slowly, the error of the held state settles.
+"""
+
+import math
+
+import numpy as np
+
+from adaptlab.checks import Array
+from adaptlab.results import Estimate
+from adaptlab.simulation import driver
+from adaptlab.simulation.experiment import Experiment, Floor
+from adaptlab.simulation.population import Population
+from adaptlab.simulation.rule import Symmetries
+from adaptlab.simulation.speed import speed_for, speed_name
+from adaptlab.simulation.workers import Monitor
+
+_RUNS = 64
+_WORK = 2**32  # Runs × steps × cells for the whole search: a second or two.
+_HELD = 1e-13  # Of the first speed. A forgetting factor can still tell it from nothing.
+_SETTLED = 0.997  # A round that gains less than this is lost in the noise of measuring it.
+_SEED = np.random.SeedSequence(0)  # The floor is a property of the problem, not of a study.
+
+
+def with_floor(experiment: Experiment) -> Experiment:
+    """The experiment with its floors measured, before and after any jump, if they need to be."""
+    if experiment.traits.transversal or not speed_name(experiment.filter):
+        return experiment
+    scenario = experiment.scenario
+    stages = [scenario, scenario.after_jump()] if scenario.jump else [scenario]
+    plain = experiment.with_symmetries(Symmetries()).but(weights=None, tracked=())
+    return experiment.but(floors=tuple(_find(plain.but(scenario=s.steady())) for s in stages))
+
+
+def _find(experiment: Experiment) -> Floor:
+    speed, steps = speed_for(experiment.filter, 0.1), 256 + 32 * experiment.filter.taps
+    held = experiment.at_speed(_HELD * speed)
+    state = Population(held, 1, _SEED).mean_state()
+    best, work, stalls = _held_mse(held, state), 0, 0
+    negligible = 1e-20 * experiment.scenario.desired_power
+    while stalls < 3 and work < _WORK and best.value > negligible:
+        population = Population(
+            experiment.at_speed(speed).but(state=state), _RUNS, np.random.SeedSequence(steps)
+        )
+        for _ in population.chunks(steps, Monitor()):
+            pass
+        work += _RUNS * steps * experiment.cells
+        found = _held_mse(held, candidate := population.mean_state())
+        if not found.value < 2 * best.value:  # It diverged.
+            speed /= 4
+            continue
+        stalled = found.value > _SETTLED * best.value
+        if found.value < best.value:
+            best, state = found, candidate
+        speed, stalls = (speed / 2, stalls + 1) if stalled else (speed, 0)
+        steps *= 2
+    method = "the least that this filter reached, by ever slower adaptation"
+    if not stalls and best.value > negligible:
+        best = Estimate(best.value, best.error, f"{method}; it was still falling", bound="upper")
+    else:
+        best = Estimate(best.value, best.error, method)
+    return Floor(best, held.rule, state, _whole_weights(held, state, best))
+
+
+def _held_mse(held: Experiment, state: Array) -> Estimate:
+    """On the same signals every time, so that small gains show."""
+    population = Population(held.but(state=state), _RUNS, np.random.SeedSequence(1))
+    record = population.advance(4096, Monitor())[512:]  # Its memories must refill first.
+    with np.errstate(all="ignore"):
+        parts = np.exp(record[:, driver.OWN_ERROR]).reshape(8, -1).mean(axis=1) / _RUNS
+        error = float(parts.std(ddof=1)) / math.sqrt(len(parts))
+    value = math.inf if population.status["overflowed"] else float(parts.mean())
+    return Estimate(value + held.white_noise, error, "")
+
+
+def _whole_weights(held: Experiment, state: Array, floor: Estimate) -> Array | None:
+    """The state's weights, if a fresh filter reaches the floor from them alone."""
+    weights: Array = Population(held.but(state=state), 1, _SEED).weights[0]
+    if held.filter.derived_weights:
+        return weights
+    fresh = Population(held.but(weights=weights), 1, _SEED).mean_state()
+    excess = _held_mse(held, fresh).value - floor.value
+    return weights if excess < 0.01 * floor.value + 1e-12 * held.scenario.desired_power else None

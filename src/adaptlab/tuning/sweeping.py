@@ -1,0 +1,194 @@
+"""The steady-state error against one parameter, beside theory."""
+
+import math
+from collections.abc import Iterable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from adaptlab import checks, theory
+from adaptlab.checks import Array, Seed
+from adaptlab.filters import Filter
+from adaptlab.results import Estimate, Summary
+from adaptlab.scenarios import Scenario
+from adaptlab.simulation.excess import steady_state
+from adaptlab.simulation.experiment import Experiment, check_pair
+from adaptlab.simulation.floor import with_floor
+from adaptlab.simulation.speed import speed_name
+from adaptlab.simulation.workers import workers
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+SweepMetric = Literal["mse", "emse", "misadjustment"]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Sweep(Summary):
+    """The steady state that experiments show, at each value of one parameter.
+
+    Attributes
+    ----------
+    parameter : str
+    values : ndarray
+    mse, emse, misadjustment : ndarray
+        The steady error, its excess over `floor`, and that over `floor`. Infinite if runs diverge.
+    error : ndarray
+        The standard error of `mse` and `emse`.
+    floor : ndarray
+        The least mean-square error that the filter can reach.
+    settled : ndarray of bool
+        False where the error was still moving when the runs had to end.
+    theory_mse, theory_emse, theory_misadjustment : ndarray
+        The same by the formula that `theory_method` names. NaN where there is none.
+
+    Examples
+    --------
+    >>> scenario = al.Scenario(al.Independent(np.eye(8)), plant=[1.0], noise=0.01)
+    >>> found = al.sweep(al.LMS(8), scenario, step=[0.02], rng=0)
+    >>> print(found.misadjustment.round(2), found.theory_misadjustment.round(2))
+    [0.09] [0.09]
+    """
+
+    label: str
+    parameter: str
+    values: Array
+    emse: Array
+    error: Array
+    floor: Array
+    settled: Array
+    theory_emse: Array
+    theory_method: str
+
+    @property
+    def mse(self) -> Array:
+        return np.asarray(self.floor + self.emse)
+
+    @property
+    def misadjustment(self) -> Array:
+        return self._over_floor(self.emse)
+
+    @property
+    def theory_mse(self) -> Array:
+        return np.asarray(self.floor + self.theory_emse)
+
+    @property
+    def theory_misadjustment(self) -> Array:
+        return self._over_floor(self.theory_emse)
+
+    def _over_floor(self, excess: Array) -> Array:
+        return np.asarray(excess / np.where(self.floor > 0, self.floor, np.nan))
+
+    def plot(self, ax: "Axes | None" = None, *, metric: SweepMetric = "emse") -> "Axes":
+        """Draw the simulated points with their 95% bars, and the theory."""
+        from adaptlab.report.plots import plot_sweep
+
+        return plot_sweep(self, ax, metric=metric)
+
+    def title(self) -> str:
+        return f"Steady state of {self.label} against its {self.parameter}"
+
+    def rows(self) -> dict[str, str]:
+        rows = {f"{value:.7g}": self._describe(k) for k, value in enumerate(self.values)}
+        return rows | {"theory": self.theory_method}
+
+    def _describe(self, k: int) -> str:
+        text = "runs diverge"
+        if self.emse[k] < math.inf:
+            text = f"mse {self.mse[k]:.4g}, excess {self.emse[k]:.4g} ± {self.error[k]:.2g}"
+            text += ", not yet steady" * (not self.settled[k])
+        if self.theory_emse[k] == math.inf:
+            return f"{text}; unstable in theory"
+        return (
+            text if math.isnan(self.theory_emse[k]) else f"{text}; theory {self.theory_emse[k]:.4g}"
+        )
+
+
+def sweep(
+    filter: Filter,
+    scenario: Scenario,
+    *,
+    runs: int = 1024,
+    rng: Seed = None,
+    executor: Executor | None = None,
+    **parameter: Iterable[float],
+) -> Sweep:
+    """Simulate a filter's steady-state error at each value of one of its parameters.
+
+    Each point is what experiments show: the median of 16 averages, from runs that start at the
+    optimum and are made longer until their error has stopped moving.
+
+    Parameters
+    ----------
+    filter : Filter
+    scenario : Scenario
+        If its plant jumps, the plant after the jump is used.
+    **parameter : sequence of float
+        One of the filter's parameters, and its values: ``step=[0.01, 0.02]``.
+    runs : int
+        Runs for each value, of which at least 256 are made.
+    rng, executor
+        As for `learning_curve`.
+
+    Returns
+    -------
+    Sweep
+
+    Examples
+    --------
+    >>> scenario = al.Scenario(al.White(), plant=np.ones(16) / 4, noise=0.01)
+    >>> found = al.sweep(al.LMS(16), scenario, step=[0.005, 0.01, 0.02], rng=0)
+    >>> print(found.misadjustment.round(2))
+    [0.04 0.09 0.2 ]
+    """
+    check_pair(filter, scenario)
+    kind, names = type(filter).__name__, list(filter.parameters())
+    if len(parameter) != 1:
+        raise ValueError("sweep takes one parameter and its values, as in step=[0.01, 0.02]")
+    ((name, given),) = parameter.items()
+    if name not in names:
+        raise ValueError(f"{kind} has no {name}; it has {', '.join(names)}")
+    if filter.blind:
+        raise ValueError(f"{kind} is blind, so it has no excess error: use learning_curve")
+    if not isinstance(given, Iterable):
+        raise TypeError(f"{name} must be a list of values, not {given!r}")
+    values = list(given)
+    checks.count(f"the number of values of {name}", len(values), most=1000)
+    runs = checks.count("runs", runs, most=checks.MAX_RUNS)
+    filters, scenario = [filter.replace(**{name: v}) for v in values], scenario.after_jump()
+
+    points, floors, experiment = [], [], None
+    with workers(f"Sweeping the {name} of {kind}", executor, rng) as pool:
+        seed = pool.seed()
+        for each in filters:
+            # The floor does not depend on the speed, and may be costly to find.
+            known = experiment.floors if experiment and name == speed_name(filter) else ()
+            experiment = Experiment.of(each, scenario)
+            experiment = experiment.but(floors=known) if known else with_floor(experiment)
+            points.append(steady_state(pool, experiment, runs, 256 + 32 * each.taps, seed))
+            floors.append(experiment.floor.value)
+
+    formulas = [_in_theory(each, scenario) for each in filters]
+    covered = [each.method for each in formulas if not math.isnan(each.value)]
+    return Sweep(
+        label=kind if name == "taps" else f"{kind} with {filter.taps} taps",
+        parameter=name,
+        values=np.array(values),
+        emse=np.array([point.excess.value for point in points]),
+        error=np.array([point.excess.error for point in points]),
+        floor=np.array(floors),
+        settled=np.array([point.settled for point in points]),
+        theory_emse=np.array([each.value for each in formulas]),
+        theory_method=covered[0] if covered else formulas[0].method,
+    )
+
+
+def _in_theory(filter: Filter, scenario: Scenario) -> Estimate:
+    """Independence theory, which follows experiments where a delay line's true mean does not."""
+    try:
+        found = theory.tracking(filter, scenario, independence=True)
+    except theory.NoTheory as refusal:
+        return Estimate(math.nan, 0.0, refusal.reason)
+    return Estimate(found.excess_mse, 0.0, found.method, found.exact)

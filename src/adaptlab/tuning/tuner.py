@@ -1,0 +1,122 @@
+"""The search along the one parameter of a filter that trades speed against noise."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from adaptlab import theory
+from adaptlab.filters import Filter
+from adaptlab.results import Estimate
+from adaptlab.scenarios import Scenario
+from adaptlab.simulation.excess import steady_state
+from adaptlab.simulation.experiment import Experiment, check_pair
+from adaptlab.simulation.floor import with_floor
+from adaptlab.simulation.search import crossing
+from adaptlab.simulation.speed import speed_for, speed_name
+from adaptlab.simulation.workers import Workers
+
+
+@dataclass(frozen=True)
+class Setting:
+    speed: float
+    misadjustment: Estimate
+
+
+class Tuner:
+    """Measures a filter's misadjustment at any speed, always on the same random numbers."""
+
+    def __init__(self, pool: Workers, filter: Filter, scenario: Scenario, target: float) -> None:
+        check_pair(filter, scenario)
+        if filter.blind:
+            raise ValueError(
+                f"{type(filter).__name__} is blind: its error is taken from its own decisions, "
+                "so it has no misadjustment to design for"
+            )
+        if not (name := speed_name(filter)):
+            raise ValueError(f"{type(filter).__name__} has no step or forgetting factor to choose")
+        self.name, self.target = name, target
+        self._pool, self._seed = pool, pool.seed()
+        self.steady = steady_experiment(filter, scenario)
+        self._steps = 256 + round(8 * filter.taps / min(target, 1))
+        self._steps += 16 * (filter.parameters().get("block") or 0)
+
+    @property
+    def fastest(self) -> float:
+        return 0.5 if self.name == "forgetting" else math.inf
+
+    def first_guess(self) -> float:
+        filter = self.steady.filter
+        if filter.linear or self.name != "step":
+            return speed_for(filter, self.target)
+        # Such rules as sign-error LMS have a step in the error's units too.
+        return speed_for(filter, min(self.target, 0.1) / 2) * min(self.steady.floor.value**0.5, 1)
+
+    def textbook(self) -> Estimate:
+        filter, scenario = self.steady.filter, self.steady.scenario
+        try:
+            if scenario.drifts:
+                best = theory.best_tracking(filter, scenario, first_order=True, independence=True)
+                return Estimate(best.filter.parameters()[self.name], 0.0, best.method)
+            return theory.step_for_misadjustment(filter, scenario, self.target)
+        except theory.NoTheory:
+            return Estimate(math.nan, 0.0, "no formula covers this case")
+
+    def measure(self, speed: float) -> Setting:
+        experiment = self.steady.at_speed(speed)
+        runs = min(round(3e5 / min(self.target, 1) / self._steps), 4096)
+        found = steady_state(
+            self._pool, experiment, runs, self._steps, self._seed, 10 * self.target
+        )
+        self._steps = found.steps
+        return Setting(speed, found.excess.over(experiment.floor.value))
+
+    def meet_target(self) -> Setting:
+        """The setting with the target misadjustment, or the nearest to it that was found."""
+        tried: list[Setting] = []
+
+        def miss(speed: float) -> float:
+            tried.append(self.measure(speed))
+            log_ratio = self._log_ratio(tried[-1])
+            return log_ratio if log_ratio < math.log(1e3) else math.inf  # The runs diverge.
+
+        guess = self.first_guess()
+        crossing(miss, guess, tolerance=0.003, factor=4, highest=self.fastest, close=0.01)
+        return min(tried, key=lambda setting: abs(self._log_ratio(setting)))
+
+    def track_best(self) -> Setting:
+        """The setting with the least misadjustment, which balances lag against noise."""
+        measured: dict[int, Setting] = {}
+        guess, spacing = self.first_guess(), 2**0.5
+
+        def cost(rung: int) -> float:
+            if rung not in measured:
+                measured[rung] = self.measure(min(guess * spacing**rung, self.fastest))
+            return self._log_ratio(measured[rung])
+
+        rung = 0
+        while cost(rung) > 30 and rung > -60:
+            rung -= 4
+        while abs(rung) < 60 and (best := min((rung, rung - 1, rung + 1), key=cost)) != rung:
+            rung = best
+        below, here, above = (cost(rung + offset) for offset in (-1, 0, 1))
+        curvature = below - 2 * here + above
+        vertex = (below - above) / (2 * curvature) if curvature > 0 else 0
+        refined = self.measure(min(guess * spacing ** (rung + vertex), self.fastest))
+        return refined if self._log_ratio(refined) < here + 0.02 else measured[rung]
+
+    def _log_ratio(self, setting: Setting) -> float:
+        return math.log(np.clip(setting.misadjustment.value / self.target, 1e-6, 1e100))
+
+
+def steady_experiment(filter: Filter, scenario: Scenario) -> Experiment:
+    """With no jump, and with a floor above zero: misadjustment is a ratio to it."""
+    if not scenario.desired_power:
+        raise ValueError("the scenario's desired signal is zero, so there is nothing to design for")
+    scenario = replace(scenario, jump=None)
+    experiment = with_floor(Experiment.at_any_speed(filter, scenario))
+    if scenario.noise_power or experiment.floor.value > 1e-12 * scenario.desired_power:
+        return experiment
+    if scenario.drifts:
+        raise ValueError("misadjustment is a ratio to the noise: give the scenario some noise")
+    return steady_experiment(filter, replace(scenario, noise=1e-4 * scenario.desired_power))
