@@ -1,4 +1,4 @@
-"""Nascimento and Sayed's Fig. 2, through `learning_curve` with its pilot and its typical run."""
+"""Nascimento and Sayed's Fig. 2, through `learning_curve` with its true mean and typical run."""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -86,4 +86,4 @@ def run() -> None:
 
     race_heading(f"Fig. 2 with {RUNS:,} runs on two threads, per update")
     race("Plain ensemble", ours(method="ensemble"), against(25, method="ensemble"), same_curve)
-    race("Particles", ours(), against(15), same_curve)
+    race("Particles", ours(method="particles"), against(15, method="particles"), same_curve)

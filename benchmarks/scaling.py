@@ -53,6 +53,20 @@ def with_taps() -> None:
         row(str(taps), *cells)
 
 
+def of_small_studies(runs: int = 16, steps: int = 2000) -> None:
+    title = f"{runs} runs of NLMS for {steps:,} steps, on one thread"
+    heading(title, "Taps", "Curve, ms", "Streams, ms", "Ratio")
+    for taps in (128, 512, 2048):
+        filter, signals = al.NLMS(taps), streams.system(taps, steps)
+        scenario = al.Scenario(al.AR([0.9]), np.ones(taps), 0.01)
+        calls = {
+            "curve": partial(curves.curve, 1, runs, steps, filter, scenario),
+            "stream": partial(filter.run, *signals),
+        }
+        curve, stream = (1e3 * seconds for seconds in best_times(calls).values())
+        row(str(taps), figure(curve), figure(runs * stream), figure(curve / (runs * stream)))
+
+
 def of_every_filter(taps: int = 64) -> None:
     heading(f"Every filter on a stream, {taps} taps", "Filter", "ns a sample")
     x, d = streams.system(taps, 100_000)
@@ -64,4 +78,5 @@ def of_every_filter(taps: int = 64) -> None:
 def run() -> None:
     with_runs_and_steps()
     with_taps()
+    of_small_studies()
     of_every_filter()

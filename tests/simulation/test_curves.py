@@ -45,9 +45,10 @@ def test_tilting_follows_a_gaussian_delay_line_above_its_limit():
 
 
 @pytest.mark.parametrize("case", [FIGURE_2, FIGURE_3], ids=["Fig. 2", "Fig. 3"])
+@pytest.mark.slow
 def test_the_band_holds_the_exact_curve_at_nine_steps_in_ten(case):
-    # The share varies by 0.1 between seeds, so its mean here by 0.02 about 0.94.
-    assert np.mean([misses(case, 10_000, seed)[2] for seed in range(24)]) > 0.88
+    # The share varies by 0.1 between seeds, so its mean here by 0.016.
+    assert np.mean([misses(case, 10_000, seed)[2] for seed in range(40)]) > 0.9
 
 
 def test_a_plain_average_is_not_trusted_where_it_lies():

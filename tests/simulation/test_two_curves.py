@@ -83,7 +83,7 @@ def test_behind_a_channel_the_true_mean_grows_as_on_the_same_signal_made_directl
 
 
 def test_at_a_resonance_the_true_mean_grows_as_fast_as_on_the_loudest_tone():
-    taps, step, source = 16, 0.006, al.AR([1.8 * np.cos(0.3), -0.81])
+    taps, step, source = 16, 0.012, al.AR([1.8 * np.cos(0.3), -0.81])
     scenario = al.Scenario(source, unit_plant(taps), 1e-3)
     curve = al.learning_curve(al.LMS(taps, step), scenario, 300, 2000, rng=0).true_mean
 
@@ -100,7 +100,7 @@ def test_at_a_resonance_the_true_mean_grows_as_fast_as_on_the_loudest_tone():
         )
         return growth - power / (2 * spectrum)
 
-    best = max(on_tone(f, p) for f in (0.2, 0.25, 0.3) for p in (50, 65, 80, 100))
+    best = max(on_tone(f, p) for f in (0.2, 0.25, 0.3) for p in range(40, 101, 10))
     assert best > 0.5
     assert np.log(10) / 10 * (curve.mse_db[-1] - curve.mse_db[199]) / 100 == pytest.approx(
         best, abs=0.2

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
-from simulation.cases import ABOVE_THE_LIMIT, FIGURE_2, delay_line
+from simulation.cases import ABOVE_THE_LIMIT, FIGURE_2, TWO_TAP_AR, delay_line
 
 import adaptlab as al
 from adaptlab.cli import main
@@ -54,8 +54,8 @@ def test_an_interrupt_abandons_the_work_that_is_left(monkeypatch):
     monkeypatch.setattr(workers.Monitor, "advance", interrupted)
     threads = threading.active_count()
     with pytest.raises(KeyboardInterrupt):
-        al.learning_curve(*FIGURE_2[:2], 100_000, 10**7, rng=0)
-    assert sum(calls) < 1e-2 * 100_000 * 10**7
+        al.learning_curve(*FIGURE_2[:2], 5000, 10**8, rng=0)
+    assert sum(calls) < 1e-3 * 5000 * 10**8
     assert threading.active_count() <= threads
 
 
@@ -81,7 +81,8 @@ def test_a_cluster_gives_the_local_result_of_every_study_with_a_users_rule(clien
         lambda **where: al.learning_curve(Mine(3), scenario, 100, 2000, **where),
         lambda **where: al.design(Mine(3), scenario, 0.1, 0.01, 200, **where),
         lambda **where: al.compare([Mine(3)], scenario, **where),
-        lambda **where: al.step_limits(al.LMS(2), delay_line(2, "uniform"), **where),
+        lambda **where: al.sweep(Mine(3), scenario, step=[0.1], **where),
+        lambda **where: al.learning_curve(*TWO_TAP_AR, 500, exact=False, **where),
     ):
         assert to_json(study(rng=0, executor=client.get_executor())) == to_json(study(rng=0))
 
@@ -96,6 +97,7 @@ def test_the_command_line_reaches_the_scheduler(client, capsys):
     assert tasks.data
 
 
+@pytest.mark.slow
 def test_losing_a_worker_halfway_changes_nothing(client):
     def tasks_done():
         return client.run(lambda dask_worker: dask_worker.state.executed_count)

@@ -17,11 +17,12 @@ class Bent(LMS):
     """Another rule, as far as theory can tell."""
 
 
-@pytest.mark.parametrize(("name", "taps"), [("gaussian", 8), ("complex", 7), ("qpsk", 60_000)])
-@pytest.mark.parametrize("ask", [theory.learning_curve, theory.misadjustment])
-def test_a_long_delay_line_is_refused_with_both_ways_out(ask, name, taps):
-    with pytest.raises(theory.NoTheory, match=r"independence=True.*adaptlab\.learning_curve"):
-        ask(LMS(taps, 1e-6), Scenario(White(1.0, name), [1.0]))
+@pytest.mark.parametrize(("name", "taps"), [("gaussian", 8), ("complex", 7), ("qpsk", 300)])
+def test_a_long_delay_line_gets_independence_theory_and_says_so(name, taps):
+    found = theory.misadjustment(LMS(taps, 1e-6), Scenario(White(1.0, name), [1.0]))
+    assert found.value == pytest.approx(1e-6 * taps / 2, rel=1e-3)
+    assert not found.exact
+    assert "independence theory" in found.method
 
 
 def test_independence_theory_on_request():
@@ -34,7 +35,7 @@ def test_independence_theory_on_request():
 @pytest.mark.parametrize(
     ("scenario", "assumption"),
     [
-        (Scenario(AR([0.9]), [1.0], 0.01), "independence theory"),
+        (Scenario(AR([0.9, -0.2]), [1.0], 0.01), "independence theory"),
         (
             Scenario(Recorded(np.random.default_rng(0).normal(size=99)), [1.0]),
             "independence theory",
@@ -97,7 +98,8 @@ ALL_RATES, ALL_LIMITS = "mean_square tail_index typical", "almost_sure averaging
         (LMS(3, 0.1), White(), "mean_square", "mean mean_square"),
         (LMS(3), White(), "", "mean mean_square"),
         (LMS(60_000, 0.1), White(), "", "mean"),
-        (LMS(1, 0.1), AR([0.9]), "", "mean"),
+        (LMS(1, 0.1), AR([0.9]), "mean_square", "mean mean_square"),
+        (LMS(4, 0.1), AR([0.9]), "", "mean"),
         (LMSNewton(8, 0.1), AR([0.9]), "", "mean"),
         (NLMS(3), White(), "", ""),
         (RLS(3), White(), "", ""),

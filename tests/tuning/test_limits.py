@@ -18,7 +18,7 @@ def sampled(filter, scenario):
 
 @pytest.mark.parametrize("law", EXACT_LIMITS)
 @pytest.mark.parametrize(
-    "taps", [2, 4, *(pytest.param(taps, marks=pytest.mark.slow) for taps in (3, 5, 6, 7))]
+    "taps", [2, *(pytest.param(taps, marks=pytest.mark.slow) for taps in range(3, 8))]
 )
 def test_sampled_mean_square_limits_of_delay_lines(law, taps):
     limit = sampled(al.LMS(taps), delay_line(taps, law)).mean_square
@@ -35,7 +35,11 @@ def test_the_limit_keeps_falling_past_the_exact_table():
     ("scenario", "expected"),
     [
         (independent(10), [2, 0.153561526, 1 / 6, 0.179888570]),
-        (delay_line(1, "uniform"), 4 * np.array([6, 2.822877412, 10 / 3, 6.271496705])),
+        pytest.param(
+            delay_line(1, "uniform"),
+            4 * np.array([6, 2.822877412, 10 / 3, 6.271496705]),
+            marks=pytest.mark.slow,
+        ),
     ],
     ids=["Fig. 2", "scalar"],
 )
@@ -49,7 +53,10 @@ def test_all_four_limits_sampled_and_exact(scenario, expected):
 
 @pytest.mark.parametrize(
     ("step", "expected"),
-    [(0.08, [-0.095270634, -0.086865933, 8.852886]), (0.16, [-0.03189345, -0.012882626, 1.509246])],
+    [
+        pytest.param(0.08, [-0.095270634, -0.086865933, 8.852886], marks=pytest.mark.slow),
+        (0.16, [-0.03189345, -0.012882626, 1.509246]),
+    ],
 )
 def test_sampled_growth(step, expected):
     found = al.growth(al.LMS(10, step), FIGURE_2[1], exact=False, rng=0)

@@ -37,7 +37,8 @@ def crossing(
     only the side is known it gives ±infinity, and the bracket is widened by `factor`, then halved.
     """
     low, high, point = 0.0, math.inf, guess
-    lowest, tried = lowest or 1e-9 * guess, list[tuple[float, float]]()
+    lowest, highest = lowest or 1e-9 * guess, min(highest, 1e12 * guess)
+    tried: list[tuple[float, float]] = []
     while high > (1 + tolerance) * low and low < highest and high > lowest:
         if abs(value := function(point)) < close:
             return Bracket(point, point)
@@ -47,10 +48,11 @@ def crossing(
         if math.isinf(value):
             point, factor = point / factor if value > 0 else point * factor, min(factor**2, 4)
         else:
-            slope = _slope(tried)
-            if slope < _FLAT and len(tried) > 3 and not bracketed:
+            slope, far = _slope(tried), len(tried) > 3 and abs(tried[-1][0] - tried[-2][0]) > 0.2
+            if slope < _FLAT and far and not bracketed:
                 break
-            point *= math.exp(np.clip(-value / max(slope, 0.3), -math.log(8), math.log(4)))
+            move = np.clip(abs(value) / max(slope, 0.3), tolerance / 2, math.log(4))
+            point *= math.exp(-move if value > 0 else move)
         # Noise can stall the secant method, so after a while the bracket is only halved.
         if bracketed and (math.isinf(value) or len(tried) > 12 or not low < point < high):
             point = math.sqrt(low * high)

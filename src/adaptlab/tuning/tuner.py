@@ -99,11 +99,12 @@ class Tuner:
             rung -= 4
         while abs(rung) < 60 and (best := min((rung, rung - 1, rung + 1), key=cost)) != rung:
             rung = best
-        below, here, above = (cost(rung + offset) for offset in (-1, 0, 1))
-        curvature = below - 2 * here + above
-        vertex = (below - above) / (2 * curvature) if curvature > 0 else 0
-        refined = self.measure(min(guess * spacing ** (rung + vertex), self.fastest))
-        return refined if self._log_ratio(refined) < here + 0.02 else measured[rung]
+        # The minimum is flat, so noise would move it far. A parabola through five is steadier.
+        offsets = np.arange(-2, 3) if cost(rung + 2) < cost(rung) + 0.5 else np.arange(-1, 2)
+        curvature, slope, _ = np.polyfit(offsets, [cost(rung + k) for k in offsets], 2)
+        vertex = np.clip(-slope / (2 * curvature), -1, 1) if curvature > 0 else 0
+        refined = self.measure(min(guess * spacing ** float(rung + vertex), self.fastest))
+        return refined if self._log_ratio(refined) < cost(rung) + 0.05 else measured[rung]
 
     def _log_ratio(self, setting: Setting) -> float:
         return math.log(np.clip(setting.misadjustment.value / self.target, 1e-6, 1e100))

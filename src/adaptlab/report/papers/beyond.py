@@ -98,7 +98,8 @@ def other_rules(**where: Any) -> Exhibit:
             ax.set(title=str(filter), ylabel="MSE (dB)")
             claims.append(_trap(average, true))
     caption = (
-        "Each orange curve is what an average of 100 runs usually shows. The trap needs an update that grows with the "
+        "Each orange curve is what an average of 100 runs usually shows. "
+        "The trap needs an update that grows with the "
         "error. CMA and least mean fourth are cubic, so a few runs diverge outright."
     )
     return Exhibit("other-rules", "The trap beyond LMS", caption, drawing, tuple(claims))
