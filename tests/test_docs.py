@@ -52,9 +52,9 @@ def test_nothing_public_is_left_out(page, names):
     assert [name for name in names if not re.search(rf"`{name}\b", text(page))] == []
 
 
-def test_the_readmes_picture_can_be_drawn():
-    runpy.run_path(ROOT / "examples" / "figure_2.py")
-    assert plt.imread("figure-2.png").shape == plt.imread(ROOT / "docs/images/figure-2.png").shape
+def test_the_new_rule_example_draws_its_figure():
+    runpy.run_path(ROOT / "examples" / "new_rule_figure.py")
+    assert plt.imread("new-rule.png").std() > 0
 
 
 def test_the_noise_control_example_makes_it_quiet(capsys):

@@ -79,7 +79,7 @@ def plot_curve(
         _draw_band(ax, curve, metric, line.get_color())
         if curve.true_mean is not curve and not (theory and theory.exact):
             _draw_true_mean(ax, curve, metric, line.get_color(), label)
-        elif curve.true_mean is curve and metric == "mse":
+        if metric == "mse" and curve.hides_the_typical_run:
             typical = framing.thinned(curve.typical_db)
             (run,) = ax.plot(*typical, color=_darker(line.get_color()), linewidth=0.7)
             run.set_label("typical run")

@@ -139,6 +139,11 @@ class LearningCurve(Summary):
         """Where `mse` ends: its median over the last twentieth of the steps."""
         return float(np.sort(self.mse_db[-(self.steps // 40 * 2 + 1) :])[self.steps // 40])
 
+    @property
+    def hides_the_typical_run(self) -> bool:
+        """Whether, at most steps, a few runs lift `mse` ten times above the median run."""
+        return bool(np.mean(self.mse_db > self.typical_db + 10) > 0.5)
+
     @cached_property
     def mse(self) -> Array:
         return _linear(self.mse_db)

@@ -31,6 +31,8 @@ def verdict(
     """`seen` is what experiments show, and `found` the search for the true mean, if any."""
     mean, step = curve.true_mean, curve.departs_at
     sentences = [_course(curve, seen, ensemble)]
+    if seen.hides_the_typical_run:
+        sentences.append(f"The median run ends at {_level(seen.typical_db[-1])}.")
     if ensemble.diverged < 0.5:  # Otherwise nothing else matters.
         if step is not None:
             sentences += [_departure(mean, step), _cause(seen, mean, step, ensemble, found)]

@@ -100,7 +100,7 @@ class Tuner:
         while abs(rung) < 60 and (best := min((rung, rung - 1, rung + 1), key=cost)) != rung:
             rung = best
         # The minimum is flat, so noise would move it far. A parabola through five is steadier.
-        offsets = np.arange(-2, 3) if cost(rung + 2) < cost(rung) + 0.5 else np.arange(-1, 2)
+        offsets = range(-2, 3) if cost(rung + 2) < cost(rung) + 0.5 else range(-1, 2)
         curvature, slope, _ = np.polyfit(offsets, [cost(rung + k) for k in offsets], 2)
         vertex = np.clip(-slope / (2 * curvature), -1, 1) if curvature > 0 else 0
         refined = self.measure(min(guess * spacing ** float(rung + vertex), self.fastest))
