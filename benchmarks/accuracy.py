@@ -5,7 +5,7 @@ import numpy as np
 import adaptlab as al
 from benchmarks.race import heading, row
 
-SEEDS = 20
+SEEDS = 10
 
 
 def scenario(input: al.White | al.Independent | al.AR, taps: int, noise: float = 0) -> al.Scenario:

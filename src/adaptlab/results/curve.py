@@ -220,7 +220,7 @@ class LearningCurve(Summary):
             method = f"{kind} theory, {self.steps:,} steps"
             return {"method": method, "mse": mse, "verdict": self.verdict}
         rows = {
-            "method": f"{self.method}, {self.runs:,} runs of {self.steps:,} steps",
+            "method": f"{self.method}, {self.runs:,} run{'s' * (self.runs > 1)} of {self.steps:,} steps",
             "mse": f"{mse} ({self._reach()})",
         }
         if mean := self._true_mean:

@@ -21,7 +21,19 @@ def padded(values: Array, length: int) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Jump:
-    """From step `at` on, the plant is this one."""
+    """An abrupt change of the plant.
+
+    Parameters
+    ----------
+    at : int
+        The first step at which the new plant is in force.
+    plant : array_like
+
+    Examples
+    --------
+    >>> al.Scenario(al.White(), [1.0], jump=al.Jump(at=300, plant=[-1.0])).after_jump().plant
+    array([-1.])
+    """
 
     at: int
     plant: ArrayLike
@@ -35,9 +47,26 @@ class Jump:
 class Scenario:
     """desired = plant ∗ input + noise, and reference = channel ∗ input + reference noise.
 
-    With no `channel` the filter sees the input itself, and identifies the plant. The plant may be
-    longer than the filter. Noise is a variance, or a signal such as `Impulsive` or `AR`. `drift`
-    is the variance per step and tap, or the covariance, of a random walk of the optimal weights.
+    With no `channel` the filter sees the input itself, and identifies the plant.
+
+    Parameters
+    ----------
+    input : White, AR, Tones, Impulsive, Recorded or Independent
+    plant : array_like
+        The impulse response to be matched. It may be longer than the filter.
+    noise, reference_noise : float or signal
+        A number is the variance of white Gaussian noise.
+    drift : float or array_like
+        The variance per step and tap, or the covariance, of a random walk of the optimal weights.
+    jump : Jump, optional
+    channel : array_like, optional
+        The impulse response through which the filter sees the input.
+
+    Examples
+    --------
+    >>> scenario = al.Scenario(al.White(), plant=[1, 0.5], noise=0.01)
+    >>> print(scenario.wiener(taps=1), round(scenario.minimum_mse(taps=1), 2))
+    [1.] 0.26
     """
 
     input: Process | Independent

@@ -34,7 +34,19 @@ class Process:
 
 @dataclass(frozen=True)
 class White(Process):
-    """Independent samples. As an input, they pass through the filter's delay line."""
+    """Independent samples. As an input, they pass through the filter's delay line.
+
+    Parameters
+    ----------
+    power : float
+    distribution : str
+        "gaussian", "uniform", "laplace", "binary", "complex", or a constellation such as "qpsk".
+
+    Examples
+    --------
+    >>> al.White(2.0, "binary").autocorrelation(3)
+    array([2., 0., 0.])
+    """
 
     power: float = 1.0
     distribution: str = "gaussian"
@@ -53,7 +65,20 @@ class White(Process):
 
 @dataclass(frozen=True)
 class Impulsive(Process):
-    """Gaussian samples of power `background`, or with some `probability` of power `impulse`."""
+    """Independent Gaussian samples, of which a few are far louder than the rest.
+
+    Parameters
+    ----------
+    background : float
+        The power of most samples.
+    probability, impulse : float
+        The share of the loud samples, and their power.
+
+    Examples
+    --------
+    >>> round(al.Impulsive(1e-3, probability=0.01, impulse=100).power, 3)
+    1.001
+    """
 
     background: float
     probability: float = 0.01
@@ -78,10 +103,20 @@ class Impulsive(Process):
 
 @dataclass(frozen=True, eq=False)
 class AR(Process):
-    """x[n] = Σ a[k] x[n − 1 − k] + Gaussian innovation, with total power `power`.
+    """x[n] = Σ a[k] x[n − 1 − k] + Gaussian innovation, stationary from the first sample.
 
-    It is stationary from the first sample. Complex coefficients, or `distribution="complex"`,
-    make it complex.
+    Parameters
+    ----------
+    coefficients : array_like
+        The a[k]. Complex ones make the signal complex.
+    power : float
+        That of the signal, not of the innovation.
+    distribution : {"gaussian", "complex"}
+
+    Examples
+    --------
+    >>> al.AR([0.9]).autocorrelation(3).round(2)
+    array([1.  , 0.9 , 0.81])
     """
 
     coefficients: ArrayLike
@@ -139,10 +174,23 @@ class AR(Process):
 
 @dataclass(frozen=True, eq=False)
 class Tones(Process):
-    """Sinusoids of random phase in white Gaussian noise of power `noise`.
+    """Sinusoids of random phase in white Gaussian noise.
 
-    Frequencies are in cycles per sample. Each tone has power `powers` (one for all, or one each).
-    With `distribution="complex"` the tones are complex exponentials.
+    Parameters
+    ----------
+    frequencies : array_like
+        In cycles per sample.
+    powers : float or array_like
+        One power for all the tones, or one for each.
+    noise : float
+        The power of the noise.
+    distribution : {"gaussian", "complex"}
+        With "complex" the tones are complex exponentials.
+
+    Examples
+    --------
+    >>> al.Tones([0.1, 0.2], noise=0.5).power
+    2.5
     """
 
     frequencies: ArrayLike
@@ -181,7 +229,17 @@ class Tones(Process):
 
 @dataclass(frozen=True, eq=False)
 class Recorded(Process):
-    """A recording, played from a random place in each run and looped at its end."""
+    """A recording, played from a random place in each run and looped at its end.
+
+    Parameters
+    ----------
+    samples : array_like
+
+    Examples
+    --------
+    >>> round(al.Recorded([1.0, -1.0, 2.0]).power, 2)
+    2.0
+    """
 
     samples: ArrayLike
 
@@ -217,7 +275,19 @@ class Recorded(Process):
 class Independent:
     """A fresh regressor at each step, √covariance · z for independent z: no delay line.
 
-    This is the world of independence theory. A vector stands for a diagonal covariance.
+    This is what independence theory assumes.
+
+    Parameters
+    ----------
+    covariance : array_like
+        A matrix, or a vector for a diagonal one.
+    distribution : str
+        That of z, as for `White`.
+
+    Examples
+    --------
+    >>> al.Independent([1.0, 16.0]).power
+    8.5
     """
 
     covariance: ArrayLike

@@ -91,8 +91,9 @@ def steady_state(
         early, late = excess.mean(steps // 4, steps // 2), excess.mean(steps // 2)
         if late.value > runaway:
             return Steady(_DIVERGED, steps, settled=False)
-        noise = 3 * math.hypot(early.error, late.error)
-        settled = not abs(late.value - early.value) > 0.02 * abs(late.value) + noise
+        # About as much of a change is still to come as has shown, so the test must be keen.
+        noise = 2 * math.hypot(early.error, late.error)
+        settled = not abs(late.value - early.value) > 0.01 * abs(late.value) + noise
         if settled or late.value > max(early.value, enough * experiment.floor.value):
             return Steady(late, steps, settled)
         if 2 * steps * runs * experiment.cells > _WORK:

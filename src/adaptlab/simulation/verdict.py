@@ -72,6 +72,8 @@ def _agreement(curve: LearningCurve) -> str:
         if curve.true_mean.exact:
             return "Trusted at every step: the exact mean agrees within 3 dB."
         return "Trusted at every step: no sampled burst moves the true mean 3 dB from this."
+    if not curve.trusted.any():
+        return "So few runs can't fix the mean within 3 dB at any step. More runs would."
     return (
         f"Trusted at {curve.trusted.sum():,} of {curve.steps:,} steps. No burst was found to lift "
         "the true mean; at the other steps, more runs would fix it within 3 dB."

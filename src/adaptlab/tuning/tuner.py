@@ -99,6 +99,7 @@ class Tuner:
             rung -= 4
         while abs(rung) < 60 and (best := min((rung, rung - 1, rung + 1), key=cost)) != rung:
             rung = best
+        measured.clear()  # The runs may since have grown longer, and found more lag.
         # The minimum is flat, so noise would move it far. A parabola through five is steadier.
         offsets = range(-2, 3) if cost(rung + 2) < cost(rung) + 0.5 else range(-1, 2)
         curvature, slope, _ = np.polyfit(offsets, [cost(rung + k) for k in offsets], 2)
