@@ -219,8 +219,9 @@ class LearningCurve(Summary):
             kind = "exact" if self.exact else "approximate"
             method = f"{kind} theory, {self.steps:,} steps"
             return {"method": method, "mse": mse, "verdict": self.verdict}
+        runs = "one run" if self.runs == 1 else f"{self.runs:,} runs"
         rows = {
-            "method": f"{self.method}, {self.runs:,} run{'s' * (self.runs > 1)} of {self.steps:,} steps",
+            "method": f"{self.method}, {runs} of {self.steps:,} steps",
             "mse": f"{mse} ({self._reach()})",
         }
         if mean := self._true_mean:

@@ -19,7 +19,18 @@ from adaptlab.theory.stability import multiplier
 
 @dataclass(frozen=True, repr=False, eq=False)
 class FourthMoments(Summary):
-    """Natural logs of E|e|² and E|e|⁴ at each step."""
+    """Natural logs of E|e|² and E|e|⁴ at each step.
+
+    Attributes
+    ----------
+    log_second, log_fourth, relative_variance : ndarray
+
+    Examples
+    --------
+    >>> fresh = al.Scenario(al.Independent(np.eye(10)), plant=[1.0])
+    >>> print(al.theory.fourth_moments(al.LMS(10, 0.08), fresh).relative_variance[0].round())
+    2.0
+    """
 
     log_second: Array
     log_fourth: Array
@@ -49,7 +60,25 @@ class FourthMoments(Summary):
 
 
 def fourth_moments(f: Filter, scenario: Scenario, steps: int = 1000) -> FourthMoments:
-    """The second and fourth moments of the error, wherever `multiplier` is known."""
+    """The second and fourth moments of the error, wherever `multiplier` is known.
+
+    Parameters
+    ----------
+    f : Filter
+    scenario : Scenario
+    steps : int
+
+    Returns
+    -------
+    FourthMoments
+
+    Examples
+    --------
+    >>> fresh = al.Scenario(al.Independent(np.eye(10)), plant=[1.0])
+    >>> found = al.theory.fourth_moments(al.LMS(10, 0.08), fresh, 100)
+    >>> print(found.relative_variance[-1].round(1))
+    10.4
+    """
     steps = checks.count("steps", steps, most=checks.MAX_STEPS)
     law = multiplier(f, scenario)
     if not scenario.identifies(f.taps) or scenario.drifts:
@@ -101,7 +130,25 @@ def runs_needed(
     accuracy: float = 0.1,
     confidence: float = 0.95,
 ) -> Estimate:
-    """How many runs a plain average needs, to be within a relative `accuracy` at its worst step."""
+    """How many runs a plain average needs, to be within a relative `accuracy` at its worst step.
+
+    Parameters
+    ----------
+    f : Filter
+    scenario : Scenario
+    steps : int
+    accuracy, confidence : float
+
+    Returns
+    -------
+    Estimate
+
+    Examples
+    --------
+    >>> fresh = al.Scenario(al.Independent(np.eye(10)), plant=[1.0])
+    >>> al.theory.runs_needed(al.LMS(10, 0.16), fresh, 200).value > 1e8
+    True
+    """
     accuracy = checks.number("accuracy", accuracy, above=0)
     confidence = checks.number("confidence", confidence, above=0, below=1)
     variance = float(fourth_moments(f, scenario, steps).relative_variance.max())

@@ -26,7 +26,22 @@ def longest_line(name: str) -> int:
 
 
 def delay_line_equations(taps: int, distribution: str = "gaussian") -> int:
-    """How many moment equations the exact theory of this delay line needs."""
+    """How many moment equations the exact theory of this delay line needs.
+
+    Parameters
+    ----------
+    taps : int
+    distribution : str
+
+    Returns
+    -------
+    int
+
+    Examples
+    --------
+    >>> al.theory.delay_line_equations(4)
+    330
+    """
     taps = checks.count("taps", taps, least=2, most=longest_line(distribution))
     return len(close(distribution, taps).lift)
 

@@ -22,7 +22,22 @@ BY_QUADRATURE = "exact, by quadrature"
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Multiplier(Summary):
-    """The law of u. Everything here is exact, by closed form or by quadrature."""
+    """The law of u. Everything here is exact, by closed form or by quadrature.
+
+    Attributes
+    ----------
+    typical, spread : float
+        The mean and standard deviation of ln u, where u multiplies |weight error|² in a step.
+    mean_square : float
+        ln E u.
+    tail_index : float
+        The κ with E u^κ = 1.
+
+    Examples
+    --------
+    >>> round(al.theory.scalar_multiplier("uniform", 4 / 3).tail_index, 3)
+    0.5
+    """
 
     energy: Energy
     step: float
@@ -136,7 +151,23 @@ class Multiplier(Summary):
 
 
 def scalar_multiplier(distribution: str | Density, step: float) -> Multiplier:
-    """The multiplier of one-tap LMS, for a named distribution or one from `scipy.stats`."""
+    """The multiplier of one-tap LMS, for a named distribution or one from `scipy.stats`.
+
+    Parameters
+    ----------
+    distribution : str or frozen distribution
+        A name stands for unit power.
+    step : float
+
+    Returns
+    -------
+    Multiplier
+
+    Examples
+    --------
+    >>> round(al.theory.scalar_multiplier("uniform", 1 / 3).typical, 4)
+    -1.2274
+    """
     return Multiplier(scalar(distribution), checks.number("step", step, above=0))
 
 

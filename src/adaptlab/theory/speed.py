@@ -23,7 +23,21 @@ def _listed(values: Array) -> str:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Wiener(Summary):
-    """The bottom and the shape of the error surface. Eigenvalues ascend."""
+    """The bottom and the shape of the error surface. Eigenvalues ascend.
+
+    Attributes
+    ----------
+    weights : ndarray
+    minimum_mse : float
+    eigenvalues : ndarray
+    spread : float
+
+    Examples
+    --------
+    >>> bowl = al.Scenario(al.Independent([1.0, 16.0]), plant=[1, 1], noise=1.0)
+    >>> al.theory.wiener(bowl, 2).eigenvalues
+    array([ 1., 16.])
+    """
 
     weights: Array
     minimum_mse: float
@@ -51,7 +65,23 @@ class Wiener(Summary):
 
 
 def wiener(scenario: Scenario, taps: int) -> Wiener:
-    """The best fixed filter of this length, and the eigenvalues of its input."""
+    """The best fixed filter of this length, and the eigenvalues of its input.
+
+    Parameters
+    ----------
+    scenario : Scenario
+    taps : int
+
+    Returns
+    -------
+    Wiener
+
+    Examples
+    --------
+    >>> bowl = al.Scenario(al.Independent([1.0, 16.0]), plant=[1, 1], noise=1.0)
+    >>> al.theory.wiener(bowl, 2).spread
+    16.0
+    """
     taps = checks.count("taps", taps)
     eigenvalues = np.linalg.eigvalsh(scenario.covariance(taps))
     eigenvalues[~is_excited(eigenvalues)] = 0
@@ -60,7 +90,21 @@ def wiener(scenario: Scenario, taps: int) -> Wiener:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Modes(Summary):
-    """The exponentials that make up the MSE, slowest first, as natural logs of a step's factor."""
+    """The exponentials that make up the MSE, slowest first, as natural logs of a step's factor.
+
+    Attributes
+    ----------
+    rates, time_constants : ndarray
+    growth : float
+    complete : bool
+        Whether every mode is listed.
+
+    Examples
+    --------
+    >>> bowl = al.Scenario(al.Independent([1.0, 16.0]), plant=[1, 1], noise=1.0)
+    >>> round(al.theory.modes(al.LMS(2, 0.125), bowl).growth, 3)
+    9.008
+    """
 
     rates: Array
     complete: bool  # False where only the slowest is listed: the others run into thousands.
@@ -92,7 +136,25 @@ class Modes(Summary):
 def modes(
     f: Filter, scenario: Scenario, *, independence: bool = False, first_order: bool = False
 ) -> Modes:
-    """The modes and time constants of the learning curve."""
+    """The modes and time constants of the learning curve.
+
+    Parameters
+    ----------
+    f : Filter
+    scenario : Scenario
+    independence, first_order : bool
+        As for `learning_curve`.
+
+    Returns
+    -------
+    Modes
+
+    Examples
+    --------
+    >>> bowl = al.Scenario(al.Independent([1.0, 16.0]), plant=[1, 1], noise=1.0)
+    >>> al.theory.modes(al.LMS(2, 5.8e-4), bowl).time_constants.round()
+    array([862.,  54.])
+    """
     analysis = dynamics(
         f, scenario, independence=independence, first_order=first_order, instead="adaptlab.growth"
     )
@@ -107,6 +169,18 @@ class LearningTime(Summary):
     """The area under the excess MSE that an initial error leaves, over its initial height.
 
     For a single exponential that is its time constant. All are infinite if it never dies away.
+
+    Attributes
+    ----------
+    given, average, worst, best : float
+        For the scenario's plant, for a random initial error, and for the two extreme ones.
+
+    Examples
+    --------
+    >>> bowl = al.Scenario(al.Independent([1.0, 16.0]), plant=[1, 1], noise=1.0)
+    >>> times = al.theory.learning_time(al.LMS(2, 5.8e-4), bowl)
+    >>> times.best < times.given < times.worst
+    True
     """
 
     given: float  # From zero weights to the scenario's plant; NaN if that is zero too.
@@ -139,6 +213,24 @@ def learning_time(
     """Widrow's learning time. `initial` is the covariance of the error that `average` is over.
 
     Left out, every direction is as likely as any other.
+
+    Parameters
+    ----------
+    f : Filter
+    scenario : Scenario
+    initial : array_like, optional
+    independence, first_order : bool
+        As for `learning_curve`.
+
+    Returns
+    -------
+    LearningTime
+
+    Examples
+    --------
+    >>> bowl = al.Scenario(al.Independent([1.0, 16.0]), plant=[1, 1], noise=1.0)
+    >>> round(al.theory.learning_time(al.LMSNewton(2, 5.8e-4), bowl).average)
+    102
     """
     if isinstance(f, RLS):
         raise NoTheory("RLS does not start as a sum of exponentials", "adaptlab.compare")
@@ -168,7 +260,25 @@ def learning_time(
 
 
 def fastest_step(f: Filter, scenario: Scenario, *, independence: bool = False) -> Estimate:
-    """The step at which the slowest mode of the mean square dies away fastest."""
+    """The step at which the slowest mode of the mean square dies away fastest.
+
+    Parameters
+    ----------
+    f : Filter
+    scenario : Scenario
+    independence : bool
+        Use independence theory even where there is an exact one.
+
+    Returns
+    -------
+    Estimate
+
+    Examples
+    --------
+    >>> fresh = al.Scenario(al.Independent(np.eye(10)), plant=[1.0])
+    >>> round(al.theory.fastest_step(al.LMS(10), fresh).value, 4)
+    0.0833
+    """
     if isinstance(f, RLS):
         raise NoTheory("RLS has no step", "adaptlab.compare")
     analysis = dynamics(f, scenario, independence=independence, instead="adaptlab.growth")

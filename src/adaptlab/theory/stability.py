@@ -31,6 +31,21 @@ def multiplier(f: Filter, scenario: Scenario) -> Multiplier:
 
     It is known for one tap, for LMS on independent Gaussian regressors with equal eigenvalues,
     and for LMS/Newton on any independent Gaussian regressors, where the norm is the excess MSE.
+
+    Parameters
+    ----------
+    f : Filter
+    scenario : Scenario
+
+    Returns
+    -------
+    Multiplier
+
+    Examples
+    --------
+    >>> fresh = al.Scenario(al.Independent(np.eye(10)), plant=[1.0])
+    >>> round(al.theory.multiplier(al.LMS(10, 0.16), fresh).tail_index, 3)
+    1.509
     """
     _check_gradient(f, scenario, _GROWTH)
     law = entries(scenario)
@@ -62,7 +77,22 @@ def _exact_dynamics(f: Filter, scenario: Scenario) -> Analysis:
 
 
 def known_growth(f: Filter, scenario: Scenario) -> dict[str, Estimate]:
-    """Whichever of "typical", "mean_square" and "tail_index" are known exactly. Perhaps none."""
+    """Whichever of "typical", "mean_square" and "tail_index" are known exactly. Perhaps none.
+
+    Parameters
+    ----------
+    f : Filter
+    scenario : Scenario
+
+    Returns
+    -------
+    dict of Estimate
+
+    Examples
+    --------
+    >>> list(al.theory.known_growth(al.LMS(3, 0.1), al.Scenario(al.White(), [1.0])))
+    ['mean_square']
+    """
     known = {}
     with suppress(ValueError):
         analysis = _exact_dynamics(f, scenario)
@@ -77,6 +107,21 @@ def known_limits(f: Filter, scenario: Scenario) -> dict[str, Estimate]:
     """Whichever of "mean", "averaging", "mean_square" and "almost_sure" have a formula.
 
     All are exact, but for "mean" on a delay line. The filter's own step is ignored.
+
+    Parameters
+    ----------
+    f : Filter
+    scenario : Scenario
+
+    Returns
+    -------
+    dict of Estimate
+
+    Examples
+    --------
+    >>> fresh = al.Scenario(al.Independent(np.eye(10)), plant=[1.0])
+    >>> round(al.theory.known_limits(al.LMS(10), fresh)["almost_sure"].value, 4)
+    0.1799
     """
     known = {}
     with suppress(ValueError):
@@ -103,7 +148,24 @@ def _mean_limit(f: Filter, scenario: Scenario) -> Estimate:
 
 
 def mean_square_limit(f: Filter, scenario: Scenario, *, independence: bool = False) -> Estimate:
-    """The step above which the mean-square error diverges, by the theory of `learning_curve`."""
+    """The step above which the mean-square error diverges, by the theory of `learning_curve`.
+
+    Parameters
+    ----------
+    f : Filter
+    scenario : Scenario
+    independence : bool
+        Use independence theory even where there is an exact one.
+
+    Returns
+    -------
+    Estimate
+
+    Examples
+    --------
+    >>> round(al.theory.mean_square_limit(al.LMS(2), al.Scenario(al.AR([0.9]), [1.0])).value, 4)
+    0.0239
+    """
     if isinstance(f, RLS):
         raise NoTheory("RLS has no step", _LIMITS)
     analysis = dynamics(f, scenario, independence=independence, instead=_LIMITS)
@@ -112,7 +174,19 @@ def mean_square_limit(f: Filter, scenario: Scenario, *, independence: bool = Fal
 
 @dataclass(frozen=True, repr=False, eq=False)
 class TextbookBounds(Summary):
-    """The bounds on the step that books give. On a delay line, none of them ensures stability."""
+    """The bounds on the step that books give. On a delay line, none of them ensures stability.
+
+    Attributes
+    ----------
+    mean, trace, independence, safe : Estimate
+        2 / λ_max, 2 / tr R, independence theory's mean-square limit, and 2 / (3 tr R).
+
+    Examples
+    --------
+    >>> fresh = al.Scenario(al.Independent(np.eye(10)), plant=[1.0])
+    >>> al.theory.textbook_bounds(al.LMS(10), fresh).mean.value
+    2.0
+    """
 
     mean: Estimate  # 2 / λ_max; for LMS/Newton, 2 / λ_ave
     trace: Estimate  # 2 / tr R
@@ -132,7 +206,23 @@ class TextbookBounds(Summary):
 
 
 def textbook_bounds(f: Filter, scenario: Scenario) -> TextbookBounds:
-    """The usual bounds for LMS or LMS/Newton. The filter's own step is ignored."""
+    """The usual bounds for LMS or LMS/Newton. The filter's own step is ignored.
+
+    Parameters
+    ----------
+    f : Filter
+    scenario : Scenario
+
+    Returns
+    -------
+    TextbookBounds
+
+    Examples
+    --------
+    >>> fresh = al.Scenario(al.Independent(np.eye(10)), plant=[1.0])
+    >>> al.theory.textbook_bounds(al.LMS(10), fresh).trace.value
+    0.2
+    """
     _check_gradient(f, scenario, _LIMITS)
     analysis = dynamics(f, scenario, independence=True, instead=_LIMITS)
     trace = float(analysis.coordinates.gains.sum())

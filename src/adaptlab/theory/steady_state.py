@@ -27,6 +27,17 @@ class Tracking(Summary):
     """The steady excess MSE, split by its cause. All are infinite if the filter is unstable.
 
     `noise` and `lag` are misadjustments: excess MSE over the least possible MSE.
+
+    Attributes
+    ----------
+    filter : Filter
+    noise, lag, misadjustment, excess_mse : float
+
+    Examples
+    --------
+    >>> bowl = al.Scenario(al.Independent([1.0, 16.0]), plant=[1, 1], noise=1.0)
+    >>> al.theory.tracking(al.LMS(2, 0.003), bowl).lag
+    0.0
     """
 
     filter: Filter
@@ -56,7 +67,25 @@ class Tracking(Summary):
 def misadjustment(
     f: Filter, scenario: Scenario, independence: bool = False, *, first_order: bool = False
 ) -> Estimate:
-    """The steady excess MSE over the least possible MSE, lag included; infinite if unstable."""
+    """The steady excess MSE over the least possible MSE, lag included; infinite if unstable.
+
+    Parameters
+    ----------
+    f : Filter
+    scenario : Scenario
+    independence, first_order : bool
+        As for `learning_curve`.
+
+    Returns
+    -------
+    Estimate
+
+    Examples
+    --------
+    >>> bowl = al.Scenario(al.Independent([1.0, 16.0]), plant=[1, 1], noise=1.0)
+    >>> round(al.theory.misadjustment(al.LMS(2, 5.8e-4), bowl).value, 4)
+    0.005
+    """
     steady = tracking(f, scenario, independence=independence, first_order=first_order)
     return Estimate(steady.misadjustment, 0.0, steady.method, steady.exact)
 
@@ -73,6 +102,24 @@ def tracking(
 
     The default is the scenario's random walk. A `correlation` below 1 makes it Widrow's
     first-order Markov plant, with the same drift as its innovation.
+
+    Parameters
+    ----------
+    f : Filter
+    scenario : Scenario
+    correlation : float
+    independence, first_order : bool
+        As for `learning_curve`.
+
+    Returns
+    -------
+    Tracking
+
+    Examples
+    --------
+    >>> bowl = al.Scenario(al.Independent([1.0, 16.0]), plant=[1, 1], noise=1.0, drift=1e-4)
+    >>> round(al.theory.tracking(al.LMS(2, 0.003165), bowl).misadjustment, 4)
+    0.0625
     """
     plant = _MovingPlant.of(f, scenario, correlation, independence, first_order)
     return plant.tracking(f, plant.analysis.step(f))
@@ -86,7 +133,23 @@ def best_tracking(
     independence: bool = False,
     first_order: bool = False,
 ) -> Tracking:
-    """`tracking` at the step (for RLS, the forgetting factor) that leaves the least excess MSE."""
+    """`tracking` at the step (for RLS, the forgetting factor) that leaves the least excess MSE.
+
+    Parameters
+    ----------
+    f, scenario, correlation, independence, first_order
+        As for `tracking`. The filter's own step is ignored.
+
+    Returns
+    -------
+    Tracking
+
+    Examples
+    --------
+    >>> bowl = al.Scenario(al.Independent([1.0, 16.0]), plant=[1, 1], noise=1.0, drift=1e-4)
+    >>> round(al.theory.best_tracking(al.LMS(2), bowl).filter.step, 5)
+    0.00317
+    """
     plant = _MovingPlant.of(f, scenario, correlation, independence, first_order)
     if not plant.drift.any():
         raise ValueError("the plant does not drift, so a smaller step is always better")
@@ -153,7 +216,24 @@ class _MovingPlant:
 
 
 def step_for_misadjustment(f: Filter, scenario: Scenario, misadjustment: float) -> Estimate:
-    """The textbook's step (for RLS, forgetting factor) for a misadjustment due to noise."""
+    """The textbook's step (for RLS, forgetting factor) for a misadjustment due to noise.
+
+    Parameters
+    ----------
+    f : Filter
+    scenario : Scenario
+    misadjustment : float
+
+    Returns
+    -------
+    Estimate
+
+    Examples
+    --------
+    >>> fresh = al.Scenario(al.Independent(np.eye(10)), plant=[1.0])
+    >>> al.theory.step_for_misadjustment(al.LMS(10), fresh, 0.1).value
+    0.02
+    """
     target = checks.number("misadjustment", misadjustment, above=0)
     check_covered(f, scenario, "adaptlab.design")
     if isinstance(f, RLS):
@@ -180,7 +260,24 @@ def _textbook(value: float, formula: str) -> Estimate:
 def least_squares_misadjustment(
     taps: int, samples: int, *, is_complex: bool = False, first_order: bool = False
 ) -> Estimate:
-    """The misadjustment of a least-squares fit to `samples` independent Gaussian regressors."""
+    """The misadjustment of a least-squares fit to `samples` independent Gaussian regressors.
+
+    Parameters
+    ----------
+    taps, samples : int
+    is_complex : bool
+    first_order : bool
+        Give Widrow's taps / samples.
+
+    Returns
+    -------
+    Estimate
+
+    Examples
+    --------
+    >>> round(al.theory.least_squares_misadjustment(taps=10, samples=40).value, 3)
+    0.345
+    """
     taps, samples = checks.count("taps", taps), checks.count("samples", samples)
     if first_order:
         return Estimate(
