@@ -5,19 +5,19 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import TYPE_CHECKING
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 PATIENCE_SECONDS = 1.0
-_console = Console(stderr=True)
 _one_bar = threading.Lock()
 
 
 class Bar:
     """Call it with each amount of work done."""
 
-    def __init__(self, display: Progress | None = None) -> None:
+    def __init__(self, display: "Progress | None" = None) -> None:
         self._display = display
 
     def __call__(self, amount: float) -> None:
@@ -34,13 +34,16 @@ class Bar:
 @contextmanager
 def progress(description: str, total: float | None = None) -> Iterator[Bar]:
     """Only the outermost work shows its bar, and only if it lasts."""
-    watched = _console.is_terminal or _console.is_jupyter
+    watched = (sys.stderr and sys.stderr.isatty()) or "ipykernel" in sys.modules
     if not (watched and _one_bar.acquire(blocking=False)):
         yield Bar()
         return
+    from rich.console import Console  # Slow to import, and seldom needed.
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
     label = TextColumn("{task.description}", markup=False)
     columns = label, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-    bar = Progress(*columns, console=_console, transient=True, redirect_stdout=False)
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
     bar.add_task(description, total=total)
     delay = threading.Timer(PATIENCE_SECONDS, bar.start)
     delay.start()

@@ -39,8 +39,6 @@ def test_complex_lanes_agree_with_the_stream(rule):
 @every()
 def test_its_traits_are_true(rule):
     assert find_symmetries(usual(rule).prepared(Signal())).scaling == rule.linear
-    assert rule.derived_weights == (rule.expose_weights is not al.Filter.expose_weights)
-    assert rule.blind == (rule.target is not al.Filter.target)
 
 
 @every(lambda rule: not rule.blind)

@@ -59,7 +59,9 @@ def scalars(_: Any, array: Any) -> Any:
 
 @intrinsic
 def parts(_: Any, array: Any) -> Any:
-    """A contiguous array of lanes, seen as real ones: twice as many, if they were complex."""
+    """A contiguous array, seen as a real one: twice as long, if it was complex."""
+    if isinstance(array.dtype, types.Number):
+        return _cut_into(array.dtype.bitwidth // 64, types.float64, array)
     return _cut_into(1 if array.dtype == REAL else 2, REAL, array)
 
 

@@ -1,43 +1,82 @@
-"""Turns Numba's pages of typing errors into a few lines that point at the rule."""
+"""Turns Numba's pages of errors, and Python's tracebacks, into a few lines that point at a rule."""
 
 import linecache
 import re
+import traceback
+from collections.abc import Iterable
 from pathlib import Path
 
-_PACKAGE = str(Path(__file__).parent.parent)
+_PACKAGE = Path(__file__).resolve().parent.parent
+_LIBRARIES = {"numba", "numpy"}
 _PLACE = re.compile(r'File "(.+?)", line (\d+)|During: .* at (.+?) \((\d+)\)')
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_HINTS = {
-    r"boolean_lanes.*(to|as) bool\b|bool\(boolean_lanes\)|not_.*boolean_lanes": (
-        "Runs that advance together can disagree about a condition, so a rule cannot branch on "
-        "a signal. Use where(condition, a, b), and & | ~ for and, or, not."
+_NOISE = re.compile(r"Failed in |- Resolution failure|During: ")
+
+# What Numba says, and what it means in a rule. The first that matches is used.
+_CAUSES = {
+    r"Unknown attribute '(\w+)' of type record|_assign\(record\w+, Literal\[str\]\((\w+)\)": (
+        "{} is unknown. State must be declared in start(), and parameters must be numbers or arrays"
     ),
-    r"NRT required|Only accept returning of array|(setitem|add|sub|mul|truediv|matmul)>\)"
-    r".*\n\s*\n\s*>>> \w+\(.*array\(": (
-        "A rule cannot allocate or compute with whole arrays. Declare arrays in start(), and use "
-        "a loop, dot(), add_scaled() or add_conjugate()."
+    r"setitem\(array\(float\d+, .*complex": (
+        "a complex value cannot go into a real array. Make the array with self.zeros()"
     ),
-    r"Unknown attribute '\w+' of type record": (
-        "State must be declared in start(), and parameters must be numbers or arrays."
+    r"setitem\(array\(\w+, 1d, C\), Literal\[int\]\(0\), (?:none|OptionalType)": (
+        "update must return the error"
     ),
+    r"Use of unsupported NumPy function '([\w.]+)'|Unknown attribute '(\w+)' of type Module": (
+        "Numba cannot compile the function {}"
+    ),
+    r"Untyped global name '(\w+)'": "Numba cannot compile {}",
+    r"No implementation of function .*\n\s*\n\s*>>> _?(.*)": "Numba cannot compile {}",
 }
 
 
 class RuleError(TypeError):
-    """A filter's rule could not be compiled."""
+    """A filter's rule could not be compiled, or failed as it ran.
+
+    Attributes
+    ----------
+    place : str
+        The file and line, or "" if they are not known.
+    source : str
+        The text of that line.
+    """
+
+    def __init__(self, summary: str, cause: str = "", path: str = "", line: int = 0) -> None:
+        super().__init__(summary, cause, path, line)
+        self.place = f"{path}, line {line}" if path else ""
+        self.source = linecache.getline(path, line).strip()
+
+    def __str__(self) -> str:
+        summary, cause, *_ = self.args
+        heading = f"{summary}: {self.place}" if self.place else summary
+        return "\n".join(filter(None, [heading, self.source and f"    {self.source}", cause]))
+
+
+def _in_the_rule(places: Iterable[tuple[str, int]]) -> tuple[str, int]:
+    """The first place that is in the user's own code."""
+    for path, line in places:
+        file = Path(path).resolve()
+        if not (_LIBRARIES & set(file.parts) or _PACKAGE in file.parents):
+            return path, line
+    return "", 0
 
 
 def explain(error: Exception) -> RuleError:
+    """Why a rule did not compile."""
     text = _COLOUR.sub("", str(error))
     places = [(m[1] or m[3], int(m[2] or m[4])) for m in _PLACE.finditer(text)]
-    places = [(path, line) for path, line in places if "numba" not in Path(path).parts]
-    theirs = [place for place in places if not str(Path(place[0]).resolve()).startswith(_PACKAGE)]
-    lines = ["the rule cannot be compiled"]
-    for path, line in (theirs or places)[:1]:
-        lines = [f"{lines[0]}: {path}, line {line}", "    " + linecache.getline(path, line).strip()]
+    lines = [line.strip() for line in text.splitlines()]
+    cause = next((line for line in lines if line and not _NOISE.match(line)), repr(error))
+    for pattern, meaning in _CAUSES.items():
+        if match := re.search(pattern, text):
+            cause = meaning.format(*filter(None, match.groups()))
+            break
+    return RuleError("the rule cannot be compiled", cause, *_in_the_rule(places))
 
-    reasons = [line.strip() for line in text.splitlines() if line.strip()]
-    reasons = [reason for reason in reasons if not reason.startswith("Failed in ")]
-    lines += reasons[:1] + [reason for reason in reasons[1:2] if reason.startswith(">>>")]
-    lines += [hint for pattern, hint in _HINTS.items() if re.search(pattern, text)][:1]
-    return RuleError("\n".join(lines))
+
+def explain_failure(error: Exception, summary: str) -> RuleError:
+    """What went wrong in a rule that ran as plain Python."""
+    frames = reversed(traceback.extract_tb(error.__traceback__))
+    place = _in_the_rule((frame.filename, frame.lineno or 0) for frame in frames)
+    return RuleError(summary, f"{type(error).__name__}: {error}", *place)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numba
@@ -10,10 +11,11 @@ from numba.core import event
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from adaptlab.compiled.binding import OPTIONS, bind_function, digest, toolchain
+from adaptlab.compiled.cache import cache_for
 from adaptlab.compiled.diagnosis import explain
 from adaptlab.progress import say_once
 
-_compiling = threading.RLock()
+_compiling = threading.Lock()
 
 
 class _Announcer(event.Listener):
@@ -28,40 +30,53 @@ class Kernel:
     """A plain function that runs compiled, with the GIL released. Use it as a decorator."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+        self.function = function
         self._compiled: dict[Any, Any] = {}
         self._entry_points: dict[Any, Callable[..., Any]] = {}
 
     def __call__(self, *arguments: Any) -> Any:
-        if (key := _kind_of(arguments)) not in self._entry_points:
-            kinds = tuple(map(numba.typeof, arguments))
-            compiled = self._specialise(numba.njit, kinds, nogil=True)
-            self._entry_points[key] = compiled.overloads[kinds].entry_point
-        return self._entry_points[key](*arguments)
+        return self.specialised(*arguments)(*arguments)
 
-    def address(self, signature: Any) -> int:
-        """A C pointer to the function, which lets a driver compiled once call any rule."""
-        return int(self._specialise(numba.cfunc, signature).address)
+    def specialised(self, *examples: Any) -> Callable[..., Any]:
+        """The compiled function for arguments of these kinds. It does not check them again."""
+        if (key := _kind_of(examples)) not in self._entry_points:
+            kinds = tuple(map(numba.typeof, examples))
+            self._entry_points[key] = self._specialise(kinds, nogil=True).entry_point
+        return self._entry_points[key]
 
-    def _specialise(self, compiler: Any, signature: Any, **options: Any) -> Any:
-        if signature not in self._compiled:
-            with _compiling, event.install_listener("numba:compile", _Announcer()):
-                if signature not in self._compiled:
-                    self._compiled[signature] = self._compile(compiler, signature, options)
-        return self._compiled[signature]
+    def address(self, *kinds: Any) -> int:
+        """Where the function lies, for `call_through`, when compiled for these Numba types."""
+        compiled = self._specialise(kinds, no_cpython_wrapper=True)
+        return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
-    def _compile(self, compiler: Any, signature: Any, options: dict[str, Any]) -> Any:
-        bound = bind_function(self._function)
-        # Numba names cache files after the function. With a name for each specialisation,
-        # stale code is never found and concurrent processes never share an index.
-        key = digest(toolchain(), bound.fingerprint, str(signature))
-        bound.value.__qualname__ = f"{self._function.__name__}_{key}"
-        try:
-            return compiler(signature, cache=_can_cache(bound.value), **options, **OPTIONS)(
-                bound.value
-            )
-        except (NumbaError, UnsupportedBytecodeError) as error:
-            raise explain(error) from None
+    def _specialise(self, kinds: tuple[Any, ...], **options: bool) -> Any:
+        if (key := (kinds, *options)) not in self._compiled:
+            # Ctrl-C reaches only the main thread. Inside LLVM's callbacks it would be lost.
+            compiler = ThreadPoolExecutor(1)
+            finished = compiler.submit(self._compile, key, kinds, options)
+            compiler.shutdown(wait=False)
+            finished.result()
+        return self._compiled[key]
+
+    def _compile(self, key: Any, kinds: tuple[Any, ...], options: dict[str, bool]) -> None:
+        with _compiling, event.install_listener("numba:compile", _Announcer()):
+            if key in self._compiled:
+                return
+            bound = bind_function(self.function)
+            # Numba names cache files after the function. With a name for each specialisation,
+            # stale code is never found and concurrent processes never share an index.
+            name = digest(toolchain(), bound.fingerprint, str(kinds), options)
+            bound.value.__qualname__ = f"{self.function.__name__}_{name}"
+            dispatcher = numba.njit(no_cfunc_wrapper=True, **options, **OPTIONS)(bound.value)
+            dispatcher._cache = cache_for(bound.value)
+            try:
+                dispatcher.compile(kinds)
+            except (NumbaError, UnsupportedBytecodeError) as error:
+                raise explain(error) from None
+            (compiled,) = dispatcher.overloads.values()
+            if _holds_named_tuple(compiled.signature.return_type):
+                raise TypeError("a kernel that returns a named tuple would crash on Ctrl-C")
+            self._compiled[key] = compiled
 
 
 def _kind_of(value: Any) -> Any:
@@ -73,9 +88,8 @@ def _kind_of(value: Any) -> Any:
     return value._numba_type_.name if hasattr(value, "_numba_type_") else type(value)
 
 
-def _can_cache(function: Any) -> bool:
-    try:
-        numba.njit(cache=True)(function)
-    except RuntimeError:  # Neither the install nor the home folder is writable.
-        return False
-    return True
+def _holds_named_tuple(kind: Any) -> bool:
+    """Numba builds one by running Python code, and does not expect a pending signal there."""
+    if isinstance(kind, numba.types.BaseNamedTuple):
+        return True
+    return isinstance(kind, numba.types.BaseTuple) and any(map(_holds_named_tuple, kind))

@@ -49,7 +49,7 @@ def _signature(typing_context: Any, function: Any, *kinds: Any) -> Any:
     )
 
 
-class _Operand:
+class Operand:
     """A one-dimensional array, as seen by a code generator."""
 
     def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
@@ -65,7 +65,7 @@ class _Operand:
         return self.kind.dtype, self.builder.load(self.pointer(index))
 
     def _chunk_pointer(self, index: Any, items: int) -> Any:
-        part = self.context.get_value_type(_real_type(self.kind.dtype))
+        part = self.context.get_value_type(real_type(self.kind.dtype))
         kind = vector_of(part, items * self.parts)
         return self.builder.bitcast(self.pointer(index), kind.as_pointer())
 
@@ -78,10 +78,21 @@ class _Operand:
         self.builder.store(chunk.value, pointer, align=4)
 
     @property
-    def chunk_items(self) -> int:
+    def register_items(self) -> int:
         *_, features = self.context.codegen().magic_tuple()
-        register_bits = 512 if "+avx512f" in features else 256
-        return int(_CHUNK_REGISTERS * register_bits // self.kind.dtype.bitwidth)
+        return int((512 if "+avx512f" in features else 256) // self.kind.dtype.bitwidth)
+
+    @property
+    def chunk_items(self) -> int:
+        return _CHUNK_REGISTERS * self.register_items
+
+    def require_length_of(self, other: "Operand") -> None:
+        """In code whose indices are checked, raise an error unless the lengths are equal."""
+        if self.context.enable_boundscheck:
+            unequal = self.builder.icmp_signed("!=", self.length, other.length)
+            with cgutils.if_unlikely(self.builder, unequal):
+                message = "the arrays' lengths differ"
+                self.context.call_conv.return_user_exc(self.builder, ValueError, (message,))
 
     def whole_chunks(self) -> Iterator[Any]:
         """Yield once, inside a loop over the whole chunks, the index where each starts."""
@@ -98,7 +109,7 @@ class _Operand:
                 yield builder.and_(self.length, I64(-2 * items)), items
 
 
-def _real_type(kind: Any) -> Any:
+def real_type(kind: Any) -> Any:
     return kind.underlying_float if isinstance(kind, types.Complex) else kind
 
 
@@ -107,27 +118,27 @@ def _in_chunks(a: Any, b: Any) -> bool:
     return floating and a.dtype == b.dtype and a.layout == b.layout == "C"
 
 
-def _swap_parts(chunk: Vector) -> Vector:
+def swap_parts(chunk: Vector) -> Vector:
     return chunk.shuffle([k ^ 1 for k in range(chunk.width)])
 
 
-def _signs(chunk: Vector, real: float, imag: float) -> Vector:
+def signed(chunk: Vector, real: float, imag: float) -> Vector:
     return chunk * Vector(chunk.builder, chunk.value.type([real, imag] * (chunk.width // 2)))
 
 
-def _sum_in_chunks(a: _Operand, b: _Operand, conjugate: bool) -> list[Any]:
+def _sum_in_chunks(a: Operand, b: Operand, conjugate: bool) -> list[Any]:
     """The parts of Σ a b. Complex sums collect (re·re, im·im) and (re·im, im·re) side by side."""
     builder = a.builder
 
     def products(index: Any, items: int) -> list[Vector]:
         left, right = a.load(index, items), b.load(index, items)
-        return [left * right] if a.parts == 1 else [left * right, left * _swap_parts(right)]
+        return [left * right] if a.parts == 1 else [left * right, left * swap_parts(right)]
 
     def accumulate(totals: list[Any], terms: list[Vector]) -> None:
         for total, term in zip(totals, terms, strict=True):
             builder.store((term + Vector(builder, builder.load(total))).value, total)
 
-    part = a.context.get_value_type(_real_type(a.kind.dtype))
+    part = a.context.get_value_type(real_type(a.kind.dtype))
     wide, narrow = (
         [cgutils.alloca_once_value(builder, vector_of(part, width)(None)) for _ in range(a.parts)]
         for width in (a.chunk_items * a.parts, a.parts)
@@ -143,7 +154,7 @@ def _sum_in_chunks(a: _Operand, b: _Operand, conjugate: bool) -> list[Any]:
     sums = [Vector(builder, builder.load(total)) for total in narrow]
     if a.parts == 2:
         flip = -1.0 if conjugate else 1.0
-        sums = [_signs(sums[0], 1.0, -flip), _signs(sums[1], 1.0, flip)]
+        sums = [signed(sums[0], 1.0, -flip), signed(sums[1], 1.0, flip)]
     return [total.fold(operator.add)[0] for total in sums]
 
 
@@ -156,13 +167,13 @@ def _times(factor: Any, chunk: Vector, conjugate: bool, plus: Vector | None = No
         real, imag = (
             Vector.splat(builder, builder.extract_value(factor, k), chunk.width) for k in (0, 1)
         )
-        crossed = _signs(imag, -flip, 1.0) * _swap_parts(chunk)
+        crossed = signed(imag, -flip, 1.0) * swap_parts(chunk)
         plus = crossed if plus is None else crossed + plus
-    product = (_signs(real, 1.0, flip) if conjugate else real) * chunk
+    product = (signed(real, 1.0, flip) if conjugate else real) * chunk
     return product if plus is None else product + plus
 
 
-def _update_in_chunks(y: _Operand, keep: Any, gain: Any, x: _Operand, conjugate: bool) -> None:
+def _update_in_chunks(y: Operand, keep: Any, gain: Any, x: Operand, conjugate: bool) -> None:
     def update(index: Any, items: int) -> None:
         kept = y.load(index, items) if keep is None else _times(keep, y.load(index, items), False)
         y.store(index, _times(gain, x.load(index, items), conjugate and y.parts == 2, kept))
@@ -193,7 +204,8 @@ def define_sum(function: Any, conjugate: bool) -> None:
         return _signature(typing_context, operator.mul, a.dtype, b.dtype).return_type
 
     def lower(context: Any, builder: Any, chosen: Any, values: Any) -> Any:
-        a, b = (_Operand(context, builder, *pair) for pair in zip(chosen.args, values, strict=True))
+        a, b = (Operand(context, builder, *pair) for pair in zip(chosen.args, values, strict=True))
+        a.require_length_of(b)
         if _in_chunks(a.kind, b.kind):
             parts = _sum_in_chunks(a, b, conjugate)
             return parts[0] if a.parts == 1 else cgutils.make_anonymous_struct(builder, parts)
@@ -221,11 +233,12 @@ def define_update(function: Any, conjugate: bool) -> None:
 
     def lower(context: Any, builder: Any, chosen: Any, values: Any) -> Any:
         first, *kept, gain, last = zip(chosen.args, values, strict=True)
-        y, x = _Operand(context, builder, *first), _Operand(context, builder, *last)
+        y, x = Operand(context, builder, *first), Operand(context, builder, *last)
+        y.require_length_of(x)
         emit, kind = _Emitter(context, builder), y.kind.dtype
         if _in_chunks(y.kind, x.kind):
             *keep, factor = (
-                emit.cast(each, kind if isinstance(each[0], types.Complex) else _real_type(kind))
+                emit.cast(each, kind if isinstance(each[0], types.Complex) else real_type(kind))
                 for each in (*kept, gain)
             )
             _update_in_chunks(y, keep[0] if keep else None, factor, x, conjugate)

@@ -9,9 +9,11 @@ from numba.extending import overload
 import adaptlab.compiled.arithmetic  # noqa: F401  (registers the operators)
 from adaptlab.checks import Array
 from adaptlab.compiled.binding import native
+from adaptlab.compiled.fragments import INLINED
 from adaptlab.compiled.lanes import BOOLEAN, COMPLEX, REAL, Value, bits_of, extend, widest
 from adaptlab.compiled.loops import define_sum, define_update
 from adaptlab.compiled.vectors import ComplexVector, Vector
+from adaptlab.compiled.views import Measured, known_energy
 
 
 @native
@@ -58,6 +60,7 @@ def inner(a: Array, b: Array) -> Value:
     return np.vdot(a, b)
 
 
+@native
 def energy(x: Array) -> Value:
     """Σ |x[k]|²"""
     return inner(x, x).real
@@ -104,10 +107,17 @@ def copy(y: Array, x: Array) -> None:
         y[k] = x[k]
 
 
+def delay(line: Array, places: int) -> None:
+    """Move the contents of a delay line along, to make room at its front."""
+    for k in range(len(line) - 1, places - 1, -1):
+        line[np.uintp(k)] = line[
+            np.uintp(k - places)
+        ]  # Unsigned indices need no test for wrapping.
+
+
 def push(line: Array, sample: Value) -> None:
     """Put a new sample at the front of a delay line."""
-    for k in range(len(line) - 1, 0, -1):
-        line[k] = line[k - 1]
+    delay(line, 1)
     line[0] = sample
 
 
@@ -125,11 +135,16 @@ def _any(mask: Vector) -> Any:
 
 
 def _on_scalars(function: Any, implement: Any) -> None:
-    @overload(function, strict=False, jit_options={"forceinline": True})
+    @overload(function, strict=False, jit_options=INLINED)
     def _(*kinds: Any) -> Any:
         if all(isinstance(kind, types.Number | types.Boolean) for kind in kinds):
             return implement(*kinds)
         return None
+
+
+@overload(energy, strict=False, jit_options=INLINED)
+def _energy(x: Any) -> Any:
+    return (lambda x: known_energy(x)) if isinstance(x, Measured) else lambda x: inner(x, x).real
 
 
 extend(where, lambda _, a, b: (widest(a, b), BOOLEAN, widest(a, b), widest(a, b)), _select)

@@ -21,15 +21,18 @@ from numba.extending import (
     lower_setattr_generic,
     models,
     register_model,
+    type_callable,
     unbox,
 )
 
-from adaptlab.compiled.binding import digest
+from adaptlab.compiled.binding import digest, native
 from adaptlab.compiled.lanes import REAL
 from adaptlab.compiled.vectors import F64, I64, Vector
-from adaptlab.compiled.views import item_bytes, view_of
+from adaptlab.compiled.views import item_bytes, on_stack, view_of, window
 
-LAYOUT_COLUMNS = 4  # A byte offset, and up to three dimensions.
+# A byte offset, and up to three dimensions. For a record within a record, the second column
+# holds the row at which its own table starts.
+LAYOUT_COLUMNS = 4
 METHODS: dict[str, dict[str, Any]] = {}  # By fingerprint, since types must pickle.
 _POINTERS = ir.LiteralStructType([cgutils.voidptr_t, I64.as_pointer()])
 
@@ -55,12 +58,10 @@ class _RecordModel(models.PrimitiveModel):
 
 @unbox(RecordType)
 def _unbox(kind: RecordType, record: Any, c: Any) -> Any:
-    pointers = []
-    for name, pointer_type in zip(("data_address", "layout_address"), _POINTERS, strict=True):
-        address = c.pyapi.object_getattr_string(record, name)
-        pointers.append(c.builder.bitcast(c.pyapi.long_as_voidptr(address), pointer_type))
-        c.pyapi.decref(address)
-    return NativeValue(cgutils.make_anonymous_struct(c.builder, pointers))
+    address = c.pyapi.object_getattr_string(record, "handle")
+    pointer = c.builder.bitcast(c.pyapi.long_as_voidptr(address), _POINTERS.as_pointer())
+    c.pyapi.decref(address)
+    return NativeValue(c.builder.load(pointer))
 
 
 @cache
@@ -113,6 +114,11 @@ def _is_counter(kind: RecordType, field: Any) -> bool:
 @lower_getattr_generic(RecordType)
 def _get(context: Any, builder: Any, kind: RecordType, record: Any, name: str) -> Any:
     row, field = kind.find(name)
+    if isinstance(field, RecordType):
+        start = builder.mul(_layout(builder, record, row, 1), I64(LAYOUT_COLUMNS))
+        table = builder.gep(builder.extract_value(record, 1), [start])
+        data = _pointer(context, builder, record, row, types.uint8)
+        return cgutils.make_anonymous_struct(builder, [data, table])
     if _is_counter(kind, field):
         return builder.fptosi(
             builder.load(_pointer(context, builder, record, row, types.float64)), I64
@@ -156,14 +162,49 @@ def _group(context: Any, builder: Any, _: Any, values: Any) -> Any:
 
 
 @intrinsic
-def call_rule(_: Any, rule: Any, state: Any, x: Any, desired: Any) -> Any:
-    """Call the rule whose code, data and layout addresses are in the tuple `rule`."""
+def laid_over(_: Any, record: Any, memory: Any) -> Any:
+    """A record of the same type and layout, in the memory of an array."""
 
     def lower(context: Any, builder: Any, chosen: Any, values: Any) -> Any:
-        code, *addresses = cgutils.unpack_tuple(builder, values[0])
-        pointers = [builder.inttoptr(*pair) for pair in zip(addresses, _POINTERS, strict=True)]
-        arguments = [cgutils.make_anonymous_struct(builder, pointers), *values[1:]]
-        kind = ir.FunctionType(values[-1].type, [argument.type for argument in arguments])
-        return builder.call(builder.inttoptr(code, kind.as_pointer()), arguments)
+        data = context.make_array(memory)(context, builder, values[1]).data
+        return builder.insert_value(values[0], builder.bitcast(data, cgutils.voidptr_t), 0)
 
-    return x.dtype(rule, state, x, x.dtype), lower
+    return record(record, memory), lower
+
+
+@native
+def call_through(rule: tuple[Any, ...], arguments: tuple[Any, ...]) -> None:
+    """Call a function that returns nothing, on some records and then on the arguments.
+
+    Compiled, `rule` is a `Kernel.address` and the records' handles. Their types stay unknown to
+    the caller, which is therefore compiled once for all rules.
+    """
+    rule[0](*rule[1:], *arguments)
+
+
+@type_callable(call_through)
+def _type_call(_: Any) -> Any:
+    return lambda rule, arguments: types.none
+
+
+@lower_builtin(call_through, types.UniTuple, types.BaseTuple)
+def _call(context: Any, builder: Any, chosen: Any, values: Any) -> Any:
+    (address, *handles), rest = (cgutils.unpack_tuple(builder, value) for value in values)
+    records = [builder.load(builder.inttoptr(each, _POINTERS.as_pointer())) for each in handles]
+    kinds = (*[RecordType((), types.float64)] * len(records), *chosen.args[1])
+    convention = context.call_conv
+    function = builder.inttoptr(
+        address, convention.get_function_type(types.none, kinds).as_pointer()
+    )
+    status, _ = convention.call_function(builder, function, types.none, kinds, [*records, *rest])
+    with cgutils.if_unlikely(builder, status.is_error):
+        convention.return_status_propagate(builder, status)
+    return context.get_dummy_value()
+
+
+def call_rule(rule: Any, state: Any, x: Any, desired: Any) -> Any:
+    """The error of a rule with one output, whose address and handle are in `rule`."""
+    signals = on_stack(x, 2)
+    signals[0] = desired
+    call_through(rule, (state, x, window(signals, 0, 1), window(signals, 1, 1)))
+    return signals[1]

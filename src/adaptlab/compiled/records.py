@@ -1,39 +1,61 @@
-"""Named arrays in one flat buffer: the state, or the constants, of compiled code."""
+"""Named arrays in one flat buffer: the state, or the constants, of compiled code.
+
+A field is a number, an array, a mapping (a record within the record), or a list of like mappings.
+"""
 
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.compiled.binding import bind, digest
 from adaptlab.compiled.lanes import COMPLEX, REAL
-from adaptlab.compiled.record_type import LAYOUT_COLUMNS, METHODS, RecordType
+from adaptlab.compiled.record_type import LAYOUT_COLUMNS, RecordType
 from adaptlab.compiled.vectors import WIDTH
 
 _ALIGNMENT = 8 * WIDTH
 
 
-def _as_field(name: str, value: Any) -> Array:
-    array = np.asarray(value)
-    if array.dtype.kind not in "biufc" or array.ndim >= LAYOUT_COLUMNS:
-        raise TypeError(f"{name} must be a number, or an array of up to three dimensions")
-    return array.astype(np.int64) if array.dtype.kind in "biu" else array
+class _Form(NamedTuple):
+    """All that decides a record's layout: each field's name, shape, and type or form."""
 
-
-_Fields = tuple[tuple[str, tuple[int, ...], np.dtype[Any]], ...]  # Names, shapes and types.
+    fields: tuple[tuple[str, tuple[int, ...], Any], ...]
+    methods: str
 
 
 @dataclass(frozen=True, eq=False)
 class _Layout:
     table: Array  # For compiled code: the size of a group, then each field's offset and shape.
-    places: dict[str, tuple[tuple[int, ...], np.dtype[Any], int]]
+    address: int  # Of the table.
+    size: int
+    places: dict[str, tuple[tuple[int, ...], Any, int]]  # Shape, type or layout, and offset.
     kind: RecordType
+
+
+def _form_of(values: Mapping[str, Any], methods: str = "") -> _Form:
+    fields: list[tuple[str, tuple[int, ...], Any]] = []
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            fields.append((name, (), _form_of(value)))
+        elif _is_list_of_records(value):
+            fields.append((name, (len(value),), _form_of(value[0])))
+        else:
+            array = np.asarray(value)
+            if array.dtype.kind not in "biufc" or array.ndim >= LAYOUT_COLUMNS:
+                raise TypeError(f"{name} must be a number, or an array of up to three dimensions")
+            dtype = np.dtype(np.int64) if array.dtype.kind in "biu" else array.dtype
+            fields.append((name, array.shape, dtype))
+    if isinstance(values, Record):
+        methods = values._layout.kind.methods
+    return _Form(tuple(fields), methods)
+
+
+def _is_list_of_records(value: Any) -> bool:
+    return type(value) is list and bool(value) and isinstance(value[0], Mapping)
 
 
 def _rows(shape: tuple[int, ...], dtype: np.dtype[Any]) -> int:
@@ -41,60 +63,89 @@ def _rows(shape: tuple[int, ...], dtype: np.dtype[Any]) -> int:
 
 
 @lru_cache(maxsize=1024)
-def _lay_out(fields: _Fields, in_lanes: bool, methods: str) -> _Layout:
-    table, places, kinds = np.zeros((len(fields) + 1, LAYOUT_COLUMNS), np.int64), {}, []
-    for row, (name, shape, dtype) in zip(table[1:], fields, strict=True):
-        row[: 1 + len(shape)] = table[0, 0], *shape
-        places[name] = shape, dtype, int(row[0])
-        if not in_lanes:  # Arrays start on cache lines; a store that straddles two costs double.
-            size, kind = -(-math.prod(shape) * dtype.itemsize // 64) * 64, numba.from_dtype(dtype)
-        elif dtype.kind == "i" and shape:
-            raise TypeError(f"the state {name} holds integers; give it floats")
+def _lay_out(form: _Form, in_lanes: bool) -> _Layout:
+    tables = [np.zeros((len(form.fields) + 1, LAYOUT_COLUMNS), np.int64)]
+    places, kinds, end = {}, [], 0
+    for row, (name, shape, item) in zip(tables[0][1:], form.fields, strict=True):
+        columns, dimensions = shape, len(shape)
+        if isinstance(item, _Form):
+            item = _lay_out(item, in_lanes)
+            columns, dimensions = (sum(map(len, tables)),), 0
+            size, kind = math.prod(shape) * item.size, item.kind
+            tables.append(item.table)
+        elif not in_lanes:  # Arrays start on cache lines; a store that straddles two costs double.
+            size, kind = -(-math.prod(shape) * item.itemsize // 64) * 64, numba.from_dtype(item)
         else:
-            size = _rows(shape, dtype) * _ALIGNMENT
-            kind = {"i": numba.int64, "f": REAL, "c": COMPLEX}[dtype.kind]
-        table[0, 0] += size
-        kinds.append((name, kind, len(shape)))
-    cell = REAL if in_lanes else numba.float64
-    return _Layout(table, places, RecordType(tuple(kinds), cell, methods))
+            size = _rows(shape, item) * _ALIGNMENT
+            kind = {"i": REAL if shape else numba.int64, "f": REAL, "c": COMPLEX}[item.kind]
+        row[: 1 + len(columns)] = end, *columns
+        places[name] = shape, item, end
+        kinds.append((name, kind, dimensions))
+        end += size
+    tables[0][0, 0] = end
+    table, cell = np.concatenate(tables), REAL if in_lanes else numba.float64
+    return _Layout(table, table.ctypes.data, end, places, RecordType(tuple(kinds), cell, form[1]))
+
+
+def leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every number and array, under a path such as "weights", "law.inverse" or "laws.0.gain"."""
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            yield from leaves(value, f"{prefix}{name}.")
+        elif _is_list_of_records(value):
+            yield from leaves({str(k): each for k, each in enumerate(value)}, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
 
 
 class _Buffer:
     """What compiled code is handed: `data`, and a table of where each field lies in it."""
 
-    def _allocate(
-        self, values: Mapping[str, Any], groups: int, in_lanes: bool, methods: str = ""
-    ) -> dict[str, Array]:
-        fields = {name: _as_field(name, value) for name, value in values.items()}
-        described = tuple((name, field.shape, field.dtype) for name, field in fields.items())
-        self._layout = layout = _lay_out(described, in_lanes, methods)
-        self.layout_address, self._numba_type_ = layout.table.ctypes.data, layout.kind
-        self._reserve(groups * int(layout.table[0, 0]))
-        return fields
+    def _allocate(self, layout: _Layout, groups: int = 1) -> None:
+        buffer = np.zeros(groups * layout.size + _ALIGNMENT, np.uint8)
+        start = -buffer.ctypes.data % _ALIGNMENT
+        self._lay_over(layout, buffer[start : start + groups * layout.size])
 
-    def _reserve(self, size: int) -> None:
-        buffer = np.zeros(size + _ALIGNMENT, np.uint8)
-        address = buffer.ctypes.data
-        start = -address % _ALIGNMENT
-        self.data, self.data_address = buffer[start : start + size], address + start
+    def _lay_over(self, layout: _Layout, data: Array) -> None:
+        self._layout, self._numba_type_, self.data = layout, layout.kind, data
+        self._pointers = np.array([data.ctypes.data, layout.address], np.uintp)
+        self.handle = self._pointers.ctypes.data
+
+    def _find(self, path: str) -> tuple[tuple[int, ...], Any, int]:
+        shape: tuple[int, ...] = ()
+        item, start = self._layout, 0
+        for name in path.split("."):
+            if shape:
+                shape, start = (), start + int(name) * item.size
+            else:
+                shape, item, offset = item.places[name]
+                start += offset
+        return shape, item, start
 
 
-class Record(_Buffer, Mapping[str, Array]):
+class Record(_Buffer, Mapping[str, Any]):
     """Scalars and arrays that compiled code reads and writes as attributes.
 
     Python reads them as items, which are views. A field keeps the type of its first value.
     """
 
     def __init__(self, values: Mapping[str, Any], methods: str = "") -> None:
-        for name, field in self._allocate(values, 1, False, methods).items():
-            self[name] = field
+        self._allocate(_lay_out(_form_of(values, methods), False))
+        for path, value in leaves(values):
+            self[path] = value
 
-    def __getitem__(self, name: str) -> Array:
-        shape, dtype, offset = self._layout.places[name]
-        return np.ndarray(shape, dtype, self.data, offset)
+    def __getitem__(self, path: str) -> Any:
+        shape, item, offset = self._layout.places.get(path) or self._find(path)
+        if not isinstance(item, _Layout):
+            return np.ndarray(shape, item, self.data, offset)
+        if shape:
+            return [self[f"{path}.{k}"] for k in range(shape[0])]
+        inner = object.__new__(Record)
+        inner._lay_over(item, self.data[offset : offset + item.size])
+        return inner
 
-    def __setitem__(self, name: str, value: Any) -> None:
-        self[name][...] = value
+    def __setitem__(self, path: str, value: Any) -> None:
+        self[path][...] = value
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._layout.places)
@@ -107,49 +158,83 @@ class Record(_Buffer, Mapping[str, Array]):
 
     def __copy__(self) -> "Record":
         twin = object.__new__(Record)
-        vars(twin).update(vars(self))
-        twin._reserve(self.data.size)
+        twin._allocate(self._layout)
         twin.data[:] = self.data
         return twin
+
+    def cells_of(self, path: str) -> range:
+        """Where a field lies among the record's 8-byte `cells`."""
+        shape, dtype, offset = self._find(path)
+        return range(offset // 8, -(-(offset + math.prod(shape) * dtype.itemsize) // 8))
+
+
+class Attributes:
+    """A record as compiled code sees it, for running that code as plain Python."""
+
+    _record: Record
+
+    def __init__(self, record: Record) -> None:
+        vars(self)["_record"] = record
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "cells":
+            return self._record.data.view(float)
+        if name not in self._record:
+            raise AttributeError(f"the state has no {name}; declare it in start()")
+        field = self._record[name]
+        if isinstance(field, list):
+            return [Attributes(each) for each in field]
+        return Attributes(field) if isinstance(field, Record) else field[()]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        getattr(self, name)
+        self._record[name] = value
+
+    def __dir__(self) -> list[str]:
+        return list(self._record)
 
 
 class LanesRecord(_Buffer):
     """One record for each of many runs, stored in groups of `WIDTH`.
 
-    In compiled code `record[g]` is group g, whose fields are lanes. An integer field is a
+    In compiled code `record[g]` is group g, whose fields are lanes. A lone integer is a
     counter, the same in every run. A run's whole state is one column of `cells`.
     """
 
     def __init__(self, values: Mapping[str, Any], runs: int) -> None:
         self.groups = -(-runs // WIDTH)
-        fields = self._allocate(values, self.groups, True)
+        self._allocate(_lay_out(_form_of(values), True), self.groups)
         self.cells = self.data.view(np.float64).reshape(self.groups, -1, WIDTH)
-        for name, field in fields.items():
-            if np.count_nonzero(field):
-                self._rows_of(name)[:] = self._split(name, field).reshape(-1, 1)
+        for path, value in leaves(values):
+            if np.count_nonzero(value):
+                self._rows_of(path)[:] = self._split(path, value).reshape(-1, 1)
 
-    def _rows_of(self, name: str) -> Array:
-        shape, dtype, offset = self._layout.places[name]
-        first = offset // _ALIGNMENT
-        return self.cells[:, first : first + _rows(shape, dtype)]
+    def cells_of(self, path: str) -> range:
+        """Where a field lies among each run's `cells`."""
+        shape, dtype, offset = self._find(path)
+        return range(offset // _ALIGNMENT, offset // _ALIGNMENT + _rows(shape, dtype))
 
-    def _shape(self, name: str) -> tuple[int, ...]:
-        return self.groups * WIDTH, *self._layout.places[name][0]
+    def _rows_of(self, path: str) -> Array:
+        rows = self.cells_of(path)
+        return self.cells[:, rows.start : rows.stop]
 
-    def _dtype(self, name: str) -> type:
-        return complex if self._layout.places[name][1].kind == "c" else float
+    def _shape(self, path: str) -> tuple[int, ...]:
+        return self.groups * WIDTH, *self._find(path)[0]
 
-    def _split(self, name: str, values: Array) -> Array:
-        return np.ascontiguousarray(values, self._dtype(name)).view(float)
+    def _dtype(self, path: str) -> type:
+        return complex if self._find(path)[1].kind == "c" else float
 
-    def __getitem__(self, name: str) -> Array:
+    def _split(self, path: str, values: Array) -> Array:
+        return np.ascontiguousarray(values, self._dtype(path)).view(float)
+
+    def __getitem__(self, path: str) -> Array:
         """A copy of the field, with a first axis over runs, spare lanes included."""
-        runs: Array = self._rows_of(name).transpose(0, 2, 1).copy().view(self._dtype(name))
-        return runs.reshape(self._shape(name))
+        runs: Array = self._rows_of(path).transpose(0, 2, 1).copy().view(self._dtype(path))
+        return runs.reshape(self._shape(path))
 
-    def __setitem__(self, name: str, values: Any) -> None:
-        rows, runs = self._rows_of(name), np.broadcast_to(values, self._shape(name))
-        rows[:] = self._split(name, runs).reshape(self.groups, WIDTH, rows.shape[1]).swapaxes(1, 2)
+    def __setitem__(self, path: str, values: Any) -> None:
+        rows, runs = self._rows_of(path), np.broadcast_to(values, self._shape(path))
+        rows[:] = self._split(path, runs).reshape(self.groups, WIDTH, rows.shape[1]).swapaxes(1, 2)
 
     def seen_as(self, name: str) -> "LanesRecord":
         """The same memory, typed by its first field alone, for code that suits any such record."""
@@ -159,20 +244,3 @@ class LanesRecord(_Buffer):
         assert first[0] == name
         view._numba_type_ = RecordType((first,), REAL)
         return view
-
-
-def freeze(owner: object, *entry_points: str) -> Record:
-    """An object as its compiled methods see it: a record of all that they read from `self`."""
-    constants: dict[str, Any] = {}
-    methods = {}
-    waiting = set(entry_points)
-    while waiting:
-        name = waiting.pop()
-        if isinstance(function := getattr(type(owner), name, None), FunctionType):
-            methods[name] = bind(function)
-            waiting |= methods[name].own_attributes - methods.keys() - constants.keys()
-        elif np.asarray(value := getattr(owner, name, None)).dtype.kind in "biufc":
-            constants[name] = value
-    key = digest(sorted((name, bound.fingerprint) for name, bound in methods.items()))
-    METHODS[key] = {name: bound.value for name, bound in methods.items()}
-    return Record(dict(sorted(constants.items())), key)

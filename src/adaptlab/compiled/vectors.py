@@ -118,6 +118,14 @@ class Vector:
             "shuffle_vector", self.value, self.value, vector_of(I32, len(indices))(indices)
         )
 
+    def join(self, other: "Vector") -> "Vector":
+        """This vector and then the other, which must be no longer."""
+        padded = other.shuffle([min(lane, other.width - 1) for lane in range(self.width)])
+        lanes = list(range(self.width + other.width))
+        return self._emit(
+            "shuffle_vector", self.value, padded.value, vector_of(I32, len(lanes))(lanes)
+        )
+
     def call(self, intrinsic: str, *others: "Vector") -> "Vector":
         operands = [self.value, *(other.value for other in others)]
         kind = ir.FunctionType(self.value.type, [operand.type for operand in operands])

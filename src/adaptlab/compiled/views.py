@@ -2,10 +2,14 @@
 
 from typing import Any
 
+from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from adaptlab.compiled.vectors import I64
+from adaptlab.checks import Array
+from adaptlab.compiled.binding import native
+from adaptlab.compiled.vectors import F64, I64
 
 
 def item_bytes(context: Any, kind: Any) -> Any:
@@ -26,12 +30,68 @@ def view_of(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) 
     return array._getvalue()
 
 
-@intrinsic
-def window(_: Any, array: Any, start: Any, length: Any) -> Any:
-    """`array[start : start + length]` of a contiguous array, unchecked."""
+@native
+def window(array: Array, start: int, length: int) -> Array:
+    """Part of a contiguous array. Compiled, it is not checked."""
+    return array[start : start + length]
+
+
+@type_callable(window)
+def _type_window(_: Any) -> Any:
+    return lambda array, start, length: array.copy()(array, types.int64, types.int64)
+
+
+@lower_builtin(window, types.Array, types.int64, types.int64)
+def _window(context: Any, builder: Any, chosen: Any, values: Any) -> Any:
+    whole = context.make_array(chosen.args[0])(context, builder, values[0])
+    start = builder.gep(whole.data, [values[1]])
+    return view_of(context, builder, chosen.return_type, start, [values[2]])
+
+
+@intrinsic(prefer_literal=True)
+def on_stack(_: Any, example: Any, length: Any) -> Any:
+    """A short array of the same type as `example`, which can live in registers."""
+    kind = types.Array(example.dtype, 1, "C")
 
     def lower(context: Any, builder: Any, chosen: Any, values: Any) -> Any:
-        whole = context.make_array(array)(context, builder, values[0])
-        return view_of(context, builder, array, builder.gep(whole.data, [values[1]]), [values[2]])
+        item = context.get_data_type(kind.dtype)
+        data = cgutils.alloca_once(builder, ir.ArrayType(item, length.literal_value))
+        return view_of(context, builder, kind, data, [I64(length.literal_value)])
 
-    return array(array, types.int64, types.int64), lower
+    return kind(example, length), lower
+
+
+class Measured(types.Array):
+    """An array whose energy is known, so that `energy` need not add it up.
+
+    The number rides in the place of the array's owner, which only Python would look at.
+    """
+
+    def __init__(self, dtype: Any) -> None:
+        super().__init__(dtype, 1, "C", name=f"measured({dtype})")
+
+    @property
+    def key(self) -> Any:
+        return self.name
+
+
+register_model(Measured)(models.ArrayModel)
+
+
+@intrinsic
+def measured(_: Any, array: Any, energy: Any) -> Any:
+    def lower(context: Any, builder: Any, chosen: Any, values: Any) -> Any:
+        result = context.make_array(chosen.return_type)(context, builder, values[0])
+        result.parent = builder.inttoptr(builder.bitcast(values[1], I64), result.parent.type)
+        return result._getvalue()
+
+    return Measured(array.dtype)(array, types.float64), lower
+
+
+@intrinsic
+def known_energy(_: Any, array: Any) -> Any:
+    def lower(context: Any, builder: Any, chosen: Any, values: Any) -> Any:
+        parent = context.make_array(array)(context, builder, values[0]).parent
+        return builder.bitcast(builder.ptrtoint(parent, I64), F64)
+
+    return types.float64(array), lower

@@ -18,6 +18,16 @@ from adaptlab.filters.result import DivergenceError, FilterResult
 from adaptlab.filters.self_tuning import GNGD, SetMembership, VariableStep
 from adaptlab.filters.shaped import LMF, NLMF, Correntropy, LogCosh, SignData, SignError, SignSign
 from adaptlab.filters.stream import Stream
+from adaptlab.filters.structures import (
+    Butterfly,
+    Constrained,
+    DecisionFeedback,
+    PoleZero,
+    RandomFeatures,
+    Structure,
+    Volterra,
+    WidelyLinear,
+)
 
 __all__ = [
     "CMA",
@@ -34,8 +44,11 @@ __all__ = [
     "AffineProjection",
     "BlockFrequency",
     "BlockLMS",
+    "Butterfly",
+    "Constrained",
     "Correntropy",
     "DecisionDirected",
+    "DecisionFeedback",
     "DivergenceError",
     "Filter",
     "FilterResult",
@@ -48,11 +61,16 @@ __all__ = [
     "LatticeRLS",
     "LogCosh",
     "MultiModulus",
+    "PoleZero",
+    "RandomFeatures",
     "SetMembership",
     "SignData",
     "SignError",
     "SignSign",
     "Stream",
+    "Structure",
     "VariableStep",
+    "Volterra",
+    "WidelyLinear",
     "constellation",
 ]

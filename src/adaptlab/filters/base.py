@@ -1,95 +1,71 @@
 """What every filter is: parameters, a starting state, and a rule for one sample."""
 
 import copy
-import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self, dataclass_transform
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.checks import Array
+from adaptlab.compiled.binding import Dialect, is_ours
+from adaptlab.compiled.freezing import Freezable, freeze
 from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import dot
-from adaptlab.compiled.records import Record, freeze
-from adaptlab.filters.drivers import adapt
+from adaptlab.compiled.records import Record
+from adaptlab.filters.description import Description
+from adaptlab.filters.passes import adapt
+from adaptlab.filters.probing import widened
 from adaptlab.filters.result import FilterResult
 from adaptlab.filters.stream import Stream
 
-State = Any  # The fields that `start` declares, and `weights`, as attributes.
+State = Any  # A record: `weights`, `reference_power` and what `start` declares, as attributes.
 
 FILTERS: dict[str, type["Filter"]] = {}
+
+_HOOKS = "update_outputs", "hold_outputs", "expose_weights", "follow_level"
 
 
 @dataclass(frozen=True)
 class Signal:
     """What a driver knows of the reference, for defaults that must not depend on units."""
 
-    power: float = 1.0
+    power: float = 1.0  # When the filter starts. From then on it is `state.reference_power`.
     channels: int = 1
     dtype: type = np.float64
     covariance: Callable[[], Array] | None = None  # Known in a scenario, but not in a stream.
+    centre: int | None = None  # Where a blind filter's spike goes, if not at the middle tap.
 
 
-@dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
-class _Description:
-    """Makes each subclass a frozen dataclass that compares by value, arrays included."""
-
-    __dataclass_fields__: ClassVar[dict[str, Any]]
-
-    def __init_subclass__(cls) -> None:
-        dataclass(frozen=True, eq=False)(cls)
-
-    def parameters(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-
-    def replace(self, **changes: Any) -> Self:
-        """The same filter with some parameters changed."""
-        return dataclasses.replace(self, **changes)
-
-    def _key(self) -> tuple[Any, ...]:
-        values = self.parameters().values()
-        return type(self), *(v.tobytes() if isinstance(v, np.ndarray) else v for v in values)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Description) and self._key() == other._key()
-
-    def __hash__(self) -> int:
-        return hash(self._key())
-
-    def __str__(self) -> str:
-        defaults = {field.name: field.default for field in dataclasses.fields(self)}
-        shown = [
-            f"{name}={value:.7g}" if isinstance(value, float) else f"{name}={value!s}"
-            for name, value in self.parameters().items()
-            if np.isscalar(value) and (name in ("step", "forgetting") or value != defaults[name])
-        ]
-        return f"{type(self).__name__}({', '.join(shown)})"
-
-
-# Each of these names has one meaning in every filter, and so one check.
-_CHECKS: dict[str, Callable[[str, Any], Any]] = {
-    "taps": lambda name, value: checks.count(name, value, most=checks.MAX_TAPS),
-    "order": lambda name, value: checks.count(name, value, most=1024),
-    "block": lambda name, value: checks.count(name, value, most=checks.MAX_TAPS),
-    "step": lambda name, value: checks.number(name, value, above=0),
-    "forgetting": lambda name, value: checks.number(name, value, above=0, most=1),
-    "regularization": lambda name, value: checks.number(name, value, least=0),
-    "leak": lambda name, value: checks.number(name, value, least=0),
-}
-
-
-class Filter(_Description):
-    """An immutable description of an adaptive filter.
+class Filter(Description, Freezable):
+    """An immutable description of an adaptive filter, and the base class of every one.
 
     A subclass lists its parameters as annotated fields, and defines `update`. That method is
     compiled, with the methods, properties and plain functions that it uses.
+
+    Parameters
+    ----------
+    taps : int
+        The length of the delay line.
+
+    Examples
+    --------
+    >>> class MyLMS(al.Filter):
+    ...     step: float = 0.5
+    ...     def update(self, state, x, desired):
+    ...         error = desired - x @ state.weights
+    ...         state.weights += self.step * error * x
+    ...         return error
+    >>> MyLMS(taps=1).run([1, 1, 1], [4, 4, 4]).error
+    array([4., 2., 1.])
     """
 
     taps: int
+
+    # What a rule may declare.
 
     #: Its name on the command line and in `FILTERS`. Subclasses do not inherit it.
     name: ClassVar[str]
@@ -102,18 +78,23 @@ class Filter(_Description):
     normalized: ClassVar[bool] = False
     #: Whether single-precision input may be processed in single precision.
     single_precision: ClassVar[bool] = False
-    #: Whether the weights are derived from other state by `expose_weights`.
-    derived_weights: ClassVar[bool] = False
-    #: Whether it can adapt with no desired signal, towards `target`.
-    blind: ClassVar[bool] = False
     #: Whether it relies on each regressor being the last one shifted along.
     needs_delay_line: ClassVar[bool] = False
-    #: `design` and `compare` choose the first of these parameters that it has.
-    tuned_by: ClassVar[tuple[str, ...]] = ("step", "forgetting")
+    #: The parameter that sets its speed: the first of these that it has.
+    tuned_by: ClassVar[str | tuple[str, ...]] = ("step", "forgetting")
     #: Whether a step of None must be replaced before it can run.
     needs_step: ClassVar[bool] = True
     #: The most weights, over all channels, that it accepts.
     max_size: ClassVar[int] = 2**20
+    #: Whether indices in code from outside adaptlab are checked.
+    bounds_checked: ClassVar[bool] = True
+
+    # What follows from the methods that it defines.
+
+    #: Whether the weights are derived from other state by `expose_weights`.
+    derived_weights: ClassVar[bool] = False
+    #: Whether it is meant to adapt with no desired signal, towards `blind_target`.
+    blind: ClassVar[bool] = False
 
     signal = Signal()  # Not a parameter: `prepared` sets it on a copy.
 
@@ -121,22 +102,21 @@ class Filter(_Description):
         super().__init_subclass__()
         # A subclass may bend its parent's rule, and a false claim would give wrong curves.
         cls.linear = vars(cls).get("linear", False)
-        if "name" in vars(cls) and cls.__module__.startswith("adaptlab."):
+        cls.derived_weights = cls.expose_weights is not Filter.expose_weights
+        cls.blind = cls.blind_target is not Filter.blind_target
+        if "name" in vars(cls) and is_ours(cls):
             FILTERS[cls.name] = cls
 
     def __post_init__(self) -> None:
-        for field in dataclasses.fields(self):
-            value = getattr(self, field.name)
-            if field.name in _CHECKS and not (value is None and field.default is None):
-                object.__setattr__(self, field.name, _CHECKS[field.name](field.name, value))
+        super().__post_init__()
         checks.count(f"taps of {type(self).__name__}", self.taps, most=self.max_size)
 
-    # What a rule defines.
+    # What a rule defines. Those that take a `State` are compiled.
 
     def start(self) -> dict[str, Any]:
         """The state before the first sample: numbers and arrays, by name.
 
-        Weights of zero are supplied unless it gives others. Integers are counters.
+        Weights of zero are supplied unless it gives others.
         """
         return {}
 
@@ -145,15 +125,15 @@ class Filter(_Description):
         raise NotImplementedError
 
     def respond(self, state: State, x: Array) -> Value:
-        """The output for one sample while adaptation is frozen."""
+        """The output for one sample, with no adaptation."""
         return dot(state.weights, x)
+
+    def blind_target(self, output: Value) -> Value:
+        """What stands in for the desired sample when there is none."""
+        return output
 
     def expose_weights(self, state: State) -> None:
         """Bring `state.weights` up to date, in a filter that does not work on them directly."""
-
-    def target(self, state: State, x: Array, desired: Value) -> Value:
-        """What the output should have been. A blind filter ignores `desired` and decides."""
-        return desired
 
     def load_weights(self, state: Record, weights: Array) -> None:
         """Make a fresh state start from these weights."""
@@ -166,11 +146,49 @@ class Filter(_Description):
         """A step likely to be stable on regressors of up to this energy. It is tried before use."""
         return 1.0 if self.normalized else 1 / energy
 
+    @property
+    def follows_level(self) -> bool:
+        """Whether a stream must keep `state.reference_power` up to date."""
+        return False
+
+    @property
+    def restarts(self) -> bool:
+        """Whether a stream may start it again when the reference gets far louder."""
+        return self.follows_level
+
+    def follow_level(self, state: State, power: float) -> None:
+        """Take in the reference's power, whenever a stream may have revised it."""
+        state.reference_power = power
+
+    # What a filter with several outputs defines instead of `update` and `respond`.
+
+    @property
+    def output_count(self) -> int:
+        """How many desired signals it takes."""
+        return 1
+
+    def update_outputs(
+        self, state: State, x: Array, desired: Array, error: Array, blind: bool
+    ) -> None:
+        """Adapt to one sample, and fill `error`. If `blind`, fill `desired` first."""
+        if blind:
+            desired[0] = self.blind_target(self.respond(state, x))
+        error[0] = self.update(state, x, desired[0])
+
+    def hold_outputs(
+        self, state: State, x: Array, desired: Array, error: Array, blind: bool
+    ) -> None:
+        """The same with no adaptation."""
+        output = self.respond(state, x)
+        if blind:
+            desired[0] = self.blind_target(output)
+        error[0] = desired[0] - output
+
     # What a rule can use.
 
     @property
     def size(self) -> int:
-        """The number of weights: taps times channels."""
+        """The length of `x`: taps times channels."""
         return self.taps * self.signal.channels
 
     def zeros(self, *shape: int) -> Array:
@@ -180,40 +198,81 @@ class Filter(_Description):
     # What drivers use.
 
     @property
+    def speed_parameter(self) -> str | None:
+        """The name of the parameter that trades speed against noise, if there is one."""
+        names = (self.tuned_by,) if isinstance(self.tuned_by, str) else self.tuned_by
+        return next((name for name in names if name in self.__dataclass_fields__), None)
+
+    @property
+    def needs_desired(self) -> bool:
+        return not self.blind
+
+    @property
     def is_complex(self) -> bool:
         """Whether its parameters make it complex even on real signals."""
         return any(np.iscomplexobj(value) for value in self.parameters().values())
 
     @property
     def stream_kernel(self) -> Kernel:
+        """The quickest pass that does what `adapt` does, given a desired signal and no history."""
         return adapt
 
+    def weight_shape(self, channel_shape: tuple[int, ...]) -> tuple[int, ...]:
+        """The shape in which users see the weights, given that of one reference sample."""
+        return self.taps, *channel_shape
+
+    def emitted(self, weights: Array, line: Array, output: Array) -> Array:
+        """What it sends into the world, given its reference from `taps - 1` samples back."""
+        return output
+
     def prepared(self, signal: Signal) -> Self:
-        if self.needs_step and getattr(self, "step", 0) is None:
+        if self.needs_step and self.parameters().get("step", 0) is None:
             raise ValueError(
                 f"{type(self).__name__} needs a step: none is safe for every input. "
                 "Give one, or let design() choose it"
             )
         checks.count("taps × channels", self.taps * signal.channels, most=self.max_size)
         prepared = copy.copy(self)
-        object.__setattr__(prepared, "signal", signal)
+        vars(prepared)["signal"] = signal
         return prepared
 
     def initial_state(self) -> dict[str, Any]:
         """The weights first, then the state that scales with them, then the rest."""
-        state = {"weights": self.zeros(self.size)} | self.start()
-        return {name: state[name] for name in ("weights", *self.scaled_state)} | state
+        state = {"weights": self.zeros(self.size), "reference_power": self.signal.power}
+        state |= self.start()
+        state = {
+            name: state[name] for name in ("weights", *self.scaled_state) if name in state
+        } | state
+        return state if is_ours(type(self)) else widened(self, state)
 
-    def compiled(self) -> Record:
-        if type(self).update is Filter.update:
-            raise TypeError(f"{type(self).__name__} must define update(self, state, x, desired)")
-        return freeze(self, "update", "respond", "expose_weights", "target")
+    def compiled(self, *methods: str, in_lanes: bool = False) -> Record:
+        """Its parameters, properties and methods, as compiled code takes them for `self`."""
+        kind = type(self)
+        if kind.update is Filter.update and kind.update_outputs is Filter.update_outputs:
+            raise TypeError(f"{kind.__name__} must define update(self, state, x, desired)")
+        dialect = Dialect(checked=self.bounds_checked, allocates=not in_lanes)
+        return freeze(self, *_HOOKS, *methods, dialect=dialect)
+
+    def _always_shown(self) -> str | None:
+        return self.speed_parameter
 
     # What users call.
 
-    def stream(self, weights: ArrayLike | None = None) -> Stream:
-        """A running copy of the filter, to be fed block by block."""
-        return Stream(self, weights)
+    def stream(self, weights: ArrayLike | None = None, *, compiled: bool = True) -> Stream:
+        """A running copy of the filter, to be fed block by block.
+
+        Parameters
+        ----------
+        weights : array_like, optional
+            The weights to start from, in the shape that results have.
+        compiled : bool
+            If false, the rule runs as plain Python, where `print` and a debugger work.
+
+        Returns
+        -------
+        Stream
+        """
+        return Stream(self, weights, compiled=compiled)
 
     def run(
         self,
@@ -222,10 +281,34 @@ class Filter(_Description):
         *,
         weights: ArrayLike | None = None,
         history: bool = False,
+        compiled: bool = True,
     ) -> FilterResult:
-        """Filter a whole signal, from zero weights or from the given ones.
+        """Filter a whole signal.
 
-        `reference` has shape (n,) or (n, channels). Only a blind filter may go without `desired`.
-        With `history`, the result also holds the weights after every sample.
+        Parameters
+        ----------
+        reference : array_like, shape (n,) or (n, channels)
+            The filter's input.
+        desired : array_like, shape (n,) or (n, outputs), optional
+            What its output should be. A blind filter may go without.
+        weights, compiled
+            As in `stream`.
+        history : bool
+            Whether to keep the weights after every sample.
+
+        Returns
+        -------
+        FilterResult
+
+        Raises
+        ------
+        DivergenceError
+            If the error grows out of all proportion to the desired signal.
+
+        Examples
+        --------
+        >>> x = np.random.default_rng(0).normal(size=500)
+        >>> al.NLMS(taps=2).run(x, np.convolve(x, [1, 2])[:500]).weights.round(3)
+        array([1., 2.])
         """
-        return self.stream(weights).process(reference, desired, history=history)
+        return self.stream(weights, compiled=compiled).process(reference, desired, history=history)

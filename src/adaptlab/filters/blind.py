@@ -8,54 +8,38 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.compiled.lanes import Value
-from adaptlab.compiled.primitives import abs2, dot, energy, from_parts, scale, where
+from adaptlab.compiled.primitives import abs2, anywhere, dot, energy, from_parts, scale, where
 from adaptlab.compiled.records import Record
 from adaptlab.filters.base import State
-from adaptlab.filters.constellations import constellation
+from adaptlab.filters.constellations import Deciding, nearest
 from adaptlab.filters.gradient import LMS
 
 RELATIVE_STEP = 0.02  # The default step, times the regressor's mean energy.
 CALIBRATION = 200  # Samples over which a stream measures its level, to size the first weights.
+LOUDEST = 4.0  # Even a closed eye, which is Gaussian, passes this once in 16,000 samples.
 
 
-class Blind(LMS):
+class Blind(Deciding, LMS):
     """Starts from a spike at the centre tap. Given a desired signal, it trains on that instead.
 
-    Symbols have unit power. Left out, `constellation` is BPSK for a real signal and QPSK for a
-    complex one. A given `step` is the textbook's, with a spike of 1. Left out, the step and the
-    spike follow the signal's level.
+    Symbols have unit power. A given `step` is the textbook's, with a spike of 1. Left out, the
+    step and the spike follow the signal's level, and the weights shrink rather than let an output
+    pass `LOUDEST`.
     """
 
     constellation: str | None = field(default=None, kw_only=True)
 
-    blind = True
     needs_step = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.constellation is not None:
-            constellation(self.constellation)
-
-    @property
-    def symbols(self) -> Array:
-        usual = "qpsk" if np.iscomplexobj(self.zeros()) else "bpsk"
-        return constellation(self.constellation or usual)
-
-    @property
-    def is_complex(self) -> bool:
-        return np.iscomplexobj(constellation(self.constellation or "bpsk"))
 
     @property
     def automatic(self) -> bool:
         return self.step is None
 
-    @property
-    def mean_energy(self) -> float:
-        return self.size * self.signal.power if self.automatic else 0.0
+    follows_level = automatic
 
     @property
-    def nominal_step(self) -> float:
-        return self.step or RELATIVE_STEP / self.mean_energy
+    def given_step(self) -> float:
+        return self.step or 0.0
 
     @property
     def strongest_pull(self) -> float:
@@ -63,9 +47,9 @@ class Blind(LMS):
         return -0.5 / RELATIVE_STEP if self.automatic else -math.inf
 
     def start(self) -> dict[str, Any]:
-        power = self.signal.power if self.automatic else 1.0
+        power, centre = self.signal.power if self.automatic else 1.0, self.signal.centre
         weights = self.zeros(self.size)
-        weights[self.taps // 2 * self.signal.channels] = power**-0.5
+        weights[self.taps // 2 * self.signal.channels if centre is None else centre] = power**-0.5
         level_known = not self.automatic or self.signal.covariance is not None
         return {"weights": weights, "power": power, "seen": CALIBRATION if level_known else 1}
 
@@ -74,17 +58,30 @@ class Blind(LMS):
 
     def gain(self, state: State, x: Array, error: Value) -> Value:
         if self.automatic:
-            return 2 * RELATIVE_STEP / (self.mean_energy + energy(x))
-        return self.nominal_step
+            return 2 * RELATIVE_STEP / (len(x) * state.reference_power + energy(x))
+        return self.given_step
 
-    def update(self, state: State, x: Array, desired: Value) -> Value:
-        error = LMS.update(self, state, x, desired)
+    def retention(self, state: State) -> Value:
+        usual = RELATIVE_STEP / (self.size * state.reference_power)
+        return 1 - self.leak * (usual if self.automatic else self.given_step)
+
+    def update_outputs(
+        self, state: State, x: Array, desired: Array, error: Array, blind: bool
+    ) -> None:
+        output = dot(state.weights, x)
+        if blind:
+            if self.automatic and anywhere(abs2(output) > LOUDEST**2):
+                shrinking = where(abs2(output) > LOUDEST**2, LOUDEST / abs(output), 1.0)
+                scale(state.weights, shrinking)
+                output *= shrinking
+            desired[0] = self.blind_target(output)
+        error[0] = desired[0] - output
+        self.descend(state, self.correction(state, x, desired[0], error[0]), x)
         if state.seen < CALIBRATION:
             state.seen += 1
             power = state.power + (abs2(x[0]) - state.power) / state.seen
             scale(state.weights, math.sqrt(state.power / power))
             state.power = power
-        return error
 
     def towards_modulus(self, y: Value, modulus: float) -> Value:
         return y + y * max(modulus - abs2(y), self.strongest_pull)
@@ -107,8 +104,8 @@ class CMA(Blind):
     def modulus(self) -> float:
         return dispersion(self.symbols)
 
-    def target(self, state: State, x: Array, desired: Value) -> Value:
-        return self.towards_modulus(dot(state.weights, x), self.modulus)
+    def blind_target(self, output: Value) -> Value:
+        return self.towards_modulus(output, self.modulus)
 
 
 class MultiModulus(Blind):
@@ -120,10 +117,9 @@ class MultiModulus(Blind):
     def moduli(self) -> Array:
         return np.array([dispersion(self.symbols.real), dispersion(self.symbols.imag)])
 
-    def target(self, state: State, x: Array, desired: Value) -> Value:
-        y = dot(state.weights, x)
-        real = self.towards_modulus(y.real, self.moduli[0])
-        return from_parts(y, real, self.towards_modulus(y.imag, self.moduli[1]))
+    def blind_target(self, output: Value) -> Value:
+        real = self.towards_modulus(output.real, self.moduli[0])
+        return from_parts(output, real, self.towards_modulus(output.imag, self.moduli[1]))
 
 
 class DecisionDirected(Blind):
@@ -131,10 +127,5 @@ class DecisionDirected(Blind):
 
     name = "dd"
 
-    def target(self, state: State, x: Array, desired: Value) -> Value:
-        y = dot(state.weights, x)
-        nearest, least = 0 * y, math.inf
-        for symbol in self.symbols:
-            distance = abs2(y - symbol)
-            nearest, least = where(distance < least, symbol, nearest), min(distance, least)
-        return nearest
+    def blind_target(self, output: Value) -> Value:
+        return nearest(output, self.symbols)

@@ -40,7 +40,6 @@ class DCTLMS(NLMS):
     linear = True
     scaled_state = ("coefficients",)
     single_precision = False
-    derived_weights = True
     needs_delay_line = True
     max_size = 2048
 
@@ -82,11 +81,16 @@ class DCTLMS(NLMS):
 
         u, powers, direction = state.cosines, state.powers, state.direction
         error = desired - dot(state.coefficients, u)
-        loading = self.epsilon + self.follow_powers(state)
+        loading = self.epsilon_at(state.reference_power) + self.follow_powers(state)
         for k in range(len(u)):
             direction[k] = ratio(1.0, loading + len(u) * powers[k]) * u[k]
         gain = self.step * restraint(self.step, inner(u, direction).real)
-        blend(state.coefficients, self.retention, gain * self.influence(state, error), direction)
+        blend(
+            state.coefficients,
+            self.retention(state),
+            gain * self.influence(state, error),
+            direction,
+        )
         return error
 
     def follow_powers(self, state: State) -> Value:
@@ -134,7 +138,7 @@ class DCTLMS(NLMS):
     def expose_weights(self, state: State) -> None:
         channels = len(state.oldest)
         for c in range(channels):
-            bins = state.coefficients[c * self.taps :]
+            bins = state.coefficients[c * self.taps :][: self.taps]
             for i in range(self.taps):
                 state.weights[i * channels + c] = dot(self.basis[0, i], bins)
 

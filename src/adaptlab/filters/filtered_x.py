@@ -4,103 +4,228 @@ from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.checks import Array
-from adaptlab.compiled.lanes import Value
-from adaptlab.compiled.primitives import dot, push
-from adaptlab.filters.base import State
-from adaptlab.filters.gradient import LMS, NLMS, RELATIVE_REGULARIZATION
+from adaptlab.compiled.primitives import delay, dot, push
+from adaptlab.compiled.views import window
+from adaptlab.filters.base import Filter, State
+from adaptlab.filters.gradient import LMS, NLMS
 
 
-class FilteredX(LMS):
+class FilteredX(Filter):
     """Filtered-x LMS: e = d − secondary ∗ y,   w ← w + step · e · conj(estimate ∗ x).
 
-    `secondary` is the impulse response from the filter's output y to the point where the error
-    is measured, and `estimate` is the filter's model of it (left out, a perfect one). The output
-    reported is what arrives there, `secondary` ∗ y.
+    The output that `run` reports is what arrives at the microphone, `secondary` ∗ y. To drive a
+    real loudspeaker, use `Stream.output` and `Stream.learn`. With several microphones the updates
+    add up, and with several loudspeakers the weights have a last axis for them.
+
+    Parameters
+    ----------
+    taps, step, leak
+        As in `LMS`.
+    secondary : array_like, shape (length,) or (length, microphones, loudspeakers)
+        The impulse response from the filter's output y to where the error is measured.
+    estimate : array_like, optional
+        The filter's model of `secondary`. Left out, it is a perfect one.
+
+    References
+    ----------
+    S. J. Elliott, I. M. Stothers and P. A. Nelson, "A multiple error LMS algorithm and its
+    application to the active control of sound and vibration", IEEE Transactions on Acoustics,
+    Speech, and Signal Processing 35(10), 1987.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=2000)
+    >>> control = al.FilteredX(1, step=0.05, secondary=[0, 0.5])
+    >>> control.run(x, np.convolve(x, [0, 1])[:2000]).weights.round(2)
+    array([2.])
     """
 
+    step: float | None = None
     _: KW_ONLY
+    leak: float = 0.0
     secondary: ArrayLike = (1.0,)
     estimate: ArrayLike | None = None
 
     name = "fxlms"
     linear = True
     scaled_state = ("outputs",)
+    single_precision = True
     needs_delay_line = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in ("secondary",) if self.estimate is None else ("secondary", "estimate"):
-            response = checks.constant(name, getattr(self, name))
+            vars(self)[name] = response = checks.constant(name, getattr(self, name), (1, 3))
             checks.count(f"the length of {name}", len(response), most=checks.MAX_TAPS)
             if not response.any():
                 raise ValueError(f"{name} is all zeros, so the filter could not affect the error")
-            object.__setattr__(self, name, response)
+            if response.shape[1:] != np.shape(self.secondary)[1:]:
+                raise ValueError(
+                    "estimate and secondary must have the same microphones and loudspeakers"
+                )
+
+    @property
+    def output_count(self) -> int:
+        return (*np.shape(self.secondary), 1)[1]
+
+    @property
+    def loudspeakers(self) -> int:
+        return (*np.shape(self.secondary), 1, 1)[2]
+
+    def weight_shape(self, channel_shape: tuple[int, ...]) -> tuple[int, ...]:
+        return self.taps, *channel_shape, *np.shape(self.secondary)[2:]
+
+    @property
+    def law(self) -> LMS:
+        """Updates the weights once for each microphone."""
+        return LMS(self.taps, self.step, leak=self.leak / self.output_count).prepared(self.signal)
+
+    @property
+    def compensated(self) -> bool:
+        """Whether to learn from the error that the present weights would have left."""
+        return False
+
+    def _by_microphone(self, response: ArrayLike | None) -> Array:
+        """Shape (microphones, length, loudspeakers), with one length for both responses."""
+        given = np.asarray(self.secondary if response is None else response)
+        narrowest = np.complex64 if self.is_complex else np.float32
+        length = max(
+            np.shape(each)[0] for each in (self.secondary, self.estimate) if each is not None
+        )
+        paths = np.zeros(
+            (length, self.output_count, self.loudspeakers),
+            np.result_type(self.signal.dtype, narrowest),
+        )
+        paths[: len(given)] = given.reshape(len(given), *paths.shape[1:])
+        return paths.transpose(1, 0, 2)
 
     @property
     def path(self) -> Array:
-        return self._in_signal_type(self.secondary)
+        return self._by_microphone(self.secondary).reshape(self.output_count, -1)
+
+    @property
+    def model_path(self) -> Array:
+        return self._by_microphone(self.estimate).reshape(self.output_count, -1)
 
     @property
     def model(self) -> Array:
-        return self.path if self.estimate is None else self._in_signal_type(self.estimate)
+        return self._by_microphone(self.estimate).transpose(0, 2, 1)
 
     @property
-    def delay(self) -> float:
+    def mean_delay(self) -> float:
         """The centre of the model's energy, in samples."""
-        return float(np.average(np.arange(len(self.model)), weights=abs(self.model) ** 2))
+        energies = np.sum(abs(self.model) ** 2, axis=(0, 1))
+        return float(np.average(np.arange(len(energies)), weights=energies))
 
-    def _in_signal_type(self, response: ArrayLike) -> Array:
-        narrowest = np.complex64 if self.is_complex else np.float32
-        return np.asarray(response, np.result_type(self.signal.dtype, narrowest))
+    @property
+    def power_gain(self) -> float:
+        return float(np.sum(abs(self.model) ** 2, dtype=float))
 
     def start(self) -> dict[str, Any]:
+        size, length = self.size * self.loudspeakers, self.model.shape[2]
         return {
-            "outputs": self.zeros(len(self.path)),
-            "inputs": self.zeros(self.signal.channels, len(self.model)),
-            "filtered": self.zeros(self.size),
+            "weights": self.zeros(size),
+            "reference_power": self.power_gain * self.signal.power,  # As the law sees it.
+            "outputs": self.zeros(length * self.loudspeakers),
+            "inputs": self.zeros(self.signal.channels, length),
+            "filtered": self.zeros(self.output_count, size),
         }
 
-    def respond(self, state: State, x: Array) -> Value:
-        for c in range(len(state.inputs) - 1, -1, -1):
-            push(state.inputs[c], x[c])
-            push(state.filtered, dot(self.model, state.inputs[c]))
-        push(state.outputs, dot(state.weights, x))
-        return dot(self.path, state.outputs)
+    def follow_level(self, state: State, power: float) -> None:
+        state.reference_power = self.power_gain * power
 
-    def update(self, state: State, x: Array, desired: Value) -> Value:
-        error = desired - self.respond(state, x)
-        gain = self.gain(state, state.filtered, error)
-        self.descend(state, gain * self.influence(state, error), state.filtered)
-        return error
+    def hold_outputs(
+        self, state: State, x: Array, desired: Array, error: Array, blind: bool
+    ) -> None:
+        channels, speakers = len(state.inputs), self.loudspeakers
+        for c in range(channels):
+            push(state.inputs[c], x[c])
+        delay(state.outputs, speakers)
+        if speakers == 1:
+            state.outputs[0] = dot(state.weights, x)
+        else:
+            for s in range(speakers):
+                state.outputs[s] = dot(x, state.weights[s::speakers])
+        for m in range(len(error)):
+            delay(state.filtered[m], channels * speakers)
+            for c in range(channels):
+                for s in range(speakers):
+                    state.filtered[m, c * speakers + s] = dot(self.model[m, s], state.inputs[c])
+            error[m] = desired[m] - dot(self.path[m], state.outputs)
+
+    def update_outputs(
+        self, state: State, x: Array, desired: Array, error: Array, blind: bool
+    ) -> None:
+        self.hold_outputs(state, x, desired, error, False)
+        together = window(state.filtered[0], 0, state.filtered.size)  # Normalised as one.
+        for m in range(len(error)):
+            missed, filtered = error[m], state.filtered[m]
+            if self.compensated:
+                missed += dot(self.model_path[m], state.outputs) - dot(state.weights, filtered)
+            self.law.descend(
+                state, self.law.correction(state, together, desired[m], missed), filtered
+            )
+
+    def emitted(self, weights: Array, line: Array, output: Array) -> Array:
+        shape = len(output), *np.shape(self.secondary)[2:]
+        if not len(output):
+            return np.empty(shape, output.dtype)
+        regressors = sliding_window_view(line[::-1].ravel(), self.size)[:: -line.shape[1]]
+        return np.asarray(regressors @ weights.reshape(self.size, *shape[1:]))
 
     def safe_step(self, energy: float) -> float:
-        scale = 1.0 if self.normalized else energy * float(abs(self.model).sum()) ** 2
-        return 1 / (scale * (1 + self.delay))
+        loudest = float(np.sum(abs(self.model).sum(axis=2) ** 2))
+        return 1 / ((1.0 if self.normalized else energy * loudest) * (1 + self.mean_delay))
 
 
-class FilteredXNLMS(FilteredX, NLMS):
+class FilteredXNLMS(FilteredX):
     """`FilteredX` with its step divided by regularization + ‖estimate ∗ x‖².
 
-    Left out, the step is 0.5 / (1 + the path's mean delay), which is safe for tones too.
+    Parameters
+    ----------
+    taps, regularization, leak
+        As in `NLMS`.
+    step : float, optional
+        Left out, it is 0.5 / (1 + the path's mean delay), and the filter uses its model to take
+        the path's lag out of the error (modified filtered-x). With a perfect model that is stable
+        on any input, however the path rings.
+    secondary, estimate
+        As in `FilteredX`.
+
+    References
+    ----------
+    E. Bjarnason, "Active noise cancellation using a modified form of the filtered-x LMS
+    algorithm", EUSIPCO, 1992.
+
+    Examples
+    --------
+    >>> hum = np.sin(0.2 * np.arange(2000))
+    >>> left = al.FilteredXNLMS(8, secondary=[0, 0, 0.5]).run(hum, np.roll(hum, 9)).error
+    >>> bool(abs(left[-100:]).max() < 1e-3)
+    True
     """
 
-    step: float | None = None  # type: ignore[assignment]
+    regularization: float | None = None
 
     name = "fxnlms"
     linear = True
+    normalized = True
     needs_step = False
 
     @property
-    def nominal_step(self) -> float:
-        return self.step or 0.5 / (1 + self.delay)
+    def law(self) -> LMS:
+        step, leak = self.step or 0.5 / (1 + self.mean_delay), self.leak / self.output_count
+        return NLMS(self.taps, step, self.regularization, leak=leak).prepared(self.signal)
 
     @property
-    def epsilon(self) -> float:
-        if self.regularization is None:
-            power = self.signal.power * float(np.sum(abs(self.model) ** 2))
-            return RELATIVE_REGULARIZATION * self.size * power
-        return self.regularization
+    def compensated(self) -> bool:
+        return self.step is None
+
+    @property
+    def follows_level(self) -> bool:
+        return self.regularization is None

@@ -46,17 +46,18 @@ class Kalman(LeastSquares):
         return {"inverse": inverse, "gain": self.zeros(self.size), "age": 0}
 
     @property
-    def diffusion(self) -> float:
-        if self.drift is None or self.noise is None:
-            return (1 - self.retention) ** 2 / self.signal.power
-        return self.drift / self.noise
+    def given_diffusion(self) -> float:
+        """drift / noise, or a negative number if they are left out."""
+        return -1.0 if self.drift is None or self.noise is None else self.drift / self.noise
 
     def update(self, state: State, x: Array, desired: Value) -> Value:
         error = desired - dot(state.weights, x)
         share = absorb(state.inverse, state.gain, x, 1.0)
         add_conjugate(state.weights, share * error, state.gain)
+        usual = (1 - self.retention) ** 2 / state.reference_power
+        diffusion = usual if self.given_diffusion < 0 else self.given_diffusion
         for k in range(len(x)):
-            state.inverse[k, k] += self.diffusion
+            state.inverse[k, k] += diffusion
         state.age = (state.age + 1) % self.repair_interval
         if state.age == 0:
             repair(state.inverse, state.gain, math.inf)

@@ -1,5 +1,6 @@
 """Recursive least squares, and the guards that let it run for ever."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,12 @@ from adaptlab.compiled.binding import outlined
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import add_conjugate, anywhere, blend, dot, energy, inner, where
 from adaptlab.filters.base import Filter, State
+from adaptlab.filters.gradient import Regularized
+
+SILENCE = 1e-5  # Of the regressor's mean energy. Below it nothing is forgotten.
 
 
-class LeastSquares(Filter):
+class LeastSquares(Regularized, Filter):
     """What the filters that minimise Σ forgetting^(n−k) |e(k)|² have in common.
 
     Left out, `forgetting` gives a memory of 1000 samples or 20 per weight, whichever is longer,
@@ -35,35 +39,43 @@ class LeastSquares(Filter):
         return self.forgetting or 1 - 1 / max(1000, 20 * self.size)
 
     @property
-    def delta(self) -> float:
-        """The regularization in force: the correlation matrix starts as `delta` · I."""
-        return self.regularization or 1e-2 * self.signal.power
+    def relative_regularization(self) -> float:
+        return 1e-2
 
     @property
-    def floor(self) -> float:
+    def follows_level(self) -> bool:
+        return True
+
+    @property
+    def delta(self) -> float:
+        """The correlation matrix starts as `delta` · I."""
+        return self.epsilon
+
+    @property
+    def floor_shares(self) -> Array:
+        """Of the regularization, and of the power: what the start or the input would leave."""
+        spread = 1e4 if self.automatic else 1e7  # Of eigenvalues, beyond which a floor applies.
+        memory = 1 / (1 - self.retention) if self.retention < 1 else math.inf
+        return np.array([max(self.retention**self.size, 1e-6) / 8, memory / spread])
+
+    def floor(self, state: State) -> Value:
         """The least energy that any direction may be left with. Ordinary input never gets there.
 
         Where the input stops exciting a direction, the textbook filter forgets all it knew of it,
         fits it to noise, and at last overflows.
         """
-        spread = 1e4 if self.regularization is None else 1e7
-        at_start = self.delta * max(self.retention**self.size, 1e-6) / 8
-        if self.retention == 1:
-            return at_start
-        return min(at_start, self.signal.power / (1 - self.retention) / spread)
-
-    @property
-    def silence(self) -> float:
-        """The regressor energy below which nothing is forgotten, since nothing replaces it."""
-        return 1e-5 * self.size * self.signal.power if self.regularization is None else 0.0
+        power = state.reference_power
+        return min(self.floor_shares[0] * self.epsilon_at(power), self.floor_shares[1] * power)
 
     @property
     def repair_interval(self) -> int:
         """Rounding errors and wind-up grow as λ^-n, so by about e between repairs."""
         return max(1, round(1 / max(1 - self.retention, 1e-3)))
 
-    def retained(self, x: Array) -> Value:
-        return where(energy(x) >= self.silence, self.retention, 1.0)
+    def retained(self, state: State, x: Array) -> Value:
+        """The forgetting factor for this sample: 1 in silence, which replaces nothing."""
+        silence = SILENCE * len(x) * state.reference_power if self.automatic else 0.0
+        return where(energy(x) >= silence, self.retention, 1.0)
 
 
 class RLS(LeastSquares):
@@ -82,12 +94,12 @@ class RLS(LeastSquares):
 
     def update(self, state: State, x: Array, desired: Value) -> Value:
         error = desired - dot(state.weights, x)
-        share = absorb(state.inverse, state.gain, x, self.retained(x))
+        share = absorb(state.inverse, state.gain, x, self.retained(state, x))
         add_conjugate(state.weights, share * error, state.gain)
         state.age += 1
         if state.age >= self.repair_interval:
             state.age = 0
-            repair(state.inverse, state.gain, 1 / self.floor)
+            repair(state.inverse, state.gain, 1 / self.floor(state))
         return error
 
 
@@ -106,7 +118,7 @@ def _subtract_outer(matrix: Array, share: Value, column: Array, growth: Value) -
 
 
 @outlined
-def repair(inverse: Array, scratch: Array, ceiling: float) -> None:
+def repair(inverse: Array, scratch: Array, ceiling: Value) -> None:
     """Make P Hermitian again, and bring down any diagonal element that has passed the ceiling.
 
     That is done by observing the weight to be what it already is, so the weights do not move and

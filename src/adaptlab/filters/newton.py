@@ -10,7 +10,7 @@ from adaptlab.checks import Array
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import add_conjugate, dot, energy, inner, where
 from adaptlab.filters.base import Filter, State
-from adaptlab.filters.least_squares import absorb
+from adaptlab.filters.least_squares import SILENCE, absorb
 
 
 class LMSNewton(Filter):
@@ -50,8 +50,8 @@ class LMSNewton(Filter):
         return inverse.astype(np.result_type(inverse, self.signal.dtype))
 
     @property
-    def silence(self) -> float:
-        return 0.0 if len(self.whitener) else 1e-5 * self.size * self.signal.power
+    def follows_level(self) -> bool:
+        return self.covariance is None
 
     def start(self) -> dict[str, Any]:
         # The estimate starts as one white regressor's worth of the signal.
@@ -74,7 +74,7 @@ class LMSNewton(Filter):
         """Set `direction` along R⁻¹x, and return the factor that makes it λ_ave R⁻¹x."""
         share = absorb(state.inverse, state.direction, x, 1.0)
         state.energy += energy(x)
-        state.seen += where(energy(x) > self.silence, 1.0, 0.0)
+        state.seen += where(energy(x) > SILENCE * len(x) * state.reference_power, 1.0, 0.0)
         # xᴴR⁻¹x averages len(x). Far more means that the signal has changed and R is out of date.
         leverage = state.seen * share * inner(x, state.direction).real
         return share * state.energy / len(x) / max(leverage / (4 * len(x) + 16), 1.0)

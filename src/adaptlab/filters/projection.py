@@ -6,10 +6,10 @@ from adaptlab.checks import Array
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import abs2, add_conjugate, copy, dot, inner, where
 from adaptlab.filters.base import Filter, State
-from adaptlab.filters.gradient import RELATIVE_REGULARIZATION
+from adaptlab.filters.gradient import RELATIVE_REGULARIZATION, Regularized
 
 
-class AffineProjection(Filter):
+class AffineProjection(Regularized, Filter):
     """w ← w + step · Xᴴ (X Xᴴ + regularization · I)⁻¹ (d − X w)
 
     The rows of X are the last `order` regressors, and d holds their desired samples. Order 1 is
@@ -37,10 +37,8 @@ class AffineProjection(Filter):
         }
 
     @property
-    def epsilon(self) -> float:
-        if self.regularization is None:
-            return RELATIVE_REGULARIZATION * self.order * self.size * self.signal.power
-        return self.regularization
+    def relative_regularization(self) -> float:
+        return RELATIVE_REGULARIZATION * self.order * self.size
 
     def update(self, state: State, x: Array, desired: Value) -> Value:
         rows, amounts = state.regressors, state.amounts
@@ -52,13 +50,13 @@ class AffineProjection(Filter):
             state.gram[i, newest] = state.gram[newest, i].conjugate()
             amounts[i] = state.desired[i] - dot(state.weights, rows[i])
         error = amounts[newest]
-        solve(state.gram, self.epsilon, state.factor, amounts)
+        solve(state.gram, self.epsilon_at(state.reference_power), state.factor, amounts)
         for i in range(self.order):
             add_conjugate(state.weights, self.step * amounts[i], rows[i])
         return error
 
 
-def solve(matrix: Array, loading: float, factor: Array, vector: Array) -> None:
+def solve(matrix: Array, loading: Value, factor: Array, vector: Array) -> None:
     """vector ← (matrix + loading · I)⁻¹ vector, by L D Lᴴ. Dependent rows are left out.
 
     `factor` is given L below its diagonal, 1 / D on it, and D Lᴴ above it.

@@ -39,6 +39,6 @@ class IPNLMS(NLMS):
         slope = ratio(self.proportion * len(x), total)
         for k in range(len(x)):
             direction[k] = (1 - self.proportion + slope * abs(weights[k])) * x[k]
-        gain = ratio(self.step, self.epsilon + inner(x, direction).real)
+        gain = ratio(self.step, self.epsilon_at(state.reference_power) + inner(x, direction).real)
         self.descend(state, gain * self.influence(state, error), direction)
         return error

@@ -20,7 +20,6 @@ class QRRLS(LeastSquares):
     name = "qr-rls"
     linear = True
     scaled_state = ("rotated",)
-    derived_weights = True
     max_size = 4096
 
     def start(self) -> dict[str, Any]:
@@ -33,7 +32,7 @@ class QRRLS(LeastSquares):
 
     def update(self, state: State, x: Array, desired: Value) -> Value:
         copy(state.row, x)
-        error = rotate_in(state, desired, math.sqrt(self.retained(x)), 0)
+        error = rotate_in(state, desired, math.sqrt(self.retained(state, x)), 0)
         state.age += 1
         if state.age >= self.repair_interval:
             state.age = 0
@@ -44,11 +43,12 @@ class QRRLS(LeastSquares):
     def repair(self, state: State) -> None:
         """Where a direction has faded away, observe its weight to be what it already is."""
         self.expose_weights(state)
+        floor = self.floor(state)
         for k in range(len(state.row)):
-            faded = abs2(state.triangle[k, k]) < self.floor
+            faded = abs2(state.triangle[k, k]) < floor
             if anywhere(faded):
                 fill(state.row, 0.0)
-                state.row[k] = where(faded, math.sqrt(self.floor), 0.0)
+                state.row[k] = where(faded, math.sqrt(floor), 0.0)
                 rotate_in(state, state.row[k] * state.weights[k], 1.0, k)
 
     def expose_weights(self, state: State) -> None:

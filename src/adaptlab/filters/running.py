@@ -1,101 +1,104 @@
-"""The state of a stream, and how it is carried through a block of checked samples."""
+"""The state of a stream, and how it is carried through a block."""
 
 import copy
-from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
+import numba
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.compiled.records import Record
-from adaptlab.filters.drivers import adapt, hold
-from adaptlab.filters.level import ONSET, follow, new_level
+from adaptlab.compiled.records import Attributes, Record, leaves
+from adaptlab.filters.driver import FAILED, RESTART, drive, new_work
+from adaptlab.filters.level import new_level
+from adaptlab.filters.passes import adapt, hold
+from adaptlab.filters.probing import frozen_form
+from adaptlab.progress import progress
 
 if TYPE_CHECKING:
     from adaptlab.filters.base import Filter
 
-RUNAWAY = 1e4  # An error this many times the desired signal's peak counts as divergence.
-_CHUNK_SAMPLES = 2**17  # Stays in the processor's cache between passes.
-_CHUNK_WORK = 2**28  # Samples times state: about 0.1 s, which is how long Ctrl-C may wait.
 
+class Failed(Exception):
+    """A sample, counted from the start of the block, or its error, is not fit to go on from."""
 
-class Runaway(Exception):
     def __init__(self, sample: int) -> None:
         self.sample = sample
 
 
-class _Block(NamedTuple):
-    reference: Array
-    desired: Array
-    output: Array
-    error: Array
-    history: Array
-
-
-def _same(a: Any, b: Any) -> bool:
-    return all(np.array_equal(a[name], b[name]) for name in a)
-
-
-def _sizes(samples: Array) -> Any:
-    return np.maximum(abs(samples.real), abs(samples.imag), dtype=float)
-
-
 class Running:
-    def __init__(self, filter: "Filter", channels: int, dtype: Any, given: Array | None) -> None:
-        self.filter = filter.prepared(replace(filter.signal, channels=channels, dtype=dtype.type))
-        self.given = given
-        self.samples = 0
-        self.peak = 0.0
-        self.recent_reference = np.zeros((filter.taps - 1, channels), dtype)
-        self._rule: Record | None = None
-        self._restart(power=0.0)
+    """A prepared filter and all that it remembers."""
 
-        # Most rules ignore the signal's power, and need not pay for following it.
-        louder = self.filter.prepared(replace(self.filter.signal, power=2.0))
-        same_start = _same(louder.initial_state(), self.filter.initial_state())
-        self.level = None if same_start and _same(louder.compiled(), self.rule) else new_level()
+    def __init__(self, filter: "Filter", given: Array | None, compiled: bool) -> None:
+        self.filter, self.given, self.compiled = filter, given, compiled
+        self.samples = 0
+        self._attach(self._fresh_state(filter))
+        self._kept["gain"] = abs(self.weights).sum()
+
+    def _fresh_state(self, filter: "Filter") -> Record:
+        state = Record(filter.initial_state())
+        if self.given is not None:
+            if self.given.size != state["weights"].size:
+                raise ValueError(
+                    f"with a reference of {filter.signal.channels} channels, {filter} has "
+                    f"{state['weights'].size} weights, but {self.given.size} were given"
+                )
+            filter.load_weights(state, self.given.ravel())
+        return state
+
+    def _attach(self, state: Record) -> None:
+        """Make all that is derived from the state, or belongs to one process."""
+        filter, self.dtype = self.filter, np.dtype(self.filter.signal.dtype)
+        self.state = state
+        self.weights: Array = state["weights"]
+        shape = filter.taps, filter.signal.channels, filter.output_count
+        self._work = new_work(*shape, self.dtype, state.data.size)
+        self._kept = self._work["kept"]
+        self._memory = state.data.data, self._kept.data.data
+        self._backup: tuple[memoryview, ...] = ()
+        self._no_history = np.empty(0, self.dtype)
+        self._mode: tuple[bool, bool, bool] | None = None
+        self._rules: dict[Any, tuple[Any, tuple[Any, ...]]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_rule": None}  # Compiled code belongs to one process.
+        names = "filter", "given", "compiled", "samples", "state", "_kept"
+        return {name: getattr(self, name) for name in names}
 
-    def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), state=copy.copy(self.state), level=copy.copy(self.level))
-        return twin
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        vars(self).update(saved)
+        if "_kept" in saved:  # Otherwise it is from another version, which the stream will say.
+            self._attach(copy.copy(saved["state"]))
+            self._kept.data[:] = saved["_kept"].data
+
+    def widened(self, dtype: np.dtype[Any]) -> Self:
+        """A copy in a wider type, for complex or double samples that follow real or single ones."""
+        filter = self.filter.prepared(replace(self.filter.signal, dtype=dtype.type))
+        wide = type(self)(filter, None, self.compiled)
+        wide.given, wide.samples = self.given, self.samples
+        narrow = dict(leaves(self.state))
+        # A complex spectrum has more bins than a real one, and then only the weights fit.
+        fits = all(value.shape == wide.state[path].shape for path, value in narrow.items())
+        for path, value in narrow.items():
+            if fits or path.endswith("weights"):
+                wide.state[path] = value
+        for path, value in leaves(self._kept):
+            wide._kept[path] = value
+        return wide
 
     @property
-    def dtype(self) -> np.dtype[Any]:
-        return np.dtype(self.filter.signal.dtype)
+    def recent_reference(self) -> Array:
+        """The last `taps - 1` samples, oldest first, with a column for each channel."""
+        recent: Array = self._kept["recent"].reshape(-1, self.filter.signal.channels)[::-1]
+        return recent
 
     @property
-    def rule(self) -> Record:
-        if self._rule is None:
-            self._rule = self.filter.compiled()
-        return self._rule
+    def is_ready(self) -> bool:
+        """Whether the rule has been compiled, so that an error must have come from running it."""
+        return self._mode is not None
 
-    def _learn(self, **facts: Any) -> None:
-        self.filter = self.filter.prepared(replace(self.filter.signal, **facts))
-        self._rule = None
-
-    def _restart(self, power: float) -> None:
-        self.state = Record(self.filter.initial_state())
-        if self.given is not None:
-            self.filter.load_weights(self.state, self.given.ravel())
-        self.gain = float(abs(self.state["weights"]).sum())  # Bounds the first outputs.
-        self.power_at_start = power
-        self.error_energy = self.desired_energy = 0.0
-
-    def widen(self, dtype: np.dtype[Any]) -> None:
-        """Go on in a wider type, when complex or double samples follow real or single ones."""
-        if dtype != self.dtype:
-            self._learn(dtype=dtype.type)
-            narrow, self.state = self.state, Record(self.filter.initial_state())
-            # A complex spectrum has more bins than a real one, and then only the weights fit.
-            fits = all(value.shape == self.state[name].shape for name, value in narrow.items())
-            for name in narrow if fits else ["weights"]:
-                self.state[name] = narrow[name]
-            self.recent_reference = self.recent_reference.astype(dtype)
+    @property
+    def peak(self) -> float:
+        return float(self._kept["peak"])
 
     def process(
         self,
@@ -105,72 +108,82 @@ class Running:
         error: Array,
         history: Array | None,
         frozen: bool,
-        advance: Callable[[float], None],
     ) -> None:
-        """Fill `output`, `error` and `history`, or raise Runaway."""
-        chunk = max(1, min(8 * _CHUNK_WORK // self.state.data.size, _CHUNK_SAMPLES))
-        past = np.empty((0, 0), self.dtype) if history is None else history.reshape(len(x), -1)
-        for start in range(0, len(x), chunk):
-            span = slice(start, start + chunk)
-            desired = np.zeros_like(error[span]) if d is None else self._plain(d[span])
-            block = _Block(self._plain(x[span]), desired, output[span], error[span], past[span])
-            (self._hold if frozen else self._adapt_by_level)(block, d is None)
-            advance(len(desired))
+        """Fill `output`, `error` and `history`. All are flat, and of the right type."""
+        if self._mode != (mode := (frozen, d is None, history is None)):
+            self._select(*mode)
+        past = self._no_history if history is None else history
+        done = self._drive(
+            self._rule, self._record, x, output if d is None else d, output, error, past, 0
+        )
+        if done * self._outputs < len(error):
+            self._finish((x, output if d is None else d, output, error, past), done)
+        if frozen:
+            self.filter.resume(self.state)
+            past.reshape(-1, self.weights.size)[:] = self.weights
+        self.samples += len(error) // self._outputs
 
-    def _plain(self, samples: Array) -> Array:
-        """Compiled code is made for one kind of array."""
-        usable = samples.dtype == self.dtype and samples.flags.carray
-        return samples if usable else np.array(samples, self.dtype, order="C")
+    def checkpoint(self) -> None:
+        self._samples_then = self.samples
+        if self._backup:
+            self._backup[0][:], self._backup[1][:] = self._memory
+        elif self.samples:  # If the first block fails, all this is thrown away.
+            self._backup = tuple(memoryview(bytearray(each)) for each in self._memory)
 
-    def _arguments(self, block: _Block) -> tuple[Any, ...]:
-        """Move the delay line through a block, and return what every driver takes."""
-        line = np.concatenate([block.reference[::-1], self.recent_reference[::-1]])
-        self.recent_reference = line[: self.filter.taps - 1][::-1].copy()
-        self.samples += len(block.reference)
-        signals = block.desired, block.output, block.error
-        return self.rule, self.state, line.ravel(), line.shape[1], signals
+    def undo(self) -> None:
+        """Go back to the checkpoint."""
+        self.samples = self._samples_then
+        for memory, backup in zip(self._memory, self._backup, strict=False):
+            memory[:] = backup
 
-    def _hold(self, block: _Block, blind: bool) -> None:
-        totals = hold(*self._arguments(block), blind)
-        block.history[:] = self.state["weights"] if len(block.history) else 0
-        self.filter.resume(self.state)
-        self.peak = max(self.peak, totals.desired_peak, float(abs(block.error).max()))
+    def _select(self, frozen: bool, blind: bool, no_history: bool) -> None:
+        """Get the driver ready to run the right pass."""
+        filter, work, self._mode = self.filter, self._work, None
+        quickest = self.compiled and no_history and not blind
+        kernel = hold if frozen else filter.stream_kernel if quickest else adapt
+        if kernel not in self._rules:
+            rule = frozen_form(filter, self.state) if frozen else filter
+            if self.compiled:
+                constants, flat = rule.compiled(), numba.typeof(self._no_history)
+                records = (record._numba_type_ for record in (constants, self.state, work))
+                address = kernel.address(*records, *[flat] * 4)
+                self._rules[kernel] = constants, (address, constants.handle, self.state.handle)
+            else:
+                self._rules[kernel] = rule, (kernel.function, rule, Attributes(self.state))
+        self._rule, self._outputs = self._rules[kernel][1], filter.output_count
+        if self.compiled:
+            self._record: Any = work
+            self._drive = drive.specialised(self._rule, work, *[self._no_history] * 5, 0)
+        else:
+            self._record, self._drive = Attributes(work), np.errstate(all="ignore")(drive.function)
+        work["blind"], work["frozen"] = blind, frozen
+        work["follows_level"] = filter.follows_level and not frozen
+        work["restarts"] = filter.restarts and not frozen
+        self._mode = frozen, blind, no_history
 
-    def _adapt_by_level(self, block: _Block, blind: bool) -> None:
-        """Adapt in stretches, deriving the rule's constants anew where the level has moved."""
-        x, start, searched = block.reference, 0, 0
-        while start < len(x):
-            end = len(x) if self.level is None else searched + follow(self.level, x[searched:])
-            if end > start:
-                self._adapt(_Block(*(each[start:end] for each in block)), blind)
-            if self.level is not None and end < len(x):
-                self._follow_power(float(self.level["power"]))
-            start, searched = end, end + 1
+    def _finish(self, signals: tuple[Array, ...], done: int) -> None:
+        """Answer each of the driver's stops, and send it on."""
+        total, checked = len(signals[3]) // self._outputs, False
+        with progress(f"Running {self.filter}", total) as advance:
+            advance(done)
+            while done < total:
+                if self._work["status"] == FAILED:
+                    raise Failed(done)
+                if self._work["status"] == RESTART:
+                    self._restart(float(self._work["power"]))
+                elif not checked and done < total / 16:  # Find a bad sample before the long wait.
+                    checked = True
+                    given = signals[:1] if self._work["blind"] else signals[:2]
+                    if not all(np.isfinite(each).all() for each in given):
+                        raise Failed(done)
+                reached = self._drive(self._rule, self._record, *signals, done)
+                advance(reached - done)
+                done = reached
 
-    def _follow_power(self, power: float) -> None:
-        self._learn(power=power)
-        if getattr(self.filter, "regularization", None) is not None:
-            return  # The user asked for the textbook filter.
-        # Weights fitted to noise while the reference was all but silent would burst now.
-        learned_nothing = 2 * self.error_energy >= self.desired_energy
-        if self.power_at_start == 0 or (power > ONSET * self.power_at_start and learned_nothing):
-            self._restart(power)
-
-    def _adapt(self, block: _Block, blind: bool) -> None:
-        kernel = adapt if blind or len(block.history) else self.filter.stream_kernel
-        totals = kernel(*self._arguments(block), blind, block.history)
-        self.desired_energy += totals.desired_energy
-        self.error_energy += totals.error_energy
-        if not totals.error_energy**0.5 < RUNAWAY * max(self.peak, _sizes(block.desired[0])):
-            self._look_for_runaway(block)
-        if not np.isfinite(self.state["weights"]).all():
-            raise Runaway(self.samples - 1)
-        reach = self.gain and self.gain * float(abs(block.reference).max())
-        self.peak = max(self.peak, totals.desired_peak, reach)
-
-    def _look_for_runaway(self, block: _Block) -> None:
-        reach = self.gain * abs(block.reference).max(axis=1).astype(float)
-        peaks = np.maximum.accumulate(np.maximum(_sizes(block.desired), reach).clip(self.peak))
-        wild = ~(abs(block.error) <= RUNAWAY * peaks)
-        if wild.any():
-            raise Runaway(self.samples - len(wild) + int(wild.argmax()))
+    def _restart(self, power: float) -> None:
+        filter = self.filter.prepared(replace(self.filter.signal, power=power))
+        self.state.data[:] = self._fresh_state(filter).data
+        for name, value in new_level(power, self.dtype).items():
+            self._kept[f"level.{name}"] = value
+        self._kept["gain"] = abs(self.weights).sum()
+        self._kept["error_energy"] = self._kept["desired_energy"] = 0.0

@@ -47,26 +47,23 @@ class GNGD(NLMS):
         return -(self.regularization or 0.0)
 
     @property
-    def most_added(self) -> float:
-        """On coloured input ε's gradient misreads slow modes as noise, and would end learning."""
-        return math.inf if self.rate else 4 * self.mean_energy
-
-    @property
-    def mean_energy(self) -> float:
-        return self.size * self.signal.power
+    def follows_level(self) -> bool:
+        return self.automatic or self.rate is None
 
     def gain(self, state: State, x: Array, error: Value) -> Value:
         agreement = (error.conjugate() * state.last_error * inner(state.last_x, x)).real
         if self.fixed_rate:
-            change = self.fixed_rate * ratio(agreement, state.last_divisor**2)
+            change, most = self.fixed_rate * ratio(agreement, state.last_divisor**2), math.inf
         else:
+            mean_energy = len(x) * state.reference_power
             state.error_power += (abs2(error) - state.error_power) / 16
-            correlation = ratio(agreement, state.error_power) / max(self.mean_energy, energy(x))
-            change = 0.02 * correlation * state.last_divisor
-        state.added = min(max(state.added - self.step * change, self.least_added), self.most_added)
+            correlation = ratio(agreement, state.error_power) / max(mean_energy, energy(x))
+            # On coloured input the gradient misreads slow modes as noise, and would end learning.
+            change, most = 0.02 * correlation * state.last_divisor, 4 * mean_energy
+        state.added = min(max(state.added - self.step * change, self.least_added), most)
         copy(state.last_x, x)
         state.last_error = error
-        state.last_divisor = self.epsilon + state.added + energy(x)
+        state.last_divisor = self.epsilon_at(state.reference_power) + state.added + energy(x)
         return ratio(self.step, state.last_divisor)
 
 
@@ -101,15 +98,15 @@ class VariableStep(LMS):
     def gain(self, state: State, x: Array, error: Value) -> Value:
         return state.share * self.step
 
-    def update(self, state: State, x: Array, desired: Value) -> Value:
-        error = LMS.update(self, state, x, desired)
+    def correction(self, state: State, x: Array, desired: Value, error: Value) -> Value:
+        amount = LMS.correction(self, state, x, desired, error)
         if self.fixed_rate:
             rise = self.fixed_rate * abs2(error)
         else:
             state.desired_power += (abs2(desired) - state.desired_power) / 256
             rise = 100 * (1 - self.decay) * ratio(abs2(error), state.desired_power)
         state.share = min(max(self.decay * state.share + rise, self.least), 1.0)
-        return error
+        return amount
 
 
 class SetMembership(NLMS):

@@ -1,16 +1,19 @@
 """A filter at work on one signal, block by block."""
 
 import copy
-from typing import TYPE_CHECKING, Any, Self
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.checks import Array
+from adaptlab.compiled.records import Record
+from adaptlab.filters import failures
 from adaptlab.filters.result import DivergenceError, FilterResult
-from adaptlab.filters.running import Runaway, Running
-from adaptlab.progress import progress
+from adaptlab.filters.running import Failed, Running
 
 if TYPE_CHECKING:
     from adaptlab.filters.base import Filter
@@ -21,19 +24,36 @@ _MAX_HISTORY_BYTES = 2**33
 class Stream:
     """Holds a filter's state between blocks. Any split of a signal gives the same result.
 
-    Set `frozen` to keep filtering with the present weights. A stream can be copied and pickled.
+    Make one with `Filter.stream`. It can be copied, and pickled for the same version of adaptlab.
     A block that raises an error leaves the stream as it was.
+
+    Attributes
+    ----------
+    filter : Filter
+    frozen : bool
+        Set it to keep filtering with the present weights.
+
+    Examples
+    --------
+    >>> stream = al.LMS(taps=1, step=0.5).stream()
+    >>> stream.process([1, 1], [4, 4]).error, stream.process([1], [4]).error
+    (array([4., 2.]), array([1.]))
     """
 
-    def __init__(self, filter: "Filter", weights: ArrayLike | None = None) -> None:
-        self.filter = filter
-        self.frozen = False
+    def __init__(
+        self, filter: "Filter", weights: ArrayLike | None = None, *, compiled: bool = True
+    ) -> None:
+        self.filter, self.frozen, self._compiled = filter, False, compiled
+        self._given = None if weights is None else checks.constant("weights", weights, (1, 2, 3))
         self._running: Running | None = None
-        self._given = None if weights is None else checks.constant("weights", weights, (1, 2))
-        self._channel_shape = None if self._given is None else self._given.shape[1:]
-        if self._given is not None and len(self._given) != filter.taps:
-            raise ValueError(f"{filter.taps} taps need as many weights, not {len(self._given)}")
+        self._usual: tuple[Any, ...] = ()  # The last block's types and shapes, if it was plain.
+        self._weight_shape: tuple[int, ...] = ()
+        self._output_shape = () if filter.output_count == 1 else (filter.output_count,)
+        self._unanswered: tuple[Array, Array] | None = None  # The last reference and its output.
         filter.prepared(filter.signal)  # Refuses a missing step now, not at the first block.
+        rows = filter.weight_shape(())[0]
+        if self._given is not None and rows not in (-1, len(self._given)):
+            raise ValueError(f"{rows} taps need as many weights, not {len(self._given)}")
 
     @property
     def samples(self) -> int:
@@ -42,14 +62,17 @@ class Stream:
 
     @property
     def weights(self) -> Array:
-        """A copy of the present weights, of shape (taps,) or (taps, channels)."""
+        """A copy of the present weights, in the shape that `FilterResult` describes."""
         if self._running:
-            weights = self._running.state["weights"]
-        elif self._given is not None:
-            weights = self._given
-        else:
-            weights = self.filter.prepared(self.filter.signal).initial_state()["weights"]
-        return weights.reshape(self.filter.taps, *self._channel_shape or ()).copy()
+            return self._running.weights.reshape(self._weight_shape).copy()
+        if self._given is not None:
+            return self._given.copy()
+        return _shaped(self._started().weights, self.filter.weight_shape(())).copy()
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """A copy of all that the rule remembers, by the names that it gives in `start`."""
+        return dict(_as_dict((self._running or self._started()).state))
 
     def copy(self) -> Self:
         """An independent stream that goes on from the same state."""
@@ -59,81 +82,249 @@ class Stream:
 
     __copy__ = copy
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (type(self), _version()), vars(self)
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        if not vars(self).pop("_vetted", False):
+            _refuse_version("an earlier version")
+        vars(self).update(saved)
+
     def process(
         self, reference: ArrayLike, desired: ArrayLike | None = None, *, history: bool = False
     ) -> FilterResult:
-        """Filter the next block. The arguments are those of `Filter.run`."""
-        x, d = self._checked(reference, desired)
-        dtype = self._dtype(x, d)
-        shape = (len(x), self.filter.taps, *x.shape[1:])
-        if history and np.prod(shape) * dtype.itemsize > _MAX_HISTORY_BYTES:
-            raise ValueError(f"a history of shape {shape} is over 8 GB; process shorter blocks")
-        past = np.empty(shape, dtype) if history else None
-        output, error = np.empty(len(x), dtype), np.empty(len(x), dtype)
+        """Filter the next block. The arguments and the result are those of `Filter.run`."""
+        x: Any = reference
+        d: Any = desired
+        if (  # A short block must not pay for more than this.
+            type(x) is type(d) is np.ndarray
+            and self._usual == (x.dtype, d.dtype, x.ndim, d.ndim, x.shape[1:], d.shape[1:])
+            and len(x) == len(d) > 0
+            and not (history or self._unanswered)
+        ):
+            running: Any = self._running
+            output, error = np.empty(d.shape, d.dtype), np.empty(d.shape, d.dtype)
+            self._advance(running, x, d, output, error, None, self.frozen)
+            return FilterResult(output, error, running.weights.reshape(self._weight_shape).copy())
+        self._skip_unanswered()
+        return self._process(*self._checked(reference, desired), history, self.frozen)
+
+    def output(self, reference: ArrayLike) -> Array:
+        """Give the output for the next block, in a loop where the error is measured afterwards.
+
+        Follow it with `learn`. A block that gets no `learn` passes as if the stream were frozen.
+
+        Parameters
+        ----------
+        reference : array_like, shape (n,) or (n, channels)
+
+        Returns
+        -------
+        ndarray
+            The output of the present weights. From a filtered-x filter it is the signal before
+            the secondary path, with a column for each loudspeaker if there are several.
+
+        Examples
+        --------
+        >>> stream = al.LMS(taps=1, step=0.5).stream()
+        >>> for _ in range(3):
+        ...     y = stream.output([1.0])
+        ...     stream.learn(4 - y)
+        >>> y
+        array([3.])
+        """
+        x = checks.samples("reference", reference, (1, 2))
+        x, d = self._checked(x, np.zeros((len(x), *self._output_shape), x.dtype))
+        self._skip_unanswered()
+        running = self._running_for(x, d)
+        x, d = x.astype(running.dtype), d.astype(running.dtype)
+        line = np.concatenate(
+            [running.recent_reference, x.reshape(len(x), running.filter.signal.channels)]
+        )
+        output, error = np.empty_like(d), np.empty_like(d)
         if len(x):
-            self._advance(x.reshape(len(x), -1), d, output, error, past)
-            self._channel_shape = x.shape[1:]
-        return FilterResult(output, error, self.weights, past)
+            self._advance(running, x, d, output, error, None, True)
+            running.undo()
+        self._unanswered = x, output
+        return running.filter.emitted(running.weights, line, output.copy())
+
+    def learn(self, error: ArrayLike) -> None:
+        """Adapt to the error that was measured for the last `output`.
+
+        Parameters
+        ----------
+        error : array_like, shape (n,) or (n, outputs)
+            The desired signal less the output, or less what became of it on its way there.
+        """
+        if self._unanswered is None:
+            raise RuntimeError("learn() needs the error of an output: call output() first")
+        x, output = self._unanswered
+        measured = checks.samples("error", error, (output.ndim,))
+        if measured.shape != output.shape:
+            raise ValueError(f"error must have shape {output.shape}, not {measured.shape}")
+        self._process(x, output + measured, False, self.frozen)
+        self._unanswered = None
+
+    def _skip_unanswered(self) -> None:
+        if self._unanswered:
+            self._process(*self._unanswered, False, True)
+            self._unanswered = None
 
     def _checked(self, reference: ArrayLike, desired: ArrayLike | None) -> tuple[Array, Any]:
-        x = checks.samples("reference", reference, (1, 2))
-        d = None if desired is None else checks.samples("desired", desired)
-        if d is None and not self.filter.blind:
+        x = _signal("reference", reference)
+        d = None if desired is None else _signal("desired", desired)
+        if d is None and self.filter.needs_desired:
             raise TypeError(f"{type(self.filter).__name__} is not blind: it needs a desired signal")
         if d is not None and len(d) != len(x):
-            hint = "; channels go in columns" if x.shape[1:] == d.shape else ""
+            hint = (
+                "; channels go in columns" if len(d) in x.shape[1:] or len(x) in d.shape[1:] else ""
+            )
             raise ValueError(f"reference has {len(x)} samples but desired has {len(d)}{hint}")
-        channels = (
-            checks.count("channels", x.shape[1], most=self.filter.max_size) if x.ndim == 2 else 1
-        )
-        if len(x) and self._channel_shape is not None:
-            expected = self._channel_shape[0] if self._channel_shape else 1
-            if channels != expected:
-                raise ValueError(f"reference has {channels} channels, but the weights {expected}")
+        checks.count("channels", math.prod(x.shape[1:]), most=self.filter.max_size)
         return x, d
 
-    def _dtype(self, x: Array, d: Array | None) -> np.dtype[Any]:
-        floor = np.float32 if self.filter.single_precision else np.float64
-        kinds: list[Any] = [floor, x, x if d is None else d]
-        if self._running:
-            kinds.append(self._running.dtype)
-        if self.filter.is_complex or np.iscomplexobj(self._given):  # type: ignore[arg-type]
-            kinds.append(np.complex64)
-        return np.result_type(*kinds)
+    def _process(self, x: Array, d: Array | None, history: bool, frozen: bool) -> FilterResult:
+        output_shape = self._output_shape if d is None else d.shape[1:]
+        if not len(x):
+            nothing = np.empty((0, *output_shape), self._dtype(x, d))
+            past = np.empty((0, *self.weights.shape), nothing.dtype) if history else None
+            return FilterResult(nothing, nothing.copy(), self.weights, past)
+        running = self._running_for(x, d)
+        shape = self._shape_of_weights(running, x.shape[1:], output_shape)
+        if history and len(x) * running.weights.nbytes > _MAX_HISTORY_BYTES:
+            raise ValueError(
+                f"a history of shape {(len(x), *shape)} is over 8 GB; process shorter blocks"
+            )
+        past = np.empty((len(x), *shape), running.dtype) if history else None
+        output, error = (np.empty((len(x), *output_shape), running.dtype) for _ in range(2))
+        x, d = np.asarray(x, running.dtype), None if d is None else np.asarray(d, running.dtype)
+        self._advance(running, x, d, output, error, past, frozen)
+        self._running, self._weight_shape, self._output_shape = running, shape, output_shape
+        self._usual = x.dtype, x.dtype, x.ndim, output.ndim, x.shape[1:], output_shape
+        return FilterResult(output, error, self.weights, past)
 
     def _advance(
-        self, x: Array, d: Array | None, output: Array, error: Array, past: Array | None
+        self,
+        running: Running,
+        x: Array,
+        d: Array | None,
+        output: Array,
+        error: Array,
+        past: Array | None,
+        frozen: bool,
     ) -> None:
-        running = copy.copy(self._running) or Running(
-            self.filter, x.shape[1], error.dtype, self._given
-        )
-        running.widen(error.dtype)
+        running.checkpoint()
         try:
-            with progress(f"Running {self.filter}", len(x)) as advance:
-                running.process(x, d, output, error, past, self.frozen, advance)
-        except Runaway as runaway:
-            step = self._working_step(x, d, error.dtype)
-            raise DivergenceError(str(self.filter), runaway.sample, step) from None
-        self._running = running
+            running.process(
+                x.ravel(),
+                None if d is None else d.ravel(),
+                output.ravel(),
+                error.ravel(),
+                None if past is None else past.ravel(),
+                frozen,
+            )
+        except BaseException as failure:
+            running.undo()
+            if not isinstance(
+                failure, Failed | ValueError | LookupError | ArithmeticError | AssertionError
+            ):
+                raise
+            self._explain(failure, running, x, d, frozen)
 
-    def _working_step(self, x: Array, d: Array | None, dtype: np.dtype[Any]) -> float | None:
-        """Try ever smaller steps on this block until one shows no burst."""
-        if "step" not in self.filter.parameters():
-            return None
-        taps = self.filter.taps
-        before = self._running.recent_reference if self._running else x[:0]
-        energies = np.cumsum(np.sum(abs(np.concatenate([before, x]).astype(complex)) ** 2, axis=1))
-        loudest = np.max(energies - np.pad(energies, (taps, 0))[:-taps])
-        step = min(self.filter.parameters()["step"] / 2, self.filter.safe_step(loudest or 1.0))
-        output, error = np.empty(len(x), dtype), np.empty(len(x), dtype)
-        for _ in range(12):
-            step = float(f"{step:.2g}")
-            trial = Running(self.filter.replace(step=step), x.shape[1], dtype, self._given)
-            try:
-                trial.process(x, d, output, error, None, False, lambda amount: None)
-                if abs(error).max() <= 10 * trial.peak:
-                    return step
-            except Runaway:
-                pass
-            step /= 4
-        return None
+    def _explain(
+        self, failure: Exception, running: Running, x: Array, d: Array | None, frozen: bool
+    ) -> NoReturn:
+        for name, samples in (("reference", x), ("desired", x if d is None else d)):
+            checks.samples(name, samples, (1, 2))
+        if not isinstance(failure, Failed):
+            if not (running.compiled and running.is_ready):
+                raise failure
+            fresh = running if running.samples else Running(running.filter, self._given, True)
+            failure = failures.locate(failure, fresh, x, d, frozen)
+        if isinstance(failure, Failed):
+            step = failures.working_step(running, x, d)
+            failure = DivergenceError(str(self.filter), self.samples + failure.sample, step)
+        raise failure from None
+
+    def _dtype(self, x: Array, d: Array | None) -> np.dtype[Any]:
+        if self._running:
+            return np.result_type(self._running.dtype, x, x if d is None else d)
+        floor = np.float32 if self.filter.single_precision else np.float64
+        is_complex = self.filter.is_complex or np.iscomplexobj(self._given)  # type: ignore[arg-type]
+        return np.result_type(
+            floor, x, x if d is None else d, np.complex64 if is_complex else floor
+        )
+
+    def _running_for(self, x: Array, d: Array | None) -> Running:
+        """The state to carry through this block. It becomes the stream's only if that succeeds."""
+        channels, dtype, running = math.prod(x.shape[1:]), self._dtype(x, d), self._running
+        outputs = math.prod(self._output_shape if d is None else d.shape[1:])
+        if running is None:
+            return self._started(channels, outputs, dtype)
+        if channels != running.filter.signal.channels:
+            expected = running.filter.signal.channels
+            raise ValueError(f"reference has {channels} channels, but the weights {expected}")
+        if outputs != running.filter.output_count:
+            expected = running.filter.output_count
+            raise ValueError(
+                f"desired has {outputs} columns, but the filter has {expected} outputs"
+            )
+        return running if dtype == running.dtype else running.widened(dtype)
+
+    def _started(self, channels: int = 0, outputs: int = 0, dtype: Any = None) -> Running:
+        from adaptlab.filters.structures.outputs import with_outputs  # It subclasses Filter.
+
+        filter = with_outputs(self.filter, outputs or self.filter.output_count)
+        fewest = filter.output_count if filter.blind else 1
+        dtype = dtype or self._dtype(np.zeros(0), None)
+        signal = replace(filter.signal, channels=channels or fewest, dtype=dtype.type)
+        return Running(filter.prepared(signal), self._given if channels else None, self._compiled)
+
+    def _shape_of_weights(
+        self, running: Running, channel_shape: tuple[int, ...], output_shape: tuple[int, ...]
+    ) -> tuple[int, ...]:
+        shape = self.filter.weight_shape(channel_shape)
+        last = output_shape if self.filter.output_count == 1 else ()
+        return _shaped(running.weights, shape, last).shape
+
+
+def _shaped(weights: Array, shape: tuple[int, ...], last: tuple[int, ...] = ()) -> Array:
+    """A rule may keep more weights than its delay line has taps, and then they stay flat."""
+    fits = -1 in shape or math.prod((*shape, *last)) == weights.size
+    return weights.reshape(*(shape if fits else (-1,)), *last)
+
+
+def _signal(name: str, values: ArrayLike) -> Array:
+    """The driver finds samples that are not finite, at less cost than a check here."""
+    if type(values) is np.ndarray and values.dtype.char in "fdFD":
+        checks.dimensional(name, values.shape, (1, 2))
+        return values
+    return checks.samples(name, values, (1, 2))
+
+
+def _as_dict(value: Any) -> Any:
+    if isinstance(value, Record):
+        return {name: _as_dict(field) for name, field in value.items()}
+    return [_as_dict(each) for each in value] if isinstance(value, list) else value.copy()[()]
+
+
+def _version() -> str:
+    from importlib.metadata import version  # Slow to import.
+
+    return version("adaptlab")
+
+
+def _unpickled(kind: type[Stream], version: str) -> Stream:
+    """Runs before the rest of a pickle is read, which another version might not understand."""
+    if version != _version():
+        _refuse_version(f"version {version}")
+    stream = object.__new__(kind)
+    vars(stream)["_vetted"] = True
+    return stream
+
+
+def _refuse_version(which: str) -> NoReturn:
+    raise ValueError(
+        f"this stream was pickled by {which} of adaptlab, and this is {_version()}. Load it "
+        "there, save its weights, and go on here with filter.stream(weights)"
+    )

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 
 from adaptlab.checks import Array
-from adaptlab.filters.running import RUNAWAY
+from adaptlab.filters.driver import RUNAWAY
 from adaptlab.results import Estimate
 from adaptlab.scenarios import Recorded
 from adaptlab.simulation import driver

@@ -8,20 +8,28 @@ import numpy as np
 from numba import types
 
 from adaptlab.checks import Array
+from adaptlab.compiled.diagnosis import RuleError
 from adaptlab.compiled.kernels import Kernel
-from adaptlab.compiled.lanes import COMPLEX, REAL, Value
+from adaptlab.compiled.lanes import COMPLEX, REAL
 from adaptlab.compiled.record_type import call_rule
 from adaptlab.compiled.records import LanesRecord, Record
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.compiled.views import window
 from adaptlab.filters import Filter
+from adaptlab.progress import say_once
+from adaptlab.simulation.scalar_rule import OneAtATime
 
 
-@Kernel
-def _update(rule: Any, state: Any, x: Array, desired: Value) -> Value:
-    error = rule.update(state, x, rule.target(state, x, desired))
-    rule.expose_weights(state)
-    return error
+def _stepping(blind: bool) -> Kernel:
+    def step(rule: Any, state: Any, x: Array, desired: Array, error: Array) -> None:
+        rule.update_outputs(state, x, desired, error, blind)
+        rule.expose_weights(state)
+
+    return Kernel(step)
+
+
+_STEPS = {blind: _stepping(blind) for blind in (False, True)}
+_refused_by_lanes: set[Any] = set()
 
 
 @Kernel
@@ -38,12 +46,23 @@ class LanesRule:
 
     def __init__(self, filter: Filter) -> None:
         self.filter = filter
-        self._constants = constants = filter.compiled()
         self._initial = filter.initial_state()
-        lanes = COMPLEX if np.iscomplexobj(filter.zeros()) else REAL
-        state, x = LanesRecord(self._initial, 1)._numba_type_, types.Array(lanes, 1, "C")
-        code = _update.address(lanes(constants._numba_type_, state, x, lanes))
-        self.addresses = code, constants.data_address, constants.layout_address
+        constants = filter.compiled(in_lanes=True)
+        if constants._numba_type_ not in _refused_by_lanes:
+            try:
+                self._compile(constants)
+                return
+            except Exception as refusal:  # Numba has many ways to say that it lacks something.
+                self._compile(OneAtATime(filter).compiled())
+                _refused_by_lanes.add(constants._numba_type_)
+                say_once(_why_it_is_slow(filter, refusal))
+        self._compile(OneAtATime(filter).compiled())
+
+    def _compile(self, constants: Record) -> None:
+        lanes = types.Array(COMPLEX if np.iscomplexobj(self.filter.zeros()) else REAL, 1, "C")
+        kinds = constants._numba_type_, LanesRecord(self._initial, 1)._numba_type_, *[lanes] * 3
+        self._constants = constants
+        self.addresses = _STEPS[self.filter.blind].address(*kinds), constants.handle
 
     def __reduce__(self) -> tuple[Any, ...]:
         return LanesRule, (self.filter,)
@@ -65,6 +84,15 @@ class LanesRule:
         signals["line"], signals["desired"] = line, desired
         _replay(self.addresses, states.seen_as("weights"), signals, reference.shape[2])
         return signals["desired"]
+
+
+def _why_it_is_slow(filter: Filter, refusal: Exception) -> str:
+    known = isinstance(refusal, RuleError) and refusal.place
+    cause = f"`{refusal.source}` ({refusal.place})" if known else "something in it"  # type: ignore[attr-defined]
+    return (
+        f"adaptlab: {type(filter).__name__} is simulated one run at a time, which is slower, "
+        f"because {cause} cannot work on {WIDTH} runs at once"
+    )
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ import numpy as np
 from adaptlab.compiled.primitives import blend
 from adaptlab.filters.base import State
 from adaptlab.filters.block.partitioned import Partitioned
-from adaptlab.filters.gradient import RELATIVE_REGULARIZATION, ratio
+from adaptlab.filters.gradient import RELATIVE_REGULARIZATION, Regularized, ratio
 
 RELEASE = 0.9  # How much of a bin's energy is remembered from one block to the next.
 
 
-class BlockFrequency(Partitioned):
+class BlockFrequency(Regularized, Partitioned):
     """Block NLMS with a step for each frequency, also called the multidelay filter.
 
     Wₚ ← Wₚ + step · E · conj(Xₚ) / (regularization + energy),  for each partition p
@@ -29,20 +29,19 @@ class BlockFrequency(Partitioned):
     scaled_state = ("errors",)
 
     @property
-    def epsilon(self) -> float:
-        if self.regularization is None:
-            return 10 * RELATIVE_REGULARIZATION * self.size * self.signal.power
-        return self.regularization
+    def relative_regularization(self) -> float:
+        return 10 * RELATIVE_REGULARIZATION * self.size
 
     def start(self) -> dict[str, Any]:
         return super().start() | {"energy": np.zeros(self.bins)}
 
     def correct(self, state: State) -> None:
+        epsilon = self.epsilon_at(state.reference_power)
         for k in range(self.bins):
             powers = state.powers[k]
             energy = 0.0
             for column in range(len(powers)):
                 energy += 0.5 * powers[column]  # Frames overlap by half.
             state.energy[k] = max(energy, RELEASE * state.energy[k] + (1 - RELEASE) * energy)
-            gain = ratio(self.step, self.epsilon + state.energy[k])
+            gain = ratio(self.step, epsilon + state.energy[k])
             blend(state.response[k], 0.0, gain * state.residual[k], state.spectra[k])

@@ -67,6 +67,7 @@ class FrequencyKalman(ChangeDetector):
     forgetting: float = 1 - 4e-6
 
     name = "frequency-kalman"
+    follows_level = True
 
     #: Per block: about a syllable, so that a talker is noticed as it starts.
     noise_memory: ClassVar[float] = 0.93
@@ -91,10 +92,6 @@ class FrequencyKalman(ChangeDetector):
         """The share of the path's energy that each column is expected to hold."""
         decay = np.exp(-self.tilt * np.arange(self.partitions) / self.partitions)
         return np.repeat(decay / decay.sum() / self.channels, self.channels)
-
-    @property
-    def mean_power(self) -> float:
-        return self.signal.power
 
     def start(self) -> dict[str, Any]:
         cells = self.bins, self.columns
@@ -139,7 +136,7 @@ class FrequencyKalman(ChangeDetector):
                 state.energies[p * channels + c] = own
 
     def reference_power(self, state: State) -> Value:
-        return self.mean_power
+        return state.reference_power
 
     def unexplained(self, state: State) -> Value:
         """The energy in this block that the prior takes for the path's."""

@@ -14,11 +14,11 @@ from adaptlab.compiled.binding import outlined
 from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import abs2, copy, dot, fill, from_parts
-from adaptlab.compiled.records import Record, freeze
+from adaptlab.compiled.records import Record
 from adaptlab.compiled.views import window
 from adaptlab.filters.base import Filter, State
 from adaptlab.filters.block.transform import Plan, backward, forward, plan
-from adaptlab.filters.drivers import Signals, Totals, conclude
+from adaptlab.filters.passes import adapting, regressor
 
 WORTH_A_TRANSFORM = 12  # Fewer outputs than this are quicker to find as dot products.
 
@@ -109,8 +109,8 @@ class Partitioned(Filter):
     def stream_kernel(self) -> Kernel:
         return _adapt_by_blocks
 
-    def compiled(self) -> Record:
-        return freeze(self, "update", "respond", "expose_weights", "target", "update_many")
+    def compiled(self, *methods: str, in_lanes: bool = False) -> Record:
+        return super().compiled("update_many", *methods, in_lanes=in_lanes)
 
     def update(self, state: State, x: Array, desired: Value) -> Value:
         if state.position < 0:
@@ -233,23 +233,17 @@ def shift(cells: Array, by: int) -> None:
     copy(older, newer)
 
 
-@Kernel
+@adapting
 def _adapt_by_blocks(
-    rule: Any, state: Any, line: Array, channels: int, signals: Signals, blind: bool, history: Array
-) -> Totals:
-    """Stands in for `adapt` when a desired signal is given and no history is wanted."""
-    (desired, _, error), totals = signals, Totals(0.0, 0.0, 0.0)
-    n, hop, size = 0, len(state.errors), len(state.weights)
+    rule: Any, state: Any, work: Any, line: Array, desired: Array, error: Array, history: Array
+) -> None:
+    n, hop = 0, len(state.errors)
     while n < len(desired):
-        newest = len(line) - size - n * channels
         count = min(hop - state.position, len(desired) - n)
         if state.position >= 0 and count >= WORTH_A_TRANSFORM:
-            x = window(line, newest - (count - 1) * channels, count * channels)
+            x = window(regressor(work, line, n + count - 1), 0, count * work.channels)
             rule.update_many(state, x, window(desired, n, count), window(error, n, count))
             n += count
         else:
-            error[n] = rule.update(state, window(line, newest, size), desired[n])
+            error[n] = rule.update(state, regressor(work, line, n), desired[n])
             n += 1
-    for n in range(len(desired)):
-        totals = conclude(signals, n, error[n], totals)
-    return totals

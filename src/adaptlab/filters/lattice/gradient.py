@@ -17,11 +17,12 @@ from adaptlab.compiled.primitives import (
     where,
 )
 from adaptlab.filters.base import State
-from adaptlab.filters.gradient import RELATIVE_REGULARIZATION, ratio, restraint
+from adaptlab.filters.gradient import Regularized, ratio, restraint
 from adaptlab.filters.lattice.stages import Lattice
+from adaptlab.filters.least_squares import SILENCE
 
 
-class GradientLattice(Lattice):
+class GradientLattice(Regularized, Lattice):
     """The gradient adaptive lattice: Burg's reflection coefficients, and LMS on the ladder v.
 
     v[m] ← v[m] + step · e · conj(b[m]) / (regularization + size · power of b[m])
@@ -47,7 +48,7 @@ class GradientLattice(Lattice):
             "count": 0.0,
             "prior": 0.0,
             "leverage": 0.0,
-            "calm": 0.0,
+            "since_outlier": 0.0,
         }
 
     @property
@@ -55,33 +56,24 @@ class GradientLattice(Lattice):
         return self.forgetting or 1 - 1 / max(10_000, 200 * self.size)
 
     @property
-    def epsilon(self) -> float:
-        if self.regularization is None:
-            return RELATIVE_REGULARIZATION * self.size * self.signal.power
-        return self.regularization
-
-    @property
     def review_interval(self) -> int:
         return 1024 + 16 * self.size
-
-    @property
-    def silence(self) -> float:
-        return 1e-5 * self.size * self.signal.power if self.regularization is None else 0.0
 
     def update(self, state: State, x: Array, desired: Value) -> Value:
         if not state.in_step:
             self.catch_up(state, x)
-        self.brace(state, x)
-        keep = self.listen(state, energy(x))
+        self.guard_against_outlier(state, x)
+        keep = self.count_in(state, energy(x))
         for row in range(len(state.backward) - 1, -1, -1):
             self.advance(state, row, x[row], keep, True)
 
         b, energies, direction = state.backward[0], state.backward_energy[0], state.spare
         error = desired - dot(state.base, x) - dot(state.ladder, b)
         per_sample = ratio(len(x), state.count + self.unfaded(state) * len(x))
+        epsilon = self.epsilon_at(state.reference_power)
         for m in range(len(x)):
             expected = per_sample * (energies[m] + state.prior)
-            direction[m] = ratio(1.0, self.epsilon + expected) * b[m]
+            direction[m] = ratio(1.0, epsilon + expected) * b[m]
         leverage = inner(b, direction).real
         add_conjugate(state.ladder, self.step * restraint(self.step, leverage) * error, direction)
 
@@ -91,23 +83,27 @@ class GradientLattice(Lattice):
             self.review(state)
         return error
 
-    def brace(self, state: State, x: Array) -> None:
+    def guard_against_outlier(self, state: State, x: Array) -> None:
         """Rebase before a sample that is so unexpected that it will throw the stages about."""
         row = len(state.backward) - 1
         innovation = x[row] - dot(state.forward_reflection[row], state.backward[0])
         expected = state.forward_energy[row, len(x) - 1] + state.prior
-        startled = (state.count * abs2(innovation) > 100 * expected) & (state.calm >= len(x))
-        state.calm = where(startled, 0.0, state.calm + 1)  # Keeps the mean cost linear in taps.
-        if anywhere(startled):
+        outlier = (state.count * abs2(innovation) > 100 * expected) & (
+            state.since_outlier >= len(x)
+        )
+        state.since_outlier = where(
+            outlier, 0.0, state.since_outlier + 1
+        )  # Keeps the mean cost linear in taps.
+        if anywhere(outlier):
             self.expose_weights(state)
-            self.rebase(state, startled)
+            self.rebase(state, outlier)
 
-    def listen(self, state: State, latest: Value) -> Value:
+    def count_in(self, state: State, latest: Value) -> Value:
         """Count a regressor of this energy, and return the factor by which the averages fade.
 
         They start as if from `size` samples of white input. A trace of that stays for good.
         """
-        sound = latest > self.silence
+        sound = latest > (SILENCE * self.size * state.reference_power if self.automatic else 0.0)
         keep = where(sound, self.retention, 1.0)
         state.count = keep * state.count + where(sound, 1.0, 0.0)
         state.input_energy = keep * state.input_energy + latest

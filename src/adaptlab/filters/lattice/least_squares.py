@@ -54,7 +54,7 @@ class LatticeRLS(Lattice, LeastSquares):
     def update(self, state: State, x: Array, desired: Value) -> Value:
         if not state.in_step:
             self.catch_up(state, x)
-        keep = self.retained(x)
+        keep = self.retained(state, x)
         if state.hurry:
             keep = min(keep, 1 - 1 / self.short_memory)
         for row in range(len(state.backward) - 1, -1, -1):
@@ -87,9 +87,10 @@ class LatticeRLS(Lattice, LeastSquares):
         if anywhere(unseen > 0):
             if not state.started:
                 state.hurry = 12 * self.short_memory
+                growth = 1 + unseen / (8 * self.epsilon_at(state.reference_power))
                 for row in range(rows):  # Fitting those data exactly would cause a burst.
-                    scale(state.forward_energy[row], 1 + unseen / (8 * self.delta))
-                    scale(state.backward_energy[row], 1 + unseen / (8 * self.delta))
+                    scale(state.forward_energy[row], growth)
+                    scale(state.backward_energy[row], growth)
             for k in range(len(x) - 1, rows - 1, -1):
                 self.advance(state, k % rows, x[k], self.retention)
         state.in_step = state.started = 1
@@ -97,12 +98,13 @@ class LatticeRLS(Lattice, LeastSquares):
     def advance(self, state: State, row: int, sample: Value, keep: Value) -> None:
         source = (row + 1) % len(state.backward)
         f = b = sample
+        floor = self.floor(state)
         conversion = 1.0  # An a posteriori error over its a priori one.
         for m in range(len(state.ladder)):
             last, last_conversion = state.backward[source, m], state.conversion[source, m]
             last_energy = state.backward_energy[source, m]
-            kept = max(keep * state.backward_energy[row, m], self.floor)
-            forward = max(keep * state.forward_energy[row, m], self.floor)
+            kept = max(keep * state.backward_energy[row, m], floor)
+            forward = max(keep * state.forward_energy[row, m], floor)
             forward += last_conversion * abs2(f)
             backward = kept + conversion * abs2(b)
             state.backward[row, m], state.conversion[row, m] = b, conversion
@@ -121,6 +123,6 @@ class LatticeRLS(Lattice, LeastSquares):
         predictor, b = state.backward_predictor[0], state.backward[0, m]
         state.gain[m] = 0.0
         copy(state.spare[: m + 1], predictor)
-        add_scaled(state.spare[:m], b, state.gain)
+        add_scaled(state.spare[:m], b, state.gain[:m])
         weight = state.conversion[0, m] / state.backward_energy[0, m]
-        add_scaled(state.gain[: m + 1], weight * b.conjugate(), predictor)
+        add_scaled(state.gain[: m + 1], weight * b.conjugate(), predictor[: m + 1])

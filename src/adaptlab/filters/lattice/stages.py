@@ -30,7 +30,6 @@ class Lattice(Filter):
 
     scaled_state = ("base", "ladder")
     normalized = True
-    derived_weights = True
     needs_delay_line = True
     max_size = 4096
 
@@ -70,7 +69,7 @@ class Lattice(Filter):
         for row in range(rows):
             forward[row, 0] = backward[row, 0] = 1.0
         for m in range(len(state.ladder)):
-            add_scaled(state.weights[: m + 1], state.ladder[m], backward[0])
+            add_scaled(state.weights[: m + 1], state.ladder[m], backward[0, : m + 1])
             self.last_predictor(state, m)
             for row in range(rows if m + 1 < len(state.ladder) else 0):
                 f, b = forward[row], backward[row]

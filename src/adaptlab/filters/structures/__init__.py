@@ -1,0 +1,19 @@
+"""Structures: each makes a regressor in its own way, for any transversal filter to adapt on."""
+
+from adaptlab.filters.structures.base import Structure
+from adaptlab.filters.structures.constrained import Constrained
+from adaptlab.filters.structures.decision_feedback import DecisionFeedback
+from adaptlab.filters.structures.expansions import RandomFeatures, Volterra, WidelyLinear
+from adaptlab.filters.structures.outputs import Butterfly
+from adaptlab.filters.structures.pole_zero import PoleZero
+
+__all__ = [
+    "Butterfly",
+    "Constrained",
+    "DecisionFeedback",
+    "PoleZero",
+    "RandomFeatures",
+    "Structure",
+    "Volterra",
+    "WidelyLinear",
+]
