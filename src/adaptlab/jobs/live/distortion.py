@@ -1,0 +1,95 @@
+"""Learning the curve by which an overdriven loudspeaker bends its signal."""
+
+from typing import Any
+
+import numpy as np
+import scipy.fft
+
+from adaptlab.checks import Array
+from adaptlab.jobs.live.history import Signals, energy
+from adaptlab.jobs.live.path import Curve, EchoPath
+from adaptlab.jobs.live.scales import Scales
+
+# The curve's corners, as shares of the reference's peak. Speech spends its time far below that.
+CORNERS = 0.7 ** np.arange(7, 0, -1)
+OUTGROWN = 1.5  # A peak this much higher needs new corners.
+WAIT_SECONDS = 0.25, 0.75  # Between fits, with a curve in use and without.
+MEMORY = 0.95  # Per fit.
+RIDGE = 1e-4  # Pulls towards a straight line where the data say nothing.
+EVIDENCE = 3.0  # Fits that must have been summed before a curve is used.
+PAYS = 0.7  # A curve is used if it would leave less than this of the error.
+
+
+class Distortion:
+    """A Hammerstein model: a piecewise linear curve before the filter, fitted by least squares.
+
+    The curve is the identity plus a sum of ramps. Each ramp of the reference is put through the
+    filter, and the error is regressed on the results. Clipping needs two or three such ramps,
+    where a polynomial would need many terms and would run wild beyond the loudest sample seen.
+    """
+
+    def __init__(self, scales: Scales) -> None:
+        self._second, self._taps = scales.second, -(-scales.taps // 2)  # The rest hold little.
+        self._length = max(self._taps, scales.second // 8)
+        self._size = scipy.fft.next_fast_len(self._length + self._taps - 1, real=True)
+        self._due = 0.0
+        self._restart(0.0)
+
+    def _restart(self, peak: float) -> None:
+        count = len(CORNERS) + 2
+        self._peak, self._fits = peak, 0.0
+        self._sums = np.zeros((count + 1, count + 1))  # Of the ramps' echoes and the plain error.
+
+    def _ramps(self, x: Array) -> Array:
+        """Rows for x itself, for |x|, which bends the two signs apart, and for each corner."""
+        corners = CORNERS.astype(x.dtype)[:, None]
+        return np.concatenate([[x, abs(x)], x - x.clip(-corners, corners)])
+
+    def fit(self, path: EchoPath, signals: Signals) -> None:
+        """If a fit is due, add the last moments to it, and give the path the curve if it pays."""
+        now, start = path.now, path.now - self._length
+        if now < self._due:
+            return
+        self._due = now + WAIT_SECONDS[path.curve is None and self._fits >= EVIDENCE] * self._second
+        x = path.straight_inputs(signals.reference, start - self._taps + 1, now) * path.units
+        if not (peak := abs(x).max()):
+            return
+        if peak > OUTGROWN * self._peak:
+            self._restart(peak)
+        heard, left = signals.desired.row(start, now), energy(signals.errors.row(start, now))
+        weights = path.weights[: self._taps] * (self._peak / np.sqrt(energy(heard) or 1.0))
+        spectra: Any = sum(
+            scipy.fft.rfft(self._ramps((x[:, c] / self._peak).astype(np.float32)), self._size)
+            * scipy.fft.rfft(weights[:, c].astype(np.float32), self._size)
+            for c in range(x.shape[1])
+        )
+        echoes = scipy.fft.irfft(spectra, self._size)[:, self._taps - 1 : len(x)]
+        # The error that there would have been with no curve.
+        error = signals.errors.row(start, now) / np.sqrt(energy(heard) or 1.0)
+        rows = np.concatenate([echoes, [error + self._in_use(path) @ echoes]])
+        # A stretch counts for less the more error it has, so that a talker does not bend the curve.
+        self._sums = MEMORY * self._sums + rows @ rows.T * (energy(heard) / (left or 1.0))
+        self._fits = MEMORY * self._fits + 1
+        if self._fits >= EVIDENCE:
+            path.curve = self._curve(path.curve is not None)
+
+    def _in_use(self, path: EchoPath) -> Array:
+        """The ramps' coefficients that come nearest to the path's curve."""
+        if path.curve is None:
+            return np.zeros(len(CORNERS) + 2)
+        x = np.concatenate([-CORNERS, CORNERS, [-1, 1]])
+        bend = np.interp(x * self._peak, *path.curve) / self._peak - x
+        return np.asarray(np.linalg.lstsq(self._ramps(x).T, bend)[0])
+
+    def _curve(self, in_use: bool) -> Curve | None:
+        gram, cross, plain = self._sums[:-1, :-1], self._sums[:-1, -1], self._sums[-1, -1]
+        if not gram[0, 0] > 0:
+            return None
+        coefficients = np.linalg.solve(gram + RIDGE * gram[0, 0] * np.eye(len(gram)), cross)
+        straight = plain - cross[0] ** 2 / gram[0, 0]  # A change of gain needs no curve.
+        if not in_use and plain - coefficients @ cross > PAYS * straight:
+            return None
+        x = np.concatenate(
+            [[-1e6], -CORNERS[::-1], [0], CORNERS, [1e6]]
+        )  # Its ends go straight on.
+        return x * self._peak, (x + coefficients @ self._ramps(x)) * self._peak
