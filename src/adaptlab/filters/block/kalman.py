@@ -135,9 +135,6 @@ class FrequencyKalman(ChangeDetector):
                 own = energy(part) if channels == 1 else energy(part[c::channels])
                 state.energies[p * channels + c] = own
 
-    def reference_power(self, state: State) -> Value:
-        return state.reference_power
-
     def unexplained(self, state: State) -> Value:
         """The energy in this block that the prior takes for the path's."""
         return energy(state.errors)
@@ -146,7 +143,7 @@ class FrequencyKalman(ChangeDetector):
     def revise_uncertainty(self, state: State) -> None:
         """Measure the block, and move the uncertainty if the path's gain or the path is new."""
         # The reference's frame holds two blocks, and the error's one.
-        floor = self.floor_share * 2 * self.hop * self.reference_power(state)
+        floor = self.floor_share * 2 * self.hop * state.reference_power
         fill(state.floors, floor)
         level, memory = 0.0, self.noise_memory
         for k in range(self.bins):

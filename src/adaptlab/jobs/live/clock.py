@@ -7,7 +7,7 @@ import numpy as np
 from adaptlab.checks import Array
 from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.primitives import abs2, copy
-from adaptlab.jobs.live.history import Signals, ready
+from adaptlab.jobs.live.history import Signals
 from adaptlab.jobs.live.path import LOOKAHEAD, EchoPath
 from adaptlab.jobs.live.scales import Scales
 
@@ -35,7 +35,7 @@ class Clock:
         self._rate, self._rate_variance = 0.0, (USUAL_DRIFT * self._period) ** 2  # Per period.
         self._engaged = False
         nothing, no_weights = np.empty(0, dtype), np.empty((0, 1), dtype)
-        self._measure = ready(_measure, nothing, nothing, no_weights, no_weights)
+        self._measure = _measure.specialised(nothing, nothing, no_weights, no_weights)
         self.restart()
 
     def restart(self) -> None:

@@ -8,11 +8,11 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.compiled.kernels import Kernel
-from adaptlab.compiled.records import Record, freeze
+from adaptlab.compiled.freezing import freeze
+from adaptlab.compiled.records import Record
 from adaptlab.filters import Filter, FrequencyKalman
 from adaptlab.filters.base import Signal
 from adaptlab.jobs.choosing import fill_delay_line
-from adaptlab.jobs.live.history import ready
 from adaptlab.jobs.live.kalman import LiveKalman
 
 
@@ -51,6 +51,8 @@ class StreamEngine:
         silence = np.zeros((1, channels), dtype)
         self._stream.process(silence, silence[:, 0])  # Compiles now what the frames will need.
         fill_delay_line(self._stream, silence)
+        if self.weights.shape != (filter.taps, channels):
+            raise ValueError(f"a canceller needs one weight for each tap, and {filter} has others")
 
     @property
     def weights(self) -> Array:
@@ -88,7 +90,9 @@ class KalmanEngine:
         self._rule, self._state = freeze(rule, "take_in"), Record(rule.initial_state())
         self._channels, self.span = channels, (rule.partitions + 1) * rule.hop
         self._nothing = nothing = np.empty(0, dtype)
-        self._run = ready(_run, self._rule, self._state, nothing.reshape(0, 1), nothing, nothing)
+        self._run = _run.specialised(
+            self._rule, self._state, nothing.reshape(0, 1), nothing, nothing
+        )
 
     @property
     def weights(self) -> Array:

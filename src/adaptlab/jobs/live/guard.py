@@ -8,7 +8,6 @@ from adaptlab.checks import Array
 from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.primitives import abs2
 from adaptlab.compiled.records import Record
-from adaptlab.jobs.live.history import ready
 
 FIT_SECONDS = 0.4  # Within much less, an unrelated voice can seem to match the estimate.
 RECORD_SECONDS = 0.01  # The fit starts from this long a record: of failure, until an echo is found.
@@ -45,7 +44,7 @@ class Guard:
         }
         self._state = Record(sums | constants | {"bypassed": 0, "faint": 0})
         nothing = np.empty(0, dtype)
-        self._subtract = ready(_subtract, self._state, nothing, nothing, nothing, nothing)
+        self._subtract = _subtract.specialised(self._state, nothing, nothing, nothing, nothing)
 
     @property
     def reduction(self) -> float:

@@ -10,11 +10,6 @@ from adaptlab.compiled.kernels import Kernel
 MEAN_MEMORY = 2.0**19  # In samples. So long that taking out the mean leaves every echo whole.
 
 
-def ready(kernel: Kernel, *examples: Any) -> Any:
-    kernel(*examples)
-    return kernel
-
-
 def energy(samples: Array) -> float:
     return float(np.vdot(samples, samples).real)
 
@@ -30,7 +25,7 @@ class History:
         self.rows = np.full((channels, 2 * memory), 0, dtype)  # Its pages are mapped now.
         self.first, self.end, self.memory = -memory, 0, memory
         self._means, self._counts, self._gap = np.zeros(channels, dtype), np.zeros(channels), gap
-        self._centre = ready(_centre, self.rows, 0, 0, self._means, self._counts, gap)
+        self._centre = _centre.specialised(self.rows, 0, 0, self._means, self._counts, gap)
 
     def span(self, start: int, stop: int) -> Array:
         return self.rows[:, start - self.first : stop - self.first]

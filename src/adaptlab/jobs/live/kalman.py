@@ -35,7 +35,7 @@ class LiveKalman(FrequencyKalman):
     def start(self) -> dict[str, Any]:
         return super().start() | {
             "position": 0,
-            "level": 0.0,
+            "reference_power": 0.0,
             "level_samples": 0.0,
             "desired_energy": 0.0,
             "last_input": self.zeros(self.channels),
@@ -82,13 +82,13 @@ class LiveKalman(FrequencyKalman):
         state.position += len(desired)
 
     def follow_level(self, state: State) -> None:
+        """Keep the reference's mean power, as there is no stream to do so."""
         power = energy(state.inputs.reshape(-1)) / state.inputs.size
-        if power > PAUSE * state.level:
+        if power > PAUSE * state.reference_power:
             state.level_samples = min(state.level_samples + self.hop, max(LEVEL_SAMPLES, self.hop))
-            state.level += (power - state.level) * self.hop / state.level_samples
-
-    def reference_power(self, state: State) -> Value:
-        return state.level
+            state.reference_power += (
+                (power - state.reference_power) * self.hop / state.level_samples
+            )
 
     def unexplained(self, state: State) -> Value:
         return state.desired_energy

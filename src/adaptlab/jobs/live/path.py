@@ -9,7 +9,7 @@ import numpy as np
 from adaptlab.checks import Array
 from adaptlab.compiled.kernels import Kernel
 from adaptlab.jobs.live.engines import Engine
-from adaptlab.jobs.live.history import History, ready
+from adaptlab.jobs.live.history import History
 from adaptlab.jobs.resampling import sample_at, sinc_kernels
 
 LOOKAHEAD = 16  # Samples that the interpolator reads ahead. It is flat to 85% of the band.
@@ -29,7 +29,9 @@ class EchoPath:
         self.since = self.now = now
         self.curve: Curve | None = None
         self._kernels, rows = sinc_kernels(1.0, LOOKAHEAD), np.empty((0, 0), engine.weights.dtype)
-        self._read = ready(_read, rows, self._kernels, (0, 0, 0), self.lags, drift, units, rows)
+        self._read = _read.specialised(
+            rows, self._kernels, (0, 0, 0), self.lags, drift, units, rows
+        )
 
     def copy(self) -> Self:
         twin = copy.copy(self)

@@ -12,7 +12,6 @@ from adaptlab.compiled.records import Record
 from adaptlab.filters.block.partitioned import unfold
 from adaptlab.filters.block.transform import backward, forward, plan
 from adaptlab.jobs.live.guard import TINY
-from adaptlab.jobs.live.history import ready
 
 HOP_SECONDS = 0.008  # Half of the window, and so of the latency. Memories below are per hop.
 REVERBERATION = 0.85  # The echo's power falls no faster than this: 60 dB in 0.7 s.
@@ -60,7 +59,7 @@ class Suppressor:
             }
         )
         nothing = np.empty(0)
-        self._run = ready(_run, self._state, nothing, nothing, nothing, nothing, 0.0)
+        self._run = _run.specialised(self._state, nothing, nothing, nothing, nothing, 0.0)
 
     @property
     def reduction(self) -> float:
