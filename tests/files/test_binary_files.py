@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 import scipy.io
 import scipy.io.wavfile
+import scipy.sparse
 import soundfile
 
-from adaptlab.files import open_signal, read_signal
+from adaptlab.files import open_signal, read_signal, write_signal
 
 X = np.random.default_rng(0).uniform(-0.9, 0.9, (400, 2))
 Z = X[:, 0] + 1j * X[:, 1]
@@ -134,8 +135,47 @@ def test_a_file_without_arrays_says_so(tmp_path):
         read_signal(tmp_path / "a.mat")
 
 
-@pytest.mark.parametrize("suffix", ["wav", "flac", "npy", "npz", "mat", "xlsx"])
+@pytest.mark.parametrize(
+    "suffix", ["wav", "flac", "npy", "npz", "mat", "xlsx", "m4a", "edf", "sigmf", "parquet", "gz"]
+)
 def test_a_damaged_file_is_a_plain_refusal(tmp_path, suffix):
     (tmp_path / f"a.{suffix}").write_bytes(np.random.default_rng(0).bytes(300))
     with pytest.raises(ValueError, match=rf"^a\.{suffix}"):
         read_signal(tmp_path / f"a.{suffix}")
+
+
+def matlab_object(name):
+    """A `string` or a `table`, as MATLAB saves one in a version 7 file."""
+
+    def element(kind, data):
+        return struct.pack("<2I", kind, len(data)) + data + bytes(-len(data) % 8)
+
+    shape = element(6, struct.pack("<2I", 13, 0)) + element(5, struct.pack("<2i", 6, 1))
+    handle = shape + element(1, b"") + element(6, struct.pack("<6I", 0xDD000000, 2, 1, 1, 1, 1))
+    words = b"".join(element(1, word) for word in (name, b"MCOS", b"string"))
+    return element(14, element(6, struct.pack("<2I", 17, 0)) + words + element(14, handle))
+
+
+@pytest.mark.parametrize("objects", [[], [b"note", b"results"]])
+def test_matlab_objects_and_sparse_matrices_are_passed_over(tmp_path, objects):
+    sparse = scipy.sparse.eye(100_000, format="csc")
+    scipy.io.savemat(path := tmp_path / "a.mat", {"big": sparse, "mask": sparse > 0, "x": X[:, 0]})
+    path.write_bytes(path.read_bytes() + b"".join(map(matlab_object, objects)))
+    assert np.array_equal(read_signal(path).samples, X[:, 0])
+
+
+def test_hdf5_with_an_empty_dataset_and_a_named_type(tmp_path):
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file.update(none=h5py.Empty("f"), zero=np.empty(0), kind=np.dtype("f4"), x=X[:, 0])
+        file.update(heart_rate=72, rate=0.5)
+    signal = read_signal(path)
+    assert (signal.samples.tolist(), signal.rate) == (X[:, 0].tolist(), None)
+
+
+@pytest.mark.parametrize("suffix", ["wav", "npy", "csv", "xlsx"])
+def test_gaps_pass_only_when_asked(tmp_path, suffix):
+    values, path = [0.5, np.nan, 0.25, 0.5], tmp_path / f"a.{suffix}"
+    write_signal(path, values, rate=8000, gaps=True)
+    np.testing.assert_array_equal(read_signal(path, gaps=True).samples, values)
+    with pytest.raises(ValueError, match=r"(?i)nan"):
+        read_signal(path)

@@ -1,5 +1,12 @@
+import bz2
+import gzip
+import lzma
+import re
+import zipfile
+
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -211,3 +218,213 @@ def test_workbooks(tmp_path):
     assert signal.rate == 50
     with pytest.raises(ValueError, match="sheets first, second"):
         read_signal(path)
+
+
+DAYS = [f"2024-01-{day:02}" for day in range(1, 31)]
+DATED = [[day, row[1]] for day, row in zip(DAYS, ROWS, strict=True)]
+PAIRS = [row[1:] for row in ROWS]
+SINGLE = [[f"{abs(u):.2f}"] for u in U]
+
+
+@pytest.mark.parametrize(
+    ("rows", "choice", "values"),
+    [
+        ([["Date", "u"], *DATED, ["Total", "7800"]], "", U),
+        ([["Date", "u"], *DATED, ["Summe", "1"], [], ["Source: a survey of 2024"]], "", U),
+        ([NAMES, *ROWS, ["Maximum", "1", "2"]], "u", U),
+        ([["id", "u"], *(["A", row[1]] for row in ROWS), ["Grand Total", "5"]], "", U),
+        ([["u"], *SINGLE, [f"{abs(U).round(2).sum():.2f}"]], "", abs(U).round(2)),
+        ([["Day", "101", "102"], *([*row, "1.5"] for row in DATED)], "101", U),
+        ([["Station", "7", "3"], *([*row, "1.5"] for row in DATED)], "7", U),
+        ([["Run 7"], ["time", "400.5", "410.5"], *ROWS], "400.5", U),
+        ([["101", "102"], *PAIRS], "101", U),
+        ([["", "0", "1"], *([str(k), *row] for k, row in enumerate(PAIRS))], "3", Y),
+        ([["u", "y"], *([f'"{k + 1}"', *row] for k, row in enumerate(PAIRS))], "y", Y),
+        ([["0", "1"], *(row[:2] for row in ROWS[1:])], "2", [1, *U[1:]]),
+        ([["101", "205"], *PAIRS], "205,header=1", Y),
+        ([["101", "205"], *PAIRS], "2,header=none", [205, *Y]),
+        ([["Gain", "5"], ["name", "u"], *(["A", row[1]] for row in ROWS)], "header=2", U),
+    ],
+)
+def test_a_row_is_data_or_it_is_not(save, rows, choice, values):
+    assert np.array_equal(read_signal(f"{save(joined(rows))}:{choice}").samples, values)
+
+
+def test_what_may_be_names_or_a_total_is_refused(save):
+    with pytest.raises(ValueError, match="header=1 or header=none"):
+        read_signal(save(joined([["101", "205"], *PAIRS])) + ":1")
+    named = [["A", row[1]] for row in ROWS]
+    with pytest.raises(ValueError, match="row 11 holds a total"):
+        read_signal(save(joined([*named[:10], ["Subtotal", "9"], *named[10:]])))
+
+
+@pytest.mark.parametrize("place", [slice(0, 2), slice(9, 10), slice(28, 30)])
+@pytest.mark.parametrize("mark", ["", ".", "-", "--", "NA", "null", "#N/A", "-9999", "9.91E+37"])
+def test_a_missing_value_is_a_gap(save, mark, place):
+    rows, expected = [list(row) for row in DATED], U.copy()
+    for row in rows[place]:
+        row[1] = mark
+    expected[place] = np.nan
+    path = save(joined([["Date", "u"], *rows]))
+    with pytest.raises(ValueError, match=f"row {place.start + 2}, column 2"):
+        read_signal(path)
+    np.testing.assert_array_equal(read_signal(path, gaps=True).samples, expected)
+
+
+def test_a_code_for_no_value_can_be_a_sample(save):
+    assert read_signal(save("-999\n-500\n800\n")).samples[0] == -999
+    assert read_signal(save("-999\n5\n8\n") + ":missing=none").samples[0] == -999
+    assert np.isnan(read_signal(save("-1\n5\n8\n") + ":missing=-1", gaps=True).samples[0])
+    with pytest.raises(ValueError, match="holds 'oops'"):
+        read_signal(save("1\noops\n8\n"), gaps=True)
+
+
+@pytest.mark.parametrize("separator", [";", "\t", " "])
+@pytest.mark.parametrize(("mark", "other"), [(".", "comma"), (",", "point")])
+def test_thousands_or_decimals_are_settled_by_a_hint(save, separator, mark, other):
+    cells = [*["967"] * 1200, f"1{mark}256"]
+    path = save(joined([["v", "w"], *([cell, "1"] for cell in cells)], separator))
+    with pytest.raises(ValueError, match=r"row 1202, column 1 .* decimal=point or decimal=comma"):
+        read_signal(f"{path}:v")
+    own = "point" if other == "comma" else "comma"
+    assert read_signal(f"{path}:v,decimal={other}").samples[-1] == 1256
+    assert read_signal(f"{path}:v,decimal={own}").samples[-1] == 1.256
+    with pytest.raises(ValueError, match="decimal= takes point or comma"):
+        read_signal(f"{path}:decimal=dot")
+
+
+@pytest.mark.parametrize(
+    ("settings", "rate"),
+    [
+        ("Heart rate: 72\nBaud rate: 115200\nSample rate: 500 Hz", 500),
+        ("Frame rate = 30 Hz\nFlow rate = 2", None),
+        ("# fs=2.5kHz", 2500),
+        ("Sampling frequency (Hz),256", 256),
+        ("sample_rate_hz: 256", 256),
+        ("Sample Rate,1,MS/s", 1e6),
+        ("Recorded at home and sampled at 360 Hz", 360),
+        ("Sampling interval: 4 ms", 250),
+        ("Sample rate: 20 ms", 50),
+        ("Sample rate: 48", None),
+        ("Sampling interval: 4", None),
+        ("Sample time: 10:30", None),
+        ("Sample rate: 48,000 Hz", 48_000),
+        ("GPS sample rate: 1 Hz\nIMU sample rate: 100 Hz", None),
+    ],
+)
+@pytest.mark.parametrize("width", [1, 2])
+def test_a_rate_is_stated_with_its_unit(save, settings, rate, width):
+    rows = [row[1 : 1 + width] for row in [NAMES, *ROWS]]
+    signal = read_signal(save(f"{settings}\n" + joined(rows, "\t")) + ":u")
+    assert np.array_equal(signal.samples, U)
+    assert signal.rate == rate
+
+
+def test_blanks_in_names(save):
+    body = joined(ROWS, "  ")
+    assert np.array_equal(read_signal(save("t  Motor speed  Load\n" + body) + ":load").samples, Y)
+    path = save("t Motor speed Load\n" + body)
+    assert np.array_equal(read_signal(path + ":3").samples, Y)
+    with pytest.raises(ValueError, match="one name for each column"):
+        read_signal(path + ":speed")
+
+
+@pytest.mark.parametrize(
+    ("names", "encoding"), [("時間,ポンプ,電圧", "shift_jis"), ("время,ток,ход", "cp1251")]
+)
+def test_another_code_page_keeps_its_numbers(save, names, encoding):
+    path = save(f"{names}\n" + joined(ROWS), encoding=encoding)
+    assert np.array_equal(read_signal(path + ":2").samples, U)
+
+
+@pytest.mark.parametrize("separator", [",", ";", " "])
+@pytest.mark.parametrize("remark", ["ok", '"ok"', '"a, b; c"'])
+def test_the_body_is_split_as_the_head_is(save, separator, remark):
+    values = np.random.default_rng(2).normal(size=1500)
+    rows = [[remark, str(value), *[remark] * (k % 2)] for k, value in enumerate(values)]
+    text = joined([*rows[:1200], [], *rows[1200:]], separator)
+    assert np.array_equal(read_signal(save(text)).samples, values)
+    with pytest.raises(ValueError, match="row 1502 ends before column 2"):
+        read_signal(save(text + "7\n"))
+
+
+@pytest.mark.parametrize(("suffix", "library"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
+def test_compressed_text(tmp_path, monkeypatch, suffix, library):
+    content = library.compress(joined([NAMES[1:], *PAIRS * 200]).encode())
+    (path := tmp_path / f"a.csv.{suffix}").write_bytes(content)
+    assert np.array_equal(read_signal(f"{path}:y").samples, np.tile(Y, 200))
+    with monkeypatch.context() as patch, pytest.raises(ValueError, match="larger than the limit"):  # noqa: PT012
+        patch.setattr(columns, "MAX_TABLE_BYTES", 50_000)
+        read_signal(f"{path}:y")
+    path.write_bytes(content[:-20])
+    with pytest.raises(ValueError, match="damaged"):
+        read_signal(f"{path}:y")
+
+
+@pytest.mark.parametrize("times", ["none", "running", "restarting"])
+@pytest.mark.parametrize("rate", [1024, 25_600, 44_100, 300, 1000])
+def test_labview_with_a_header_before_each_segment(save, times, rate):
+    text = "LabVIEW Measurement\t\nSeparator\tTab\nMulti_Headings\tYes\n***End_of_Header***\t\n"
+    for start in range(0, 30, 10):
+        text += f"\t\nChannels\t1\t\nSamples\t10\t\nDate\t2024/01/05\t\nTime\t10:00:0{start // 10}.5\t\n"
+        text += f"X0\t0.0E+0\t\nDelta_X\t{1 / rate:.6f}\t\n***End_of_Header***\t\t\n"
+        text += "X_Value\tForce\tComment\n"
+        for k in range(10):
+            time = (k + start * (times == "running")) / rate
+            text += f"{f'{time:.6f}' * (times != 'none')}\t{U[start + k]}\n"
+    signal = read_signal(save(text, "a.lvm"))
+    assert np.array_equal(signal.samples, U)
+    assert (signal.names, signal.rate) == (("Force",), rate)
+
+
+def workbook(path, rows, number_format=None):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for cell in book.active["A"][1:] if number_format else ():
+        cell.number_format = number_format
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize("number_format", ["[h]:mm:ss", "h:mm:ss", "yyyy-mm-dd hh:mm"])
+def test_durations_past_a_day(tmp_path, number_format):
+    first = 45_000 * ("y" in number_format)
+    rows = [["when", "v"], *([first + k / 8, u] for k, u in enumerate(U))]
+    signal = read_signal(workbook(tmp_path / "a.xlsx", rows, number_format))
+    assert np.array_equal(signal.samples, U)
+    assert signal.rate == pytest.approx(8 / 86_400)
+
+
+def test_formulas_give_their_saved_values_or_an_error(tmp_path):
+    rows = [["v"], [1.256], [967], [3], ["=A4*2"], ['=""']]
+    with pytest.raises(ValueError, match="row 5 holds formulas with no saved values"):
+        read_signal(path := workbook(tmp_path / "a.xlsx", rows))
+    with zipfile.ZipFile(path) as unsaved, zipfile.ZipFile(tmp_path / "b.xlsx", "w") as saved:
+        for name in unsaved.namelist():
+            content = re.sub(rb"\*2</f><v ?(/>|></v>)", b"*2</f><v>6</v>", unsaved.read(name))
+            saved.writestr(name, content.replace(b'r="A6"', b'r="A6" t="str"'))
+    assert read_signal(tmp_path / "b.xlsx").samples.tolist() == [1.256, 967, 3, 6]
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.date_range("2024-03-31", periods=30, freq="10min", tz="Europe/Berlin"),
+        pd.timedelta_range(0, periods=30, freq="10min"),
+        pd.date_range("2024-01-20", periods=30, freq="10min").strftime("%d/%m/%Y %H:%M"),
+    ],
+)
+def test_parquet(tmp_path, index):
+    counts = pd.array([None, *range(29)], "Int64")
+    frame = pd.DataFrame({"site": "north", "u": U, "count": counts}, index)
+    frame[::-1].to_parquet(path := tmp_path / "a.parquet")
+    signal = read_signal(f"{path}:u")
+    assert np.array_equal(signal.samples, U)
+    assert signal.rate == pytest.approx(1 / 600)
+    for choice, message in {
+        "count": r"row 30, column 3 \(count\) is nan",
+        "site": "not numbers",
+    }.items():
+        with pytest.raises(ValueError, match=message):
+            read_signal(f"{path}:{choice}")

@@ -1,5 +1,7 @@
 import csv
 import json
+import subprocess
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -112,3 +114,66 @@ def test_json_is_strict():
     text = files.to_json({"a": np.array([1, np.nan, -np.inf]), "b": Part(np.array([1 + 2j]))})
     part = {"type": "Part", "gain": {"real": [1], "imag": [2]}}
     assert json.loads(text, parse_constant=pytest.fail) == {"a": [1, None, None], "b": part}
+
+
+@pytest.mark.parametrize(
+    ("name", "rate", "shape", "message"),
+    [
+        ("a.ogg", 250_000, {}, "at 250000 Hz"),
+        ("a.flac", 2_000_000, {}, "at 2e"),
+        ("a.mp3", 96_000, {}, "at 96000 Hz"),
+        ("a.ogg", 8000, {"channels": 300}, "at most 255 channels"),
+        ("a.mp3", 8000, {"channels": 3}, "at most 2 channels"),
+        ("a.flac", 8000, {"channels": 5, "is_complex": True}, "at most 8 channels"),
+        ("a.mat", None, {"length": 2**29}, "2 GiB"),
+        ("a.aiff", 8000, {"length": 2**30}, "4 GiB"),
+        ("a.xlsx", None, {"length": 2**20}, "rows"),
+        ("a.f32", None, {"is_complex": True}, "complex"),
+    ],
+)
+def test_a_formats_limits_are_refused_before_the_work(tmp_path, name, rate, shape, message):
+    with pytest.raises(ValueError, match=message):
+        files.check_job_outputs(tmp_path / name, None, rate, [], **shape)
+    names = ["x"] * shape.get("channels", 1)
+    others = {key: value for key, value in shape.items() if key != "channels"}
+    with (
+        pytest.raises(ValueError, match=message),
+        files.signal_writer(tmp_path / name, rate=rate, names=names, **others),
+    ):
+        pytest.fail("the work began")
+
+
+FULL_DISK = """
+import os, resource, sys
+import numpy as np
+from adaptlab import files
+
+def write(path, seed):
+    files.write_signal(path, np.random.default_rng(seed).uniform(-0.5, 0.5, 3000), rate=16_000)
+
+unlimited = resource.getrlimit(resource.RLIMIT_FSIZE)
+for path in sys.argv[1:]:
+    write(path, 1)
+    size = os.path.getsize(path)
+    write(path, 0)
+    old = open(path, "rb").read()
+    for room in (size - 100, size // 2, 0):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, unlimited[1]))
+        try:
+            write(path, 1)
+        except OSError as error:
+            assert open(path, "rb").read() == old, path
+        else:
+            sys.exit(f"{path} was written in {room} of {size} bytes")
+        resource.setrlimit(resource.RLIMIT_FSIZE, unlimited)
+"""
+
+
+def test_a_full_disk_keeps_the_old_file(tmp_path):
+    pytest.importorskip("resource")
+    names = [f"a.{suffix}" for suffix in (*SUFFIXES, "f32", "f64", "ogg", "mp3", "caf")]
+    command = [sys.executable, "-B", "-c", FULL_DISK, *names]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "Traceback" not in done.stderr
+    assert {path.name for path in tmp_path.iterdir()} == set(names)

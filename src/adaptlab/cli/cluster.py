@@ -1,5 +1,7 @@
 """Connects `--scheduler` to a Dask cluster."""
 
+import logging
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
@@ -17,10 +19,16 @@ def executor_at(address: str | None) -> Iterator[Executor | None]:
         raise ValueError("--scheduler needs an address, such as tcp://127.0.0.1:8786")
     try:
         from distributed import Client, KilledWorker
+        from distributed.versions import VersionMismatchWarning
     except ImportError:
         raise OSError("--scheduler needs Dask: pip install 'adaptlab[cluster]'") from None
+    # Dask logs a traceback for each failure, which the command then reports in one line.
+    for name in ("distributed", "distributed.client", "tornado.application"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
-        client = Client(address, timeout=PATIENCE_SECONDS, set_as_default=False)
+        # Its table of differing libraries is left out. What must agree is adaptlab's version.
+        with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
+            client = Client(address, timeout=PATIENCE_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ConnectionError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     with client:

@@ -220,16 +220,11 @@ def _from_table(
     if any(len(column.values) != length for column in chosen):
         raise ValueError(f"the columns {listing(chosen)} differ in length")
     others = [axis for axis in axes if len(axis.values) == length and axis not in chosen]
-    time, backwards = timing.find_time(table, others, hints)
-    notes = list(table.notes)
+    time, order, notes = timing.find_time(table, others, hints)
     notes += [f"column {axis} looks like time, not a signal" for axis in axes if axis in chosen]
-    if backwards:
-        notes.append("the newest row is first, so it is read from the bottom up")
-    if time and not (rate or time.rate or timing.even_rate(time.values)):
-        notes.append("its times step unevenly, but rows are taken as evenly spaced")
-    for note in notes:
+    for note in [*table.notes, *notes]:
         say_once(f"{path.name}: {note}")
     samples = np.column_stack([c.values for c in chosen]) if chosen[1:] else chosen[0].values
-    samples = samples[::-1].copy() if backwards else samples
+    samples = np.ascontiguousarray(samples[order])
     names = tuple(column.name for column in chosen)
     return Signal(samples, rate or (time.rate if time else table.rate), names, path, False, time)

@@ -34,8 +34,8 @@ def names_time(label: str) -> bool:
     return bool(_TIME.fullmatch(name) or (len(name) > 1 and not unit and seconds_in(name)))
 
 
-def names_count(label: str) -> bool:
-    return bool(_COUNT.fullmatch(_name_and_unit(label)[0]))
+def is_axis_name(label: str) -> bool:
+    return names_time(label) or bool(_COUNT.fullmatch(_name_and_unit(label)[0]))
 
 
 def find_axes(columns: Sequence[Column]) -> list[Axis]:
@@ -48,19 +48,21 @@ def find_axes(columns: Sequence[Column]) -> list[Axis]:
     ]
 
 
-def find_time(table: Table, axes: Sequence[Axis], hints: Hints) -> tuple[Time | None, bool]:
-    """The rows' times, checked and oldest first, and whether the file has the newest first."""
+def find_time(
+    table: Table, axes: Sequence[Axis], hints: Hints
+) -> tuple[Time | None, slice, list[str]]:
+    """The rows' times, checked and oldest first, the slice that puts rows so, and any notes."""
     times = [axis for axis in axes if hints.time or not _counts_rows(axis)]
     if hints.time == "none" or not times:
         if hints.time in SECONDS:
             raise ValueError(f"it has no column of times in order, for time={hints.time}")
-        return None, False
+        return None, slice(None), []
     for axis in times if any(axis.clock for axis in times) else times[:1]:
         if problem := axis.fault or axis.gap:
             raise ValueError(f"{problem}; to do without its times, {advice('time=none')}")
     axis = _joined(times)
     if len(axis.values) < 2:
-        return None, False
+        return None, slice(None), []
     unit, origin = _scale(axis, hints)
     steps = np.diff(axis.values)
     backwards = bool(np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0))
@@ -69,24 +71,31 @@ def find_time(table: Table, axes: Sequence[Axis], hints: Hints) -> tuple[Time | 
         raise ValueError(f"{falls}; {advice('time=s', 'time=none')}")
     order = slice(None, None, -1 if backwards else 1)
     values = axis.values[order] * (unit or 1) + (origin or 0)
-    rate = even_rate(values)
+    rate = _even_rate(values, exact=origin is not None and not (values % 60).any())
     _check_order(table, axes, axis, -steps if backwards else steps, is_even=rate is not None)
     written = axis.clock.written if axis.clock else axis.values
+    notes = ["the newest row is first, so it is read from the bottom up"] * backwards
+    notes += ["its times step unevenly, but rows are taken as evenly spaced"] * (rate is None)
     rate = rate and (rate if unit else table.rate)
     name = axis.labels[0] if axis.labels else "time"
     if hints.time or (unit and not axis.clock and not any(map(_unit_in, axis.labels[:1]))):
         # The unit was in another row or in the hint, and must not be lost when this is written.
         short = next(short for short, seconds in SECONDS.items() if seconds == unit)
         name = name if origin is not None else f"time ({short})"
-    return Time(name, written[order], values, bool(unit), origin is not None, rate), backwards
+    return Time(name, written[order], values, bool(unit), origin is not None, rate), order, notes
 
 
-def even_rate(times: Array) -> float | None:
-    """The rate of evenly spaced times, however coarsely they were rounded; else None."""
+def _even_rate(times: Array, exact: bool = False) -> float | None:
+    """The rate of evenly spaced times, however coarsely they were rounded; else None.
+
+    In `exact` times, such as dates, a longer step is a missing row and not rounding.
+    """
     index = np.arange(len(times)) - (len(times) - 1) / 2
     elapsed = times - times[0]
     step = index @ elapsed / (index @ index)
     steps = np.diff(times)
+    if exact and steps.max() > 1.5 * steps.min() > 0:
+        return None
     # Times rounded to less than one a sample repeat; then they may stray by the rounding.
     rounding = steps[steps > 0].min() if (steps == 0).any() and step > 0 else 0.0
     stray = np.ptp(elapsed - step * index)
@@ -102,7 +111,7 @@ def rounded(rate: float, uncertainty: float = 0.0) -> float:
 
 
 def _is_named(column: Column) -> bool:
-    return any(names_time(label) or names_count(label) for label in column.labels)
+    return any(map(is_axis_name, column.labels))
 
 
 def _is_axis(column: Column, first: Column) -> bool:

@@ -13,6 +13,7 @@ import numpy as np
 
 from adaptlab.checks import Seed
 from adaptlab.progress import Bar, progress
+from adaptlab.simulation.cluster import Cluster
 
 T = TypeVar("T")
 
@@ -40,6 +41,7 @@ class Workers:
 
     def __init__(self, executor: Executor, seeds: np.random.SeedSequence, bar: Bar) -> None:
         self._executor, self._seeds, self._bar = executor, seeds, bar
+        self.cluster = Cluster.behind(executor)
         self._stop = threading.Event()
         self._pending: set[Future[Any]] = set()
 
@@ -70,7 +72,7 @@ class Workers:
         def results() -> Iterator[T]:
             while ahead:
                 future, monitor, updates = ahead.popleft()
-                result = future.result()
+                result = self.cluster.result(future) if self.cluster else future.result()
                 self._pending.discard(future)
                 self._bar(updates - monitor.reported)
                 ahead.extend(itertools.islice(waiting, 1))
@@ -98,9 +100,11 @@ def workers(description: str, executor: Executor | None, rng: Seed) -> Iterator[
         bar = stack.enter_context(progress(description))
         if executor is None:
             executor = stack.enter_context(ThreadPoolExecutor(_cores()))
-        crew = Workers(executor, np.random.SeedSequence(entropy.tolist()), bar)
-        stack.callback(crew.stop)
-        yield crew
+        pool = Workers(executor, np.random.SeedSequence(entropy.tolist()), bar)
+        stack.callback(pool.stop)
+        yield pool
+        if pool.cluster:
+            pool.cluster.check()  # A worker of another version may have joined since.
 
 
 def _cores() -> int:

@@ -54,7 +54,9 @@ def _wave_length(stream: IO[bytes], size: int, order: str) -> Length:
                 fits = struct.unpack(f"{order}4xI", chunk)[0] <= size - end
                 if (named and fits) or chunk.startswith((b"ID3", b"TAG")):
                     return Length.TRUE
-            return Length.STALE
+            stream.seek(end)
+            blocks = iter(lambda: stream.read(1 << 16), b"")  # Or zeros, to fill out a sector.
+            return Length.STALE if any(block.strip(b"\0") for block in blocks) else Length.TRUE
         stream.seek(length + length % 2, 1)
     return Length.TRUE
 

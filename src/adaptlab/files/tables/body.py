@@ -30,7 +30,13 @@ def layout_of(rows: Rows, hints: Hints) -> Layout:
     return find_layout(head.lists(), head.lines.tolist(), hints)
 
 
-def read_rows(rows: Rows, layout: Layout, hints: Hints, usual_mark: str | None = None) -> Table:
+def read_rows(
+    rows: Rows,
+    layout: Layout,
+    hints: Hints,
+    usual_mark: str | None = None,
+    note_empty_rows: bool = True,
+) -> Table:
     """`usual_mark` is the decimal mark of a file of this kind, if nothing in it shows its own."""
     check_size(len(rows.cells))
     above, rows = rows[: layout.start].lists(), rows[layout.start :]
@@ -38,6 +44,9 @@ def read_rows(rows: Rows, layout: Layout, hints: Hints, usual_mark: str | None =
     if footer := _footer(rows[-MAX_FOOTER_ROWS:].lists()[1:], layout):
         notes.append(f"what is below the data, from row {rows.lines[-footer]}, is left out")
         rows = rows[:-footer]
+    if note_empty_rows and (empty := np.diff(rows.lines) - 1).any():
+        first = rows.lines[(empty > 0).argmax()] + 1
+        notes.append(f"skipped {empty.sum()} empty row(s) in the data, first row {first}")
     _check_rows(rows, layout)
     cells = [rows.column(k) for k in range(len(layout.kinds))]
     kinds = [_kind(*each) for each in zip(layout.kinds, layout.labels, cells, strict=True)]
@@ -65,16 +74,6 @@ def read_rows(rows: Rows, layout: Layout, hints: Hints, usual_mark: str | None =
         columns, rows = [replace(c, values=c.values[:-1]) for c in columns], rows[:-1]
     beside = [row[: min(layout.pattern)] for row in rows[:SETTINGS_ROWS].lists()]
     return Table(columns, stated_rate([*above, *beside], shown), notes, rows.lines)
-
-
-def empty_rows(rows: Rows, layout: Layout) -> list[str]:
-    """A note on the empty rows among the data, if there are any."""
-    lines = rows.lines[layout.start :]
-    skipped = np.diff(lines) - 1
-    if not skipped.any():
-        return []
-    first = lines[(skipped > 0).argmax()] + 1
-    return [f"skipped {skipped.sum()} empty row(s) in the data, first row {first}"]
 
 
 def time_column(column: Column, cells: text.Cells, lines: Array, hints: Hints) -> Column:
@@ -144,7 +143,11 @@ def _number_column(
     usual_mark: str | None,
     hints: Hints,
 ) -> Column:
-    if mark is None and (unclear := text.matching(cells, text.EITHER_WAY)).any():
+    if (
+        mark is None
+        and text.has_marks(cells)
+        and (unclear := text.matching(cells, text.EITHER_WAY)).any()
+    ):
         cell = cells[row := int(unclear.argmax())].as_py()
         mark = "." if "." in cell else usual_mark
         # Decimals would be on every number. Beside 967, 1.256 may well be 1256.

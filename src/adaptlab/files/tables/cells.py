@@ -53,9 +53,15 @@ def matching(cells: Cells, pattern: str) -> Array:
     return np.asarray(found.to_numpy(zero_copy_only=False))
 
 
+def has_marks(cells: Cells) -> bool:
+    """Whether there is a point or comma anywhere: a quick way past a column of whole numbers."""
+    letters = np.frombuffer(cells.buffers()[2] or b"", np.uint8)
+    return bool((letters == ord(".")).any() or (letters == ord(",")).any())
+
+
 def decimal_mark(cells: Cells) -> str | None:
     """The mark that these cells show to be decimal; 1,234 and 1.234 show nothing."""
-    for part in (cells[:_SAMPLE], cells):
+    for part in (cells[:_SAMPLE], cells) if has_marks(cells) else ():
         marked = part.filter(pc.or_(*(pc.match_substring(part, mark) for mark in ".,")))
         telling: Sequence[str] = marked.filter(~matching(marked, EITHER_WAY))[:_SAMPLE].to_pylist()
         votes = {".": 0, ",": 0}

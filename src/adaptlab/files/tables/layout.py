@@ -74,8 +74,16 @@ def find_layout(rows: Sequence[Row], lines: Sequence[int], hints: Hints) -> Layo
     start = _start(rows, lines, pattern, typical, hints)
     width = max(len(row) for row, found in measured if found == pattern)
     kinds = [_column_kind([row[k] for row in sample if k < len(row)]) for k in range(width)]
-    labels = _labels(rows[:start], pattern, width)
-    names = sum(map(bool, rows[start - 1])) if start else 0
+    above = list(rows[:start])
+    if (
+        above
+        and len(above[-1]) == width - 1
+        and [row[0] for row in rows[start : start + 2]] == ["1", "2"]
+        and not timing.is_axis_name(above[-1][0])
+    ):
+        above[-1] = ["", *above[-1]]  # R writes no name above its row numbers.
+    labels = _labels(above, pattern, width)
+    names = sum(map(bool, above[-1])) if above else 0
     if 1 < names < len(pattern) - 1 < 2 * names and not re.search("[.,]", "".join(typical)):
         counts = f"its rows have {len(pattern)} whole numbers under {names} names"
         raise ValueError(f"{counts}, so its commas may be decimal; save it with semicolons")
@@ -134,7 +142,7 @@ def _is_data(row: Row, above: Sequence[Row], pattern: Pattern) -> bool:
         numbered = (
             kinds[0] is not Kind.NUMBER and cells[1:2] in (["0"], ["1"]) and _counts_up(cells[1:])
         )
-        named = timing.names_time(cells[0]) or timing.names_count(cells[0])
+        named = timing.is_axis_name(cells[0])
         return not (named or ((beside_dates or numbered) and not under_heading))
     if Kind.TEXT not in kinds and Kind.TIME not in kinds:
         return any(cells) or (under_heading and len(row) > max(pattern))
@@ -175,8 +183,7 @@ def _labels(above: Sequence[Row], pattern: Pattern, width: int) -> list[tuple[st
         named = [cell for cell in _cells(row, pattern)[-max(1, len(pattern) - 1) :] if cell]
         words = not any(map(is_number, named)) or _counts_up(named)
         if len(named) >= len(pattern) / 2 and (words or nearest):
-            # R writes no name above its row names.
-            headings.append(["", *row] if len(row) == width - 1 == max(pattern) else row)
+            headings.append(row)
 
     def is_not_names(row: Row) -> bool:
         cells = _cells(row, pattern)

@@ -11,7 +11,7 @@ SETTING = re.compile(
     r"\b(?:(?P<rate>fs|sr|sampled\sat|sampl(?:e|ing)[\s_]?(?:rate|freq(?:uency)?))"
     r"|(?P<scope>delta_x|xincrement|^increment)|dt|sampl(?:e|ing)[\s_]?(?:interval|period|time))"
     r"(?:[\s_]*(?:in\s)?[(\[]?(?P<named>[a-zµμ/]+)[)\]]?)??[\s:=,;]+"
-    r"(?P<value>\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)(?![\d.,:]*\d)\s*(?P<unit>[a-zµμ/]*)",
+    r"(?P<value>\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)(?![\d.,:]*\d)[\s,;]*(?P<unit>[a-zµμ/]*)",
     re.IGNORECASE,
 )
 _HERTZ = re.compile(r"([kKMGm]?)(?i:hz|sps|(?:s|sa|samples?)/s(?:ec(?:ond)?)?)")

@@ -5,7 +5,6 @@ import importlib
 import io
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -17,8 +16,9 @@ import pyarrow.compute as pc
 from adaptlab.files import columns
 from adaptlab.files.columns import Table
 from adaptlab.files.source import Hints
-from adaptlab.files.tables.body import empty_rows, layout_of, read_rows
+from adaptlab.files.tables.body import layout_of, read_rows
 from adaptlab.files.tables.cells import is_number, matching
+from adaptlab.files.tables.labview import read_labview
 from adaptlab.files.tables.layout import HEAD_ROWS, SAMPLE_ROWS
 from adaptlab.files.tables.rows import TEXT, Rows
 
@@ -46,12 +46,8 @@ def read_text(path: Path, hints: Hints) -> Table:
         rest = "".join(iter(lambda: _more(text, stream), ""))
     rows = Rows.of(head, _split_quickly(rest, separator))
     if lines[0].startswith("LabVIEW Measurement"):
-        rows, hints = _without_segment_headers(rows, hints)
-        layout, notes = layout_of(rows, hints), []
-    else:
-        notes = empty_rows(rows, layout)
-    table = read_rows(rows, layout, hints, usual_mark="," if separator == ";" else None)
-    return replace(table, notes=[*notes, *table.notes])
+        return read_labview(rows, hints)
+    return read_rows(rows, layout, hints, usual_mark="," if separator == ";" else None)
 
 
 def _decoded(stream: IO[bytes]) -> IO[str]:
@@ -150,20 +146,3 @@ def _split_quickly(text: str, separator: str | None) -> pa.Array | list[list[str
     if separator:
         return pc.split_pattern(rows, separator)
     return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(rows))
-
-
-def _without_segment_headers(rows: Rows, hints: Hints) -> tuple[Rows, Hints]:
-    """LabVIEW may repeat its header, from "Channels" to "X_Value", before each segment."""
-    first = rows.column(0)
-    begins, ends = (np.flatnonzero(matching(first, key)) for key in ("Channels", "X_Value"))
-    if len(ends) < 2 or len(begins) != len(ends):
-        return rows, hints
-    if len(rows[matching(first, "Delta_X")].column(1).unique()) > 1:
-        raise ValueError("its segments differ in Delta_X, so they are not one signal")
-    keep = np.ones(len(rows), bool)
-    for before, begin, end in zip(ends, begins[1:], ends[1:], strict=False):
-        notes = begin - 1 > before and first[begin - 1].as_py() == "Notes"
-        keep[begin - notes : end + 1] = False
-    # If each segment's times start again, then only Delta_X says how the rows are spaced.
-    restarts = len(first.take(np.minimum(ends + 1, len(rows) - 1)).unique()) < len(ends)
-    return rows[keep], replace(hints, time="none") if restarts else hints

@@ -4,7 +4,6 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import islice
 from pathlib import Path
@@ -15,7 +14,7 @@ from openpyxl.utils.datetime import to_excel
 
 from adaptlab.files.columns import Table, check_archive
 from adaptlab.files.source import Hints
-from adaptlab.files.tables.body import empty_rows, layout_of, read_rows
+from adaptlab.files.tables.body import layout_of, read_rows
 from adaptlab.files.tables.cells import is_number
 from adaptlab.files.tables.layout import HEAD_ROWS
 from adaptlab.files.tables.rows import Rows
@@ -37,9 +36,7 @@ def read_workbook(path: Path, sheet: str | None, hints: Hints) -> Table:
         if set(row) - {""} == {"="}:
             lost = f"row {line} holds formulas with no saved values"
             raise ValueError(f"{lost}; open it in a spreadsheet and save it")
-    layout = layout_of(rows, hints)
-    table = read_rows(rows, layout, hints)
-    return replace(table, notes=[*empty_rows(rows, layout), *table.notes])
+    return read_rows(rows, layout_of(rows, hints), hints)
 
 
 def _chosen(book: Any, sheet: str | None, file: str) -> str:

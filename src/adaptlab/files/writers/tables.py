@@ -4,7 +4,7 @@ import csv
 import io
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -52,10 +52,16 @@ def write_workbook(target: Target, scratch: Path) -> Iterator[Write]:
     names, rows = _table(target)
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("signal")
-    sheet.append(names)
-    for block in blocks:
-        for row in rows(block):
-            sheet.append(["NaN" if cell != cell else cell for cell in row])
+    try:
+        sheet.append(names)
+        for block in blocks:
+            for row in rows(block):
+                sheet.append(["NaN" if cell != cell else cell for cell in row])
+        sheet.close()
+    except BaseException:
+        with suppress(Exception):  # Left open, it would fail again later, with a traceback.
+            sheet.close()
+        raise
     # In memory first, because the library leaves its archive open after a failed write.
     book.save(content := io.BytesIO())
     scratch.write_bytes(content.getbuffer())
