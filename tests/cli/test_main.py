@@ -1,8 +1,11 @@
+import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
+import soundfile
 from scipy.signal import lfilter
 
 from adaptlab import files
@@ -56,9 +59,70 @@ def test_a_refusal_is_one_line_and_writes_nothing(capsys, folder, line, words):
     assert [path.name for path in folder.iterdir()] == ["a.csv"]
 
 
-def test_an_interrupt_exits_130(monkeypatch):
-    def interrupt(*arguments, **options):
-        raise KeyboardInterrupt
+def test_an_end_of_file_is_not_taken_for_ctrl_c(monkeypatch, capsys):
+    def fail(*arguments, **options):
+        raise EOFError("ran out of input")
 
-    monkeypatch.setattr(files, "read_signal", interrupt)
-    assert main(["predict", "a.csv:2"]) == 130
+    monkeypatch.setattr(files, "read_signal", fail)
+    assert main(["predict", "a.csv:2"]) == 1
+    assert capsys.readouterr().err == "adaptlab: ran out of input\n"
+
+
+def sounds(repeats):
+    soundfile.write("x.wav", np.tile(U, repeats) / 20, 8000)
+    soundfile.write("d.wav", np.tile(Y, repeats) / 20, 8000)
+
+
+CANCEL = ["cancel", "x.wav", "d.wav", "-o", "out.wav", "--filter", "rls", "--taps"]
+
+
+def test_sound_loads_no_other_formats_library():
+    sounds(10)
+    others = {"av", "charset_normalizer", "edfio", "h5py", "jinja2", "matplotlib", "openpyxl"}
+    others |= {"distributed", "pandas", "pyarrow", "scipy.io", "sigmf"}
+    program = (
+        f"import sys; from adaptlab.cli import main; assert not main({[*CANCEL, '8']});"
+        f"loaded = {others} & set(sys.modules); assert not loaded, loaded"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_the_old_output_and_no_scratch_file(folder, number):
+    sounds(2000)
+    (folder / "out.wav").write_text("old")
+    before = set(folder.iterdir())
+    program = (  # A shell starts background jobs, such as a test run, with Ctrl-C ignored.
+        "import signal, sys; from adaptlab.cli import main;"
+        "signal.signal(signal.SIGINT, signal.default_int_handler); sys.exit(main())"
+    )
+    command = [sys.executable, "-c", program, *CANCEL, "512"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        while set(folder.iterdir()) == before and process.poll() is None:
+            time.sleep(0.02)
+        time.sleep(2)  # Into the compiled loop, which has minutes to go.
+        process.send_signal(number)
+        try:
+            said = process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
+    assert process.returncode == 128 + number, said
+    assert "Traceback" not in said
+    assert (set(folder.iterdir()), (folder / "out.wav").read_text()) == (before, "old")
+
+
+def test_a_full_disk_is_one_line_and_keeps_the_old_output(folder):
+    resource = pytest.importorskip("resource")
+    arguments = ["predict", "a.csv:3", "--taps", "2", "-o", "out.npy"]
+    assert main(arguments) == 0
+    old = (folder / "out.npy").read_bytes()
+    done = subprocess.run(
+        [sys.executable, "-B", "-m", "adaptlab", *arguments],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (len(old) - 100,) * 2),
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stderr) == (1, "adaptlab: out.npy: File too large\n")
+    assert (folder / "out.npy").read_bytes() == old
+    assert {path.name for path in folder.iterdir()} == {"a.csv", "out.npy"}

@@ -97,6 +97,14 @@ def test_numpy_files(tmp_path):
     assert np.array_equal(read_signal(tmp_path / "a.npz:x.2").samples, X[:, 1])
 
 
+def test_two_polarisations(tmp_path):
+    np.savez(path := tmp_path / "a.npz", real=np.c_[X, -X], paired=np.c_[Z, -Z])
+    for name in ("real", "paired"):
+        assert np.array_equal(read_signal(f"{path}:{name}", channels="iq").samples, np.c_[Z, -Z])
+    with pytest.raises(ValueError, match="two that hold I and Q"):
+        read_signal(f"{path}:1-3", channels="iq")
+
+
 class Trap:
     def __reduce__(self):
         return pytest.fail, ("a pickle was loaded",)

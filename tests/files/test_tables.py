@@ -50,7 +50,7 @@ def test_any_way_of_saving_gives_the_same_signal(
         rows = [[cell.replace(".", ",") for cell in row] for row in rows]
     rows = [[f'"{cell}"' if quotes else cell for cell in row] + [""] * trailing for row in rows]
     if empty_rows:
-        rows = [*rows[:9], [], *rows[9:], ["", "", ""], []]
+        rows = [*rows[:9], [], ["  "], *rows[9:], ["", "", ""], []]
     path = tmp_path_factory.mktemp("forms") / "table.csv"
     path.write_bytes((title + end + joined(rows, separator, end)).encode(encoding))
     signal = read_signal(f"{path}:u,3", channels="many")
@@ -81,6 +81,15 @@ def test_a_bad_cell_is_named_and_never_dropped(save, row, cell, width):
 def test_a_stray_row_is_named(save, line, message):
     with pytest.raises(ValueError, match=message):
         read_signal(save(joined([NAMES, *ROWS[:10], [line], *ROWS[10:]])) + ":u")
+
+
+@pytest.mark.parametrize("cell", ["", "NaN", "n/a", "oops", "#REF!"])
+@pytest.mark.parametrize("row", [0, 1, 17])
+def test_a_bad_time_is_named_and_never_dropped(save, row, cell):
+    rows = [list(line) for line in [NAMES, *ROWS]]
+    rows[row + 1][0] = cell
+    with pytest.raises(ValueError, match=f"row {row + 2}, column 1 "):
+        read_signal(save(joined(rows)) + ":y")
 
 
 def test_a_gap_matters_only_in_the_chosen_columns(save):
@@ -366,7 +375,7 @@ def test_compressed_text(tmp_path, monkeypatch, suffix, library):
 def test_labview_with_a_header_before_each_segment(save, times, rate):
     text = "LabVIEW Measurement\t\nSeparator\tTab\nMulti_Headings\tYes\n***End_of_Header***\t\n"
     for start in range(0, 30, 10):
-        text += f"\t\nChannels\t1\t\nSamples\t10\t\nDate\t2024/01/05\t\nTime\t10:00:0{start // 10}.5\t\n"
+        text += "\t\nChannels\t1\t\nSamples\t10\t\nDate\t2024/01/05\t\nTime\t10:00:00.5\t\n"
         text += f"X0\t0.0E+0\t\nDelta_X\t{1 / rate:.6f}\t\n***End_of_Header***\t\t\n"
         text += "X_Value\tForce\tComment\n"
         for k in range(10):

@@ -95,6 +95,8 @@ def test_zones_make_local_times_even(save):
 def test_day_and_month_matter_only_if_the_order_depends_on_them(save):
     early = read_signal(save("day;v", [f"{day:02}/03/2024" for day in range(1, 11)]))
     assert (early.samples.tolist(), early.rate) == (V[:10].tolist(), None)
+    hourly = spelt("%d/%m/%Y %H:%M", HOUR, START.replace(day=2))
+    assert read_signal(save("day;v", hourly)).rate == pytest.approx(1 / HOUR)
     path = save("day;v", ["01/06/2024", "02/05/2024", "03/04/2024"])
     with pytest.raises(ValueError, match="dates=dmy or dates=mdy"):
         read_signal(path)

@@ -1,11 +1,16 @@
 """Where and when the work runs changes nothing."""
 
+import os
+import re
+import subprocess
+import sys
 import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import cloudpickle
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
@@ -14,8 +19,17 @@ from simulation.cases import ABOVE_THE_LIMIT, FIGURE_2, TWO_TAP_AR, delay_line
 import adaptlab as al
 from adaptlab.cli import main
 from adaptlab.files import to_json
+from adaptlab.progress import Bar
 from adaptlab.rules import add_conjugate, dot
-from adaptlab.simulation import workers
+from adaptlab.simulation import cluster, workers
+
+LOCAL = {
+    "threads_per_worker": 1,
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "silence_logs": 50,
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+}
 
 
 def test_one_seed_gives_one_result_on_any_number_of_threads():
@@ -61,8 +75,7 @@ def test_an_interrupt_abandons_the_work_that_is_left(monkeypatch):
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(n_workers=2, silence_logs=50, **options) as cluster, Client(cluster) as each:
+    with LocalCluster(n_workers=2, **LOCAL) as pair, Client(pair) as each:
         yield each
 
 
@@ -95,6 +108,47 @@ def test_the_command_line_reaches_the_scheduler(client, capsys):
         assert main([*line, "--scheduler", client.scheduler.address]) == 0
     assert capsys.readouterr().out == local
     assert tasks.data
+
+
+@pytest.mark.parametrize("machine", ["scheduler", "worker"])
+@pytest.mark.parametrize("installed", ["no adaptlab", "adaptlab 0.0.1"])
+def test_a_machine_without_this_version_is_one_line(
+    client, monkeypatch, capsys, machine, installed
+):
+    probe, here, main_thread = cluster._probe(), os.getpid(), threading.get_ident()
+
+    def elsewhere():
+        is_worker = os.getpid() != here
+        is_scheduler = not is_worker and threading.get_ident() != main_thread
+        return installed if (is_worker if machine == "worker" else is_scheduler) else probe()
+
+    monkeypatch.setattr(cluster, "_probe", lambda: elsewhere)
+    assert main(["curve", "--step", "0.01", "--scheduler", client.scheduler.address]) == 1
+    (line,) = (line for line in capsys.readouterr().err.splitlines() if "compiling" not in line)
+    assert re.match(rf"adaptlab: the {machine} at \S+ has {installed}, and this is adaptlab", line)
+
+
+def test_the_probe_runs_where_adaptlab_is_missing():
+    program = (
+        "import pickle, sys, cloudpickle; sys.modules['adaptlab'] = None;"
+        "print(pickle.load(sys.stdin.buffer)())"
+    )
+    sent = cloudpickle.dumps(cluster._probe())
+    done = subprocess.run([sys.executable, "-c", program], input=sent, capture_output=True)
+    assert done.stdout.strip() == b"no adaptlab", done.stderr
+
+
+def test_losing_the_last_worker_is_an_error(monkeypatch):
+    monkeypatch.setattr(cluster, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr(cluster, "RESTART_SECONDS", 0.1)
+    with (
+        LocalCluster(n_workers=1, processes=False, protocol="tcp", **LOCAL) as alone,
+        Client(alone, set_as_default=False) as its_client,
+    ):
+        pool = workers.Workers(its_client.get_executor(), np.random.SeedSequence(0), Bar())
+        alone.sync(alone.workers[0].close)
+        with pytest.raises(ConnectionError, match="lost its last worker"):
+            list(pool.map(lambda *_: None, [1], 1))
 
 
 @pytest.mark.slow

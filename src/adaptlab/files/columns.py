@@ -145,4 +145,4 @@ def _named(columns: Sequence[Column], name: str) -> list[Column]:
 
 
 def _loosely(label: str) -> str:
-    return "".join(label.casefold().lstrip("'").split())
+    return "".join(label.casefold().lstrip("'").replace("_", " ").split())

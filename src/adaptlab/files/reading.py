@@ -52,7 +52,7 @@ def read_signal(
         Samples a second, in place of what the file says.
     channels : {"one", "many", "iq"}
         With "many", several columns may be chosen, and a sound file or matrix gives all of its
-        own. With "iq", two real channels become one complex signal.
+        own. With "iq", two real channels become one complex signal, and four become two.
     gaps : bool
         Whether missing values come back as NaN. Otherwise they are an error.
 
@@ -78,9 +78,13 @@ def read_signal(
             raise ValueError(f"{signal.path.name} is longer than {limit}")
         samples, names = signal.samples[:], signal.names
     if channels == "iq" and samples.ndim == 2:
-        if samples.shape[1] != 2 or samples.dtype.kind == "c":
-            raise ValueError(f"{signal.path.name}: choose one column, or two that hold I and Q")
-        samples, names = samples[:, 0] + 1j * samples[:, 1], (" + j ".join(names),)
+        if samples.dtype.kind != "c" and len(names) in (2, 4):
+            names = tuple(map(" + j ".join, zip(names[::2], names[1::2], strict=True)))
+            samples = samples[:, ::2] + 1j * samples[:, 1::2]
+            samples = samples if names[1:] else samples[:, 0]
+        elif len(names) > 2:
+            wanted = "one column, two that hold I and Q, or those of two polarisations"
+            raise ValueError(f"{signal.path.name}: choose {wanted}")
     return Signal(samples, signal.rate, names, signal.path, signal.is_sound, signal.time)
 
 

@@ -76,6 +76,10 @@ def find_time(
     written = axis.clock.written if axis.clock else axis.values
     notes = ["the newest row is first, so it is read from the bottom up"] * backwards
     notes += ["its times step unevenly, but rows are taken as evenly spaced"] * (rate is None)
+    if axis.clock and axis.clock.dated and not unit:
+        notes.append(
+            f"its days and months look alike; for a rate, {advice('dates=dmy', 'dates=mdy')}"
+        )
     rate = rate and (rate if unit else table.rate)
     name = axis.labels[0] if axis.labels else "time"
     if hints.time or (unit and not axis.clock and not any(map(_unit_in, axis.labels[:1]))):

@@ -104,8 +104,11 @@ def _likeliest(readings: list[Array], written: Array) -> tuple[Array, bool]:
     if len({np.sign(steps[k].sum()) for k in ordered}) > 1:
         span = f"whether {written[0]} is before {written[-1]} depends on which figure is the day"
         raise ValueError(f"{span}; {advice('dates=dmy', 'dates=mdy')}")
-    best = min(ordered, key=lambda k: steps[k].std() / (abs(steps[k]).mean() or 1))
-    return readings[best], all(np.allclose(steps[k], steps[best], atol=1e-5) for k in ordered)
+    spread = {k: steps[k].std() / (abs(steps[k]).mean() or 1) for k in ordered}
+    best = min(spread, key=spread.__getitem__)
+    # Read the wrong way, hourly rows come in bursts. But daily ones are as even as monthly ones.
+    rivals = [k for k in ordered if spread[k] < spread[best] + 0.5]
+    return readings[best], all(np.allclose(steps[k], steps[best], atol=1e-5) for k in rivals)
 
 
 def _midnight(day: str, order: str) -> float:

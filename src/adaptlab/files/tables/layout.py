@@ -140,9 +140,11 @@ def _is_data(row: Row, above: Sequence[Row], pattern: Pattern) -> bool:
         # Numbers are names only beside the name of a time column or an index.
         beside_dates = kinds[0] is Kind.TEXT and pattern[min(pattern)] is Kind.TIME
         numbered = (
-            kinds[0] is not Kind.NUMBER and cells[1:2] in (["0"], ["1"]) and _counts_up(cells[1:])
+            (kinds[0] is Kind.TEXT or not cells[0])
+            and cells[1:2] in (["0"], ["1"])
+            and _counts_up(cells[1:])
         )
-        named = timing.is_axis_name(cells[0])
+        named = kinds[0] is Kind.TEXT and timing.is_axis_name(cells[0])
         return not (named or ((beside_dates or numbered) and not under_heading))
     if Kind.TEXT not in kinds and Kind.TIME not in kinds:
         return any(cells) or (under_heading and len(row) > max(pattern))

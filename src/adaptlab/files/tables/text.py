@@ -105,7 +105,8 @@ def _separator(lines: list[str], hints: Hints) -> str | None:
 def _split(lines: Iterable[str], separator: str) -> list[list[str]]:
     """A lone "" keeps its quotes, because it marks a missing value and not an empty row."""
     try:
-        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        filled = (line if line.strip() else "" for line in lines)
+        rows = csv.reader(filled, delimiter=separator, skipinitialspace=True)
         return [['""'] if row == [""] else row for row in rows]
     except csv.Error as error:
         raise ValueError(f"a quote in it is never closed ({error})") from None
