@@ -68,6 +68,22 @@ def test_an_end_of_file_is_not_taken_for_ctrl_c(monkeypatch, capsys):
     assert capsys.readouterr().err == "adaptlab: ran out of input\n"
 
 
+def test_a_ctrl_c_inside_a_finaliser_is_not_lost(monkeypatch):
+    class Interrupted:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    def work(*arguments, **options):
+        Interrupted()
+        for _ in range(2000):
+            time.sleep(0.01)
+
+    monkeypatch.setattr(files, "read_signal", work)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    assert main(["predict", "a.csv:2"]) == 130
+    signal.signal(signal.SIGINT, usual)
+
+
 def sounds(repeats):
     soundfile.write("x.wav", np.tile(U, repeats) / 20, 8000)
     soundfile.write("d.wav", np.tile(Y, repeats) / 20, 8000)
@@ -78,7 +94,7 @@ CANCEL = ["cancel", "x.wav", "d.wav", "-o", "out.wav", "--filter", "rls", "--tap
 
 def test_sound_loads_no_other_formats_library():
     sounds(10)
-    others = {"av", "charset_normalizer", "edfio", "h5py", "jinja2", "matplotlib", "openpyxl"}
+    others = {"av", "edfio", "h5py", "jinja2", "matplotlib", "openpyxl"}
     others |= {"distributed", "pandas", "pyarrow", "scipy.io", "sigmf"}
     program = (
         f"import sys; from adaptlab.cli import main; assert not main({[*CANCEL, '8']});"

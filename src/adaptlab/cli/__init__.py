@@ -7,18 +7,16 @@ import the numerical libraries inside that function, so that `--help` does not w
 import importlib
 import os
 import pkgutil
-import signal
 import sys
-import threading
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from adaptlab.cli import commands
 from adaptlab.cli.output import note
+from adaptlab.cli.signals import stopping_cleanly
 
 INTERRUPTED = 130
 USAGE = 2
@@ -28,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status. A refusal is one line on standard error."""
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
-        with warnings.catch_warnings(), _unwinding_on("SIGTERM", "SIGHUP"):
+        with warnings.catch_warnings(), stopping_cleanly():
             warnings.showwarning = lambda message, *_, **__: note(str(message))
             # Not through Typer's own `main`, which takes any EOFError for the user's giving up.
             command = typer.main.get_command(_application(arguments[0]))
@@ -49,19 +47,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         note(_explain(error))
         return 1
     return 0
-
-
-@contextmanager
-def _unwinding_on(*names: str) -> Iterator[None]:
-    """Turn these signals into an exit that removes scratch files, with the shell's usual status."""
-    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    with ExitStack() as stack:
-        for number in numbers:
-            if in_main_thread and signal.getsignal(number) is signal.SIG_DFL:  # Not under nohup.
-                signal.signal(number, lambda number, _: sys.exit(128 + number))
-                stack.callback(signal.signal, number, signal.SIG_DFL)
-        yield
 
 
 def _explain(error: Exception) -> str:

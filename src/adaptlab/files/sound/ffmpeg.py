@@ -16,6 +16,8 @@ FORMATS = "aac,aiff,amr,asf,caf,flac,matroska,mov,mp3,ogg,w64,wav"
 """Not playlists, which would open other files and addresses."""
 SLACK_SECONDS = 0.1
 """A container's times may be out by a frame or two."""
+PADDING = 2 * 1152
+"""Samples that an MP3 encoder adds, which a stated length may count."""
 
 
 def decode(path: Path, spool: IO[bytes], length: Length) -> tuple[Frames, Length]:
@@ -59,7 +61,7 @@ def decode(path: Path, spool: IO[bytes], length: Length) -> tuple[Frames, Length
                 f"{path.name} has gaps, {silent / rate:.3g} s in all, which are read as silence"
             )
         stated = _stated_seconds(container, track)
-        if damaged or (stated and count / rate < stated - SLACK_SECONDS):
+        if damaged or (stated and (count + PADDING) / rate < stated - SLACK_SECONDS):
             length = Length.CUT
         elif stated and "mov" in container.format.name and count / rate < stated + SLACK_SECONDS:
             count = min(count, round(stated * rate))  # The last frame is padded.

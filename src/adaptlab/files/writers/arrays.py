@@ -1,5 +1,6 @@
 """NumPy, MATLAB and raw files. None uses `ndarray.tofile`, which can miss a failed write."""
 
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -56,7 +57,10 @@ def write_variables(target: Target, scratch: Path) -> Iterator[Write]:
 
         scipy.io.savemat(scratch, content, oned_as="column")
     else:
-        np.savez(scratch, **content)
+        with zipfile.ZipFile(scratch, "w") as archive:  # `savez` may leave it open on failure.
+            for name, value in content.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, value)
 
 
 @contextmanager
