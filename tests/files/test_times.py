@@ -69,6 +69,7 @@ def test_months_newest_first(save, spelling):
     ("heading", "times"),
     [
         ("period", [f"{2000 + k // 4}Q{1 + k % 4}" for k in range(80)]),
+        ("period", [f"{2000 + k // 12}M{1 + k % 12:02}" for k in range(80)]),
         ("Year", range(1900, 1980)),
         ("index", range(80)),
         ("Time (s)", np.arange(80) / 8),
@@ -78,6 +79,28 @@ def test_months_newest_first(save, spelling):
 )
 def test_other_axes_newest_first(save, heading, times):
     assert np.array_equal(read_signal(save(f"{heading};v", times[::-1], V[::-1])).samples, V)
+
+
+@pytest.mark.parametrize("spelling", ["%d %b %Y", "%B %d, %Y", "%Y-%m-%d %H:%M", "%Y%m%d"])
+def test_dates_between_blanks_and_with_no_names(save, spelling):
+    signal = read_signal(save("", spelt(spelling, DAY)[::-1], V[::-1], separator=" "))
+    assert np.array_equal(signal.samples, V)
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "rate"),
+    [
+        ("exported;time", [f"2024-01-01;{k / 8}" for k in range(80)], 8),
+        ("Date;t", [f"2024-01-0{1 + k // 40};{k / 8}" for k in range(80)], 8),
+        ("start;end", [f"{day};{day * (day[-1] > '0')}" for day in spelt("%F", DAY)], 1 / DAY),
+        ("Year;Quarter", [f"{2000 + k // 4};{1 + k % 4}" for k in range(80)], None),
+        ("firmware;unit", [f"1.2.3;DEC{k % 7}" for k in range(80)], None),
+    ],
+)
+def test_what_only_looks_like_the_time_is_passed_over(save, heading, cells, rate):
+    signal = read_signal(save(f"{heading};v", cells) + ":v")
+    assert np.array_equal(signal.samples, V)
+    assert signal.rate == pytest.approx(rate)
 
 
 def test_zones_make_local_times_even(save):
@@ -142,6 +165,7 @@ def test_times_out_of_order_are_refused_unless_set_aside(save, heading, times, m
         ("time", 1_700_000_000_000_000_000, 10**7, 100),
         ("timestamp", 5000, 10, None),
         ("time (samples)", 0, 0.5, None),
+        ("time_ticks", 0, 0.5, None),
         ("position", 0, 0.5, None),
         ("Frequency (Hz)", 0, 0.5, None),
     ],

@@ -15,13 +15,14 @@ import numpy as np
 
 from adaptlab import checks
 from adaptlab.checks import Array
-from adaptlab.files import timing
 from adaptlab.files.atomic import PathLike
+from adaptlab.files.axes import find_axes
 from adaptlab.files.columns import Column, Table, listing, select
 from adaptlab.files.frames import Frames
 from adaptlab.files.signal import Signal
 from adaptlab.files.sound import opening, raw
 from adaptlab.files.source import Hints, parse_source
+from adaptlab.files.timing import find_timing
 from adaptlab.progress import say_once
 
 MAX_VALUES_IN_MEMORY = 500_000_000
@@ -215,7 +216,7 @@ def _from_table(
     table: Table, path: Path, choose: Select, hints: Hints, rate: float | None, gaps: bool
 ) -> Signal[Array]:
     numeric = [column for column in table.columns if len(column.values)] or table.columns
-    axes = timing.find_axes(numeric)
+    axes = find_axes(numeric)
     chosen = choose(table.columns, [column for column in numeric if column not in axes] or numeric)
     for column in chosen:
         if problem := column.fault or (None if gaps and len(column.values) else column.gap):
@@ -224,11 +225,12 @@ def _from_table(
     if any(len(column.values) != length for column in chosen):
         raise ValueError(f"the columns {listing(chosen)} differ in length")
     others = [axis for axis in axes if len(axis.values) == length and axis not in chosen]
-    time, order, notes = timing.find_time(table, others, hints)
-    notes += [f"column {axis} looks like time, not a signal" for axis in axes if axis in chosen]
-    for note in [*table.notes, *notes]:
+    timing = find_timing(table, others, hints)
+    notes = [f"column {axis} looks like time, not a signal" for axis in axes if axis in chosen]
+    for note in [*table.notes, *timing.notes, *notes]:
         say_once(f"{path.name}: {note}")
     samples = np.column_stack([c.values for c in chosen]) if chosen[1:] else chosen[0].values
-    samples = np.ascontiguousarray(samples[order])
+    samples = samples[::-1].copy() if timing.newest_first else samples
     names = tuple(column.name for column in chosen)
-    return Signal(samples, rate or (time.rate if time else table.rate), names, path, False, time)
+    rate = rate or (timing.time.rate if timing.time else table.rate)
+    return Signal(samples, rate, names, path, is_sound=False, time=timing.time)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.files import timing
+from adaptlab.files.axes import names_time
 from adaptlab.files.columns import Column, Table, check_size
 from adaptlab.files.source import Hints, advice
 from adaptlab.files.tables import cells as text
@@ -49,7 +49,7 @@ def read_rows(
         notes.append(f"skipped {empty.sum()} empty row(s) in the data, first row {first}")
     _check_rows(rows, layout)
     cells = [rows.column(k) for k in range(len(layout.kinds))]
-    kinds = [_kind(*each) for each in zip(layout.kinds, layout.labels, cells, strict=True)]
+    kinds = [_kind(layout, k, cells[k], hints) for k in range(len(cells))]
     marks = {
         k: hints.mark or text.decimal_mark(cells[k])
         for k, kind in enumerate(kinds)
@@ -83,16 +83,25 @@ def time_column(column: Column, cells: text.Cells, lines: Array, hints: Hints) -
     return _checked(replace(column, values=values, clock=clock), cells, lines, np.isnan(values))
 
 
-def _kind(kind: Kind, labels: tuple[str, ...], cells: text.Cells) -> Kind:
+def _kind(layout: Layout, index: int, cells: text.Cells, hints: Hints) -> Kind:
+    """What a column holds, given its name and the cells beyond the first rows."""
+    kind, labels = layout.kinds[index], layout.labels[index]
     if kind is Kind.GAP:  # Its numbers may start further down.
         return Kind.NUMBER if labels and text.matching(cells, r"[-+.,]*\d.*").any() else kind
-    named = any(map(timing.names_time, labels[:1]))
+    if hints.time == "none":
+        return kind
+    named = any(map(names_time, labels[:1]))
     # Dates that cannot be read are an error, for they may have the newest first.
     foreign = r"\d\d?\.? \pL{3,}\.? \d{4}.*"
     if kind is Kind.TEXT and text.matching(cells[:1], r".*\d.*" if named else foreign).all():
         return Kind.TIME
+    leading = index == 0 and not labels and len(layout.pattern) > 1
     compact = r"(19|20)\d\d(0[1-9]|1[012])[0-3]\d"
-    return Kind.TIME if named and text.matching(cells[:HEAD_ROWS], compact).all() else kind
+    return (
+        Kind.TIME
+        if (named or leading) and text.matching(cells[:HEAD_ROWS], compact).all()
+        else kind
+    )
 
 
 def _footer(last: list[list[str]], layout: Layout) -> int:
@@ -104,7 +113,7 @@ def _footer(last: list[list[str]], layout: Layout) -> int:
             return True
         if kind_of(first) is not Kind.TEXT or re.match(r"[\d=#]", first):
             return False
-        if layout.kinds[0] is Kind.TIME or any(map(timing.names_time, layout.labels[0])):
+        if layout.kinds[0] is Kind.TIME or any(map(names_time, layout.labels[0])):
             return True
         if Kind.NUMBER in map(kind_of, row):
             return False

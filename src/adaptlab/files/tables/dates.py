@@ -15,6 +15,7 @@ from adaptlab.files.source import advice
 from adaptlab.files.tables.cells import Cells
 
 DAY = 86_400
+MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 
 # A column has few different days. So dateutil reads each of them once, and Arrow reads the hours.
 _MOMENT = (
@@ -23,8 +24,8 @@ _MOMENT = (
     r"(?:(?P<east>[-+]\d\d):?(?P<east_minute>\d\d)?)?(?P<year> \d{4})?)?$"
 )
 _DAY = re.compile(
-    r".*(\d+([-/.]) ?\d+\2 ?\d+|\d{4}[-/]\d|\d[-/]\d{4}|\d{8}|\d{4}[- ]?[qw]\d|q\d[- ]\d{4}|\d年"
-    r"|(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)).*",
+    r".*(\d+([-/.]) ?\d+\2 ?\d+|\d{4}[-/]\d|\d[-/]\d{4}|\d{8}|\d{4}[- ]?[qwm]\d|q\d[- ]\d{4}|\d年"
+    rf"|(?<![a-z]){MONTH}).*",
     re.IGNORECASE,
 )
 _IN_FIGURES = re.compile(r"(?:[A-Za-z]+,? )?(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d\d|\d{4})")
@@ -117,7 +118,7 @@ def _midnight(day: str, order: str) -> float:
 
     if found := _DURATION.fullmatch(day):
         return DAY * int(found[1])
-    if not _DAY.fullmatch(day) or not re.search(r"\d", day):
+    if not _DAY.fullmatch(day) or not re.search(r"\d\d", day):
         return math.nan
     if quarter := re.search(r"[Qq]([1-4])", day):
         day = f"{day.replace(quarter[0], '').strip('- ')}-{3 * int(quarter[1]) - 2}"
@@ -128,7 +129,7 @@ def _midnight(day: str, order: str) -> float:
         if re.fullmatch(r"\d{4}-?W\d\d(-?\d)?", day):
             return datetime.fromisoformat(day).replace(tzinfo=UTC).timestamp()
         date = parser.parse(
-            re.sub("[年月]", "-", day).rstrip("日-"),
+            re.sub(r"[年月]|(?<=\d{4})M(?=\d)", "-", day).rstrip("日-"),
             default=datetime(2000, 1, 1, tzinfo=UTC),
             dayfirst=bool(figures) and order == "dmy",
             yearfirst=order == "ymd",

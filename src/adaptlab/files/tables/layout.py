@@ -11,7 +11,7 @@ from itertools import zip_longest
 import numpy as np
 
 from adaptlab import checks
-from adaptlab.files import timing
+from adaptlab.files.axes import is_axis_name
 from adaptlab.files.source import Hints, advice
 from adaptlab.files.tables.cells import MISSING, is_number, number
 from adaptlab.files.tables.dates import is_time
@@ -79,7 +79,7 @@ def find_layout(rows: Sequence[Row], lines: Sequence[int], hints: Hints) -> Layo
         above
         and len(above[-1]) == width - 1
         and [row[0] for row in rows[start : start + 2]] == ["1", "2"]
-        and not timing.is_axis_name(above[-1][0])
+        and not is_axis_name(above[-1][0])
     ):
         above[-1] = ["", *above[-1]]  # R writes no name above its row numbers.
     labels = _labels(above, pattern, width)
@@ -144,7 +144,7 @@ def _is_data(row: Row, above: Sequence[Row], pattern: Pattern) -> bool:
             and cells[1:2] in (["0"], ["1"])
             and _counts_up(cells[1:])
         )
-        named = kinds[0] is Kind.TEXT and timing.is_axis_name(cells[0])
+        named = kinds[0] is Kind.TEXT and is_axis_name(cells[0])
         return not (named or ((beside_dates or numbered) and not under_heading))
     if Kind.TEXT not in kinds and Kind.TIME not in kinds:
         return any(cells) or (under_heading and len(row) > max(pattern))

@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from adaptlab.files import timing
+from adaptlab.files.axes import seconds_in
 from adaptlab.files.tables.cells import EITHER_WAY, number
+from adaptlab.files.timing import rounded
 
 SETTING = re.compile(
     r"\b(?:(?P<rate>fs|sr|sampled\sat|sampl(?:e|ing)[\s_]?(?:rate|freq(?:uency)?))"
@@ -36,13 +37,13 @@ def _rate(setting: re.Match[str], mark: str | None, in_seconds: bool) -> float |
         return None
     unit = setting["named"] or setting["unit"]
     if hertz := _HERTZ.fullmatch(unit):
-        return timing.rounded(value * _PREFIXES[hertz[1]]) if setting["rate"] else None
-    seconds = timing.seconds_in(unit or ("s" if setting["scope"] or in_seconds else ""))
+        return rounded(value * _PREFIXES[hertz[1]]) if setting["rate"] else None
+    seconds = seconds_in(unit or ("s" if setting["scope"] or in_seconds else ""))
     if not seconds:
         return None
-    rate = timing.rounded(1 / (value * seconds))
+    rate = rounded(1 / (value * seconds))
     if setting["scope"] and re.fullmatch(r"0[.,]\d{6}", digits) and rate % 1:
         # LabVIEW rounds to six decimals, so that 1024 Hz becomes 0.000977.
         usual = min(_USUAL_RATES, key=lambda usual: abs(1 / usual - value))
-        return usual if abs(1 / usual - value) <= 5e-7 else timing.rounded(rate, 5e-7 / value)
+        return usual if abs(1 / usual - value) <= 5e-7 else rounded(rate, 5e-7 / value)
     return rate

@@ -18,6 +18,7 @@ from adaptlab.files.columns import Table
 from adaptlab.files.source import Hints
 from adaptlab.files.tables.body import layout_of, read_rows
 from adaptlab.files.tables.cells import is_number, matching
+from adaptlab.files.tables.dates import MONTH
 from adaptlab.files.tables.labview import read_labview
 from adaptlab.files.tables.layout import HEAD_ROWS, SAMPLE_ROWS
 from adaptlab.files.tables.rows import TEXT, Rows
@@ -31,6 +32,7 @@ HEAD_BYTES = 1 << 16
 MAX_LINE = 1 << 20
 
 _WORD = re.compile(r'"([^"]*)"|([^\s"]+(?: [(\[][^)\]]*[)\]])?)')
+_DATE_IN_WORDS = re.compile(rf"\b(\d\d? +{MONTH}|{MONTH} +\d\d?,?) +\d{{4}}\b", re.IGNORECASE)
 _COMMA_NUMBER = r"[-+]?\d+(,\d+)*(\.\d+)?([eE][-+]?\d+)?"
 
 
@@ -40,11 +42,14 @@ def read_text(path: Path, hints: Hints) -> Table:
     with opener.open(path, "rb") as stream:
         text = _decoded(stream)
         lines = list(_head(text))
+        unprotected = (line for line in lines[-SAMPLE_ROWS:] if not re.search(r'["\t;|]', line))
+        if dated := any(map(_DATE_IN_WORDS.search, unprotected)):
+            lines = list(map(_hyphenated, lines))
         separator = _separator(lines, hints)
         head = _split(lines, separator) if separator else _split_at_blanks(lines)
         layout = layout_of(Rows.of(head), hints)  # What is no table is refused by now.
         rest = "".join(iter(lambda: _more(text, stream), ""))
-    rows = Rows.of(head, _split_quickly(rest, separator))
+    rows = Rows.of(head, _split_quickly(_hyphenated(rest) if dated else rest, separator))
     if lines[0].startswith("LabVIEW Measurement"):
         return read_labview(rows, hints)
     return read_rows(rows, layout, hints, usual_mark="," if separator == ";" else None)
@@ -110,6 +115,11 @@ def _split(lines: Iterable[str], separator: str) -> list[list[str]]:
         return [['""'] if row == [""] else row for row in rows]
     except csv.Error as error:
         raise ValueError(f"a quote in it is never closed ({error})") from None
+
+
+def _hyphenated(text: str) -> str:
+    """Between blanks or commas, "Jan 5, 2024" must stay one cell."""
+    return _DATE_IN_WORDS.sub(lambda date: re.sub("[, ]+", "-", date[0]), text)
 
 
 def _words(line: str) -> list[str]:
