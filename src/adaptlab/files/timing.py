@@ -65,7 +65,7 @@ def _counts_rows(axis: Column) -> bool:
 
 
 def _joined(times: Sequence[Column], parts: Sequence[Column]) -> list[Column]:
-    """Where the time is spread over several columns, such as these calendar `parts`, they become one."""
+    """A date and a time of day become one column, and so do the `parts` of a calendar."""
     dates = [(axis, axis.clock) for axis in times if axis.clock and axis.clock.dated]
     hours = [(axis, axis.clock) for axis in times if axis.clock and not axis.clock.dated]
     if dates and hours and not (dates[0][0].values % DAY).any():
