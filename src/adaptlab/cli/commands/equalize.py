@@ -11,7 +11,8 @@ from adaptlab.cli.output import show
 def command(
     *,
     received: Annotated[
-        str, Argument(metavar="RECEIVED", help="One column, or two that hold I and Q.")
+        str,
+        Argument(metavar="RECEIVED", help="One column, I and Q, or those of two polarisations."),
     ],
     training: Annotated[
         str | None, Argument(metavar="TRAINING", help="The first symbols sent, or all of them.")
@@ -22,7 +23,10 @@ def command(
         Option("--constellation", metavar="NAME", help="bpsk, qpsk, pam4, psk8, qam16, ..."),
     ] = None,
     oversampling: Annotated[
-        int | None, Option("--oversampling", "--sps", metavar="N", help="Samples a symbol.")
+        float | None,
+        Option(
+            "--oversampling", "--sps", metavar="X", help="Samples a symbol, such as 2 or 3.125."
+        ),
     ] = None,
     train: Annotated[
         int | None,
@@ -32,6 +36,10 @@ def command(
         bool, Option("--decisions", help="Save the decisions, not the equaliser's output.")
     ] = False,
     overrides: options.Overrides,
+    feedback: Annotated[
+        int | None,
+        Option("--feedback", metavar="N", help="Past decisions to feed back; 0 is linear."),
+    ] = None,
     tracking_step: Annotated[
         float | None, Option("--tracking-step", metavar="X", help="Step once it follows decisions.")
     ] = None,
@@ -41,8 +49,9 @@ def command(
 ) -> None:
     """Recover the symbols that went through a channel.
 
-    It learns from TRAINING, or blindly, and then follows its own decisions. Known symbols that it
-    did not learn from give the count of errors. Whatever is left out is chosen from the data.
+    It finds the symbol clock and the carrier, learns from TRAINING or blindly, and then follows its
+    own decisions. Known symbols that it did not learn from give the count of errors. Whatever is
+    left out is chosen from the data.
     -o saves the symbols or, as .png, .svg or .pdf, a plot of the constellation.
     """
     from adaptlab import files
@@ -51,9 +60,15 @@ def command(
 
     x = files.read_signal(received, rate=rate, channels="iq")
     known = [files.read_signal(training, channels="iq")] if training else []
+    if known:
+        x, known[0] = files.align(x, known[0], ends=False)
+    outputs = len((known[0] if known else x).names)
+    names = ["symbol"] if outputs == 1 else [f"polarisation {k + 1}" for k in range(outputs)]
     plot = destination if destination and destination.suffix.lower() in FIGURE_SUFFIXES else None
     files.check_outputs(plot, inputs=[x, *known])
-    files.check_job_outputs(None if plot else destination, report, x.rate, inputs=[x, *known])
+    files.check_job_outputs(
+        None if plot else destination, report, x.rate, inputs=[x, *known], channels=outputs
+    )
     result = equalize(
         x.samples,
         known[0].samples if known else None,
@@ -62,6 +77,7 @@ def command(
         train=train,
         rate=x.rate,
         **vars(overrides),
+        feedback=feedback,
         tracking_step=tracking_step,
     )
     if plot:
@@ -71,9 +87,9 @@ def command(
         save_figure(constellation_figure(result, x.samples), plot)
     elif destination:
         symbols = result.decisions if decisions else result.symbols
-        files.write_signal(destination, symbols, rate=result.rate, names=["symbol"])
+        files.write_signal(destination, symbols, rate=result.rate, names=names, time=x.time)
     if report:
         from adaptlab.report.equalize import equalization_page
 
         equalization_page(result, x).save(report)
-    show(result, json, ("symbols", "decisions"), taps=result.filter.taps)
+    show(result, json, ("symbols", "decisions", "instants"), taps=result.filter.taps)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import scipy.spatial
 import scipy.special
 
 from adaptlab.checks import Array
@@ -33,7 +32,7 @@ class Alphabet:
     def is_real(self) -> bool:
         return not np.iscomplexobj(self.points)
 
-    @property
+    @cached_property
     def spacing(self) -> float:
         return float(abs(self.points[1:] - self.points[0]).min())
 
@@ -44,13 +43,38 @@ class Alphabet:
         return next(m for m in orders if abs(np.mean(self.points**m)) > 1e-6)
 
     def decide(self, values: Array) -> Array:
-        tree = scipy.spatial.KDTree(np.c_[self.points.real, self.points.imag])
-        return np.asarray(self.points[tree.query(np.c_[values.real, values.imag])[1]])
+        """The nearest points."""
+        count = len(self.points)
+        side = count if self.is_real else round(count**0.5)
 
-    def blur(self, values: Array) -> float:
-        """The mean squared distance to the decisions; about 1 if the eye is shut."""
-        scattered = self.spacing**2 / (12 if self.is_real else 6)
-        return power(values - self.decide(values)) / scattered
+        def level(part: Array) -> Array:
+            steps = np.clip(part / self.spacing + side / 2, 0, side - 1)
+            return np.asarray(steps.astype(int))
+
+        if self.is_real:
+            nearest = level(values.real)
+        elif np.isclose(self.points[0], 1):  # Only PSK starts there.
+            nearest = np.rint(np.angle(values) * count / (2 * np.pi)).astype(int)
+        else:
+            nearest = side * level(values.real) + level(values.imag)
+        return np.asarray(self.points[nearest])
+
+    def error_rate(self, misses: Array) -> Array:
+        """The share of wrong decisions, from their mean squared distance to the output.
+
+        It assumes Gaussian noise. Wrong decisions look nearer than the true symbols are, which is
+        allowed for, but pure noise still gives only 10 to 30%.
+        """
+        gaps = abs(self.points[:, None] - self.points)
+        neighbours = np.isclose(gaps, self.spacing).sum() / len(self.points)
+        margins = np.geomspace(10, 1, 200)  # Half the spacing, in standard deviations.
+        deviations, tails = self.spacing / 2 / margins, scipy.special.ndtr(-margins)
+        overshoots = np.exp(-(margins**2) / 2) / np.sqrt(2 * np.pi) - margins * tails
+        hidden = 2 * neighbours * self.spacing * deviations * overshoots
+        apparent = np.maximum.accumulate((1 if self.is_real else 2) * deviations**2 - hidden)
+        # An equaliser of least mean square error shrinks its output, and the noise with it.
+        noise = misses / np.maximum(1 - misses, 0.1)
+        return np.asarray(np.exp(np.interp(noise, apparent, np.log(neighbours * tails))))
 
     def likelihood(self, values: Array) -> float:
         """The mean log density of the points in Gaussian noise of the best-fitting variance."""
@@ -85,6 +109,9 @@ def recognize(symbols: Array, name: str | None) -> Alphabet:
             level = power(symbols - offset) ** 0.5
             gains = centred[abs(centred).argmax()] / points[points != 0]
             gains = gains[abs(abs(gains) / level - 1) < 0.25]
+            if name and 2 * len(distinct) <= len(points):
+                # A few points fit at many angles: QPSK lies on the middle ring of 16-QAM too.
+                gains = gains[abs(np.sin(4 * np.angle(gains))) < 0.05]
             for gain in gains[np.argsort(abs(np.angle(gains)), kind="stable")]:
                 alphabet = Alphabet(
                     candidate, np.real_if_close(gain).item(), np.array(offset).item()

@@ -1,24 +1,31 @@
-"""The steps of `equalize`, and the scoring of its symbols."""
+"""The arguments of `equalize`, and its choice among symbol clocks."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
-import scipy.signal
 from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.checks import Array
-from adaptlab.filters import FILTERS, Filter
+from adaptlab.filters import FILTERS, DecisionFeedback, Filter
 from adaptlab.jobs import choosing
-from adaptlab.jobs.choosing import Request, power
-from adaptlab.jobs.equalize import receiver as receiving
-from adaptlab.jobs.equalize import stages, sync
+from adaptlab.jobs.choosing import Request
+from adaptlab.jobs.equalize import attempt, timing
 from adaptlab.jobs.equalize.alphabet import Alphabet, recognize
-from adaptlab.jobs.equalize.receiver import NO_SYMBOLS, OPEN_EYE, Receiver
+from adaptlab.jobs.equalize.attempt import Attempt
+from adaptlab.jobs.equalize.band_edges import BandEdges
+from adaptlab.jobs.equalize.causes import MIRRORED, Fault
+from adaptlab.jobs.equalize.clock import Clock
+from adaptlab.jobs.equalize.drift import drift
+from adaptlab.jobs.equalize.gathering import Recording, gathered
+from adaptlab.jobs.equalize.options import Options
+from adaptlab.jobs.equalize.receiver import FEWEST_SYMBOLS
 from adaptlab.jobs.equalize.result import Equalization
+from adaptlab.jobs.equalize.training import FEWEST_TRAINING
 
-FEWEST_SYMBOLS = 64
-FEWEST_TRAINING = 8
 USUAL_TRAINING = 1000
-MAX_WEIGHTS = 1024
+MOST_CORRECTIONS = 3
 
 
 def equalize(
@@ -26,135 +33,184 @@ def equalize(
     training: ArrayLike | None = None,
     *,
     constellation: str | None = None,
-    oversampling: int | None = None,
+    oversampling: float | None = None,
     train: int | None = None,
     rate: float | None = None,
     filter: Filter | str | None = None,
     taps: int | None = None,
+    feedback: int | None = None,
     step: float | None = None,
     forgetting: float | None = None,
     tracking_step: float | None = None,
 ) -> Equalization:
-    """Recover symbols: first from `training` or blindly, and then from its own decisions.
+    """Recover the symbols that went through a channel.
 
-    `training` holds the first symbols sent. It learns from `train` of them and counts errors on
-    the rest, so `train=0`, or a blind `filter`, scores a blind equaliser. By default it learns from
-    all of a preamble, and from at most 1000 symbols if the whole message is given.
+    It finds the symbol clock and the carrier, learns an equaliser from `training` or blindly, and
+    then follows its own decisions. Whatever is left out is chosen from the data.
 
-    `oversampling` is the whole number of samples a symbol, and `taps` counts symbols. `filter`,
-    `step` and `forgetting` set the first stage and `tracking_step` the decision-directed one.
-    Both see a signal of unit variance.
+    Parameters
+    ----------
+    received : array_like, shape (n,) or (n, 2)
+        The signal at baseband, real or complex. Two columns are two polarisations.
+    training : array_like, shape (m,) or (m, 2), optional
+        The first symbols sent, or all of them, in any scale, rotation or offset.
+    constellation : str, optional
+        A name that `constellation` knows, such as "qpsk" or "qam16".
+    oversampling : float, optional
+        Samples a symbol: 1, or any number from 1.2 to 32. It may be up to 2% off.
+    train : int, optional
+        How many symbols of `training` to learn from; errors are counted on the rest. 0 is blind.
+        By default all of a preamble, or half of a whole message but at most 1000.
+    rate : float, optional
+        Samples a second, to give the symbol rate and the carrier offset in hertz.
+    filter : Filter or str, optional
+        What learns the first weights: by default RLS, or CMA when blind.
+    taps : int, optional
+        The equaliser's length, in symbols.
+    feedback : int, optional
+        How many past decisions are fed back. 0 keeps the equaliser linear.
+    step, forgetting : float, optional
+        Of `filter`, which sees a signal of unit power.
+    tracking_step : float, optional
+        Of the LMS filter that follows the decisions.
+
+    Returns
+    -------
+    Equalization
+        The symbols, with `is_open` to say whether they can be trusted and `cause` for why not.
+
+    Raises
+    ------
+    ValueError
+        If the training symbols are not in the signal.
+
+    Examples
+    --------
+    >>> sent = np.random.default_rng(0).choice(al.constellation("qpsk"), 1000)
+    >>> received = np.convolve(sent, [1, 0.5j])
+    >>> result = al.equalize(received, sent, train=50)
+    >>> result.constellation, result.is_open, result.symbol_errors
+    ('qpsk', True, 0)
+
+    References
+    ----------
+    S. U. H. Qureshi, "Adaptive equalization", Proceedings of the IEEE 73(9), 1985.
+
+    D. N. Godard, "Passband timing recovery in an all-digital modem receiver", IEEE Transactions
+    on Communications 26(5), 1978.
     """
-    request = Request(filter, taps, step, forgetting)
+    if isinstance(filter, DecisionFeedback):  # Its law learns, and its feedback is the option.
+        constellation = constellation or filter.constellation
+        feedback = filter.feedback if feedback is None else feedback
+        filter = filter.filter
+    options = Options(
+        Request(filter, taps, step, forgetting), feedback, tracking_step, oversampling
+    )
     rate = None if rate is None else checks.number("rate", rate, above=0)
-    values = choosing.signal("received", received, (1,), FEWEST_SYMBOLS)
-    scale = float(choosing.spread(values))
-    samples = (values - values.mean()) / scale
-    if oversampling is None:
-        oversampling = sync.find_oversampling(samples)
-    oversampling = checks.count("oversampling", oversampling, most=sync.MAX_OVERSAMPLING)
-    checks.count("taps × oversampling", (request.taps or 1) * oversampling, most=MAX_WEIGHTS)
-    alphabet = Alphabet(constellation) if constellation else None
-    sent = NO_SYMBOLS
+    values = _columns("received", received, FEWEST_SYMBOLS)
+    scale = float(choosing.spread(values).max())
+    samples = (values - values.mean(axis=0)) / scale
+    alphabet, sent = Alphabet(constellation) if constellation else None, None
     if training is not None:
-        given = choosing.signal("training", training, (1,), FEWEST_TRAINING)
-        alphabet = recognize(given, constellation)
+        given = _columns("training", training, FEWEST_TRAINING)
+        if given.shape[1] > values.shape[1]:
+            raise ValueError("training has two polarisations, but received has one")
+        alphabet = recognize(given.ravel(), constellation)
         sent = alphabet.from_user(given)
     if alphabet and not alphabet.is_real and not np.iscomplexobj(samples):
-        raise ValueError(f"{alphabet.name} needs a complex signal; give both I and Q")
-    trained = _training_length(train, len(sent), len(samples) // oversampling, request)
+        raise ValueError(f"{alphabet.name} needs a complex signal; give I and Q as I + jQ")
+    trains = _wants_training(train, 0 if sent is None else len(sent), options.request)
 
-    if alphabet and trained:
-        delay = sync.find_training(samples, sent[:trained], oversampling)
-        missed = max(0, -(delay // oversampling))  # Sent before the recording began.
-        sent, trained, delay = sent[missed:], trained - missed, delay + missed * oversampling
-        receiver = Receiver(samples, oversampling, alphabet, first=delay // oversampling)
-        trained = min(trained, receiver.count)
-        if trained < FEWEST_TRAINING:
-            raise ValueError("the training symbols were not found in the received signal")
-        receiver, tracked = receiving.acquire_trained(receiver, request, sent[:trained])
-    else:
-        delay = 0
-        receiver, tracked = receiving.acquire_blindly(samples, oversampling, request, alphabet)
-    acquired, alphabet, known = tracked.start, receiver.alphabet, sent[:trained]
-    if request == Request(taps=request.taps):
-        receiver, tracked = receiving.refine(receiver, tracked, known, request.taps)
-    rows = receiver.rows(receiver.count)
-    tracker = (
-        tracked.filter if tracking_step is None else tracked.filter.replace(step=tracking_step)
-    )
-    final = stages.track(tracked.start, tracker, tracked.phase_step, rows, known, receiver.count)
+    def attempted(clock: Clock, signal: Array = samples) -> Attempt | None:
+        if trains and alphabet and sent is not None:
+            count = train or _usual_training(len(sent), clock)
+            return attempt.with_training(signal, clock, options, alphabet, sent, count)
+        return attempt.blindly(signal, clock, options, alphabet, sent)
 
-    # At either end the filter reaches past the recording, so those symbols are not scored.
-    ahead = tracked.start.lookahead - receiver.first
-    first, stop = trained or len(final.weights), receiver.count - ahead
-    symbols, weights = final.symbols, receiver.impulse_response(final.weights)
-    if len(sent) and not trained:
-        shift, rotation = _resolve(symbols, sent, alphabet)
-        symbols, weights = rotation * symbols[max(shift, 0) :], rotation * weights
-        sent, delay = sent[max(-shift, 0) :], max(shift, 0) * oversampling
-        stop -= max(shift, 0)
-    decisions = alphabet.decide(symbols)
-    checked = min(stop, len(sent)) - first >= FEWEST_TRAINING
-    unchecked = slice(first, stop) if stop - first >= FEWEST_TRAINING else slice(None)
-    scored = slice(first, min(stop, len(sent))) if checked else unchecked
-    truth = (sent if checked else decisions)[scored]
-    errors = int((decisions[scored] != alphabet.decide(truth)).sum()) if checked else None
-    is_open = alphabet.blur(symbols[scored]) < OPEN_EYE and (errors or 0) < 0.1 * len(truth)
-    return Equalization(
-        symbols=alphabet.to_user(symbols),
-        decisions=alphabet.to_user(decisions),
-        points=alphabet.to_user(alphabet.points),
-        constellation=alphabet.name,
-        evm=power(symbols[scored] - truth) ** 0.5,
-        symbol_errors=errors,
-        scored=len(truth),
-        trained=trained,
-        is_open=is_open,
-        delay=delay,
-        carrier_offset=receiver.carrier * oversampling,
-        oversampling=oversampling,
-        weights=weights * alphabet.gain / scale,
-        acquisition=acquired.filter,
-        refined=tracked.start is not acquired,
-        filter=tracker,
-        phase_step=tracked.phase_step,
-        samples=len(values),
-        rate=rate and rate / oversampling,
-        verdict=_verdict(is_open, checked, bool(len(sent)), alphabet),
-    )
+    edges = BandEdges(samples)
 
-
-def _training_length(train: int | None, known: int, count: int, request: Request) -> int:
-    if count < max(FEWEST_SYMBOLS, 4 * (request.taps or 1)):
-        raise ValueError(f"{count} symbols are too few: give 64, and at least 4 for each tap")
-    if train is not None:
-        if checks.count("train", train, least=0) > known:
-            raise ValueError(f"it cannot train on {train} symbols, because {known} are given")
-        return train and checks.count("train", train, least=FEWEST_TRAINING)
-    kind = FILTERS[request.filter.lower()] if isinstance(request.filter, str) else request.filter
-    if kind and kind.blind:
-        return 0
-    return min(known // 2, USUAL_TRAINING) if known > 0.8 * count else known
-
-
-def _resolve(symbols: Array, sent: Array, alphabet: Alphabet) -> tuple[int, complex]:
-    """A blind equaliser cannot know the delay, nor which way up the constellation stands."""
-    match = scipy.signal.correlate(symbols, sent)
-    peak = int(abs(match).argmax())
-    rotations = np.exp(2j * np.pi * np.arange(alphabet.symmetry) / alphabet.symmetry)
-    rotation = rotations[(rotations * match[peak]).real.argmax()]
-    return peak - len(sent) + 1, round(rotation.real) if alphabet.is_real else complex(rotation)
-
-
-def _verdict(is_open: bool, checked: bool, anchored: bool, alphabet: Alphabet) -> str:
-    if not is_open:
-        return (
-            "The eye is not open, so many decisions are wrong"
-            + ("" if checked else " and the true EVM is higher")
-            + ". Check the constellation and the oversampling, or give more training symbols."
+    def clocks() -> Iterator[Clock]:
+        return _long_enough(
+            timing.clocks(edges, oversampling, guess=trains), options.request.taps or 1
         )
-    if anchored:
-        return "The eye is open."
-    angle = 360 / alphabet.symmetry
-    return f"The eye is open. With no known symbols it may be turned by a multiple of {angle:g}°."
+
+    best = _best(clocks(), attempted)
+    fault = best.fault if best else None
+    # Square pulses show an open eye at any rate, so only known symbols can overrule the line.
+    if oversampling and (fault or not best or (oversampling > 1 and sent is None)):
+        fault = _other_rate(edges, oversampling) or fault
+    if not best:
+        if not fault and np.iscomplexobj(samples):
+            mirrored = _best(clocks(), lambda clock: attempted(clock, samples.conj()))
+            fault = MIRRORED if mirrored else None
+        raise ValueError(
+            "the training symbols were not found in the received signal"
+            + (f". {fault.message}" if fault else ": they are not in it, or noise drowns them")
+        )
+    recording = Recording(np.shape(received), scale, rate, oversampling)
+    return gathered(replace(best, fault=fault), recording)
+
+
+def _columns(name: str, values: ArrayLike, least: int) -> Array:
+    if len(shape := np.shape(values)) == 2 and shape[1] > 2:
+        raise ValueError(f"{name} has shape {shape}; give (n,), or (n, 2) for two polarisations")
+    array = choosing.signal(name, values, (1, 2), least)
+    return array.reshape(len(array), -1)
+
+
+def _long_enough(clocks: Iterable[Clock], taps: int) -> Iterator[Clock]:
+    for rank, clock in enumerate(clocks):
+        if clock.count >= max(FEWEST_SYMBOLS, 4 * taps):
+            yield clock
+        elif rank == 0:
+            raise ValueError(
+                f"{clock.count} symbols are too few: give 64, and at least 4 for each tap"
+            )
+
+
+def _wants_training(train: int | None, known: int, request: Request) -> bool:
+    if train is None:
+        kind = (
+            FILTERS[request.filter.lower()] if isinstance(request.filter, str) else request.filter
+        )
+        return known > 0 and not (kind and kind.blind)
+    if checks.count("train", train, least=0) > known:
+        raise ValueError(f"it cannot train on {train} symbols, because {known} are given")
+    return bool(train and checks.count("train", train, least=FEWEST_TRAINING))
+
+
+def _usual_training(known: int, clock: Clock) -> int:
+    """All of a preamble. Of a whole message, some is left for counting errors."""
+    return min(known // 2, USUAL_TRAINING) if known > 0.8 * clock.count else known
+
+
+def _best(clocks: Iterable[Clock], attempted: Callable[[Clock], Attempt | None]) -> Attempt | None:
+    """With the first clock that opens the eye, or else with the likeliest."""
+    likeliest = None
+    for each in filter(None, (_retimed(clock, attempted) for clock in clocks)):
+        if each.opens:
+            return each
+        likeliest = likeliest or each
+    return likeliest
+
+
+def _retimed(clock: Clock, attempted: Callable[[Clock], Attempt | None]) -> Attempt | None:
+    """A clock that the signal did not show is corrected by the drift that the symbols show.
+
+    Each correction keeps the eye open for longer, and so gives a finer one.
+    """
+    best = attempted(clock)
+    for _ in range(MOST_CORRECTIONS if clock.phases > 1 else 0):
+        if not best or not (offset := drift(best.scores[0])):
+            break
+        clock = Clock.steady(clock.oversampling * (1 + offset), int(clock.samples[-1]))
+        best = attempted(clock) or best
+    return best
+
+
+def _other_rate(edges: BandEdges, stated: float) -> Fault | None:
+    lines = [line for line in edges.lines if line.is_clear and line.fits_band]
+    if not lines or timing.is_near(lines[0], stated):
+        return None
+    message = f"The signal shows {1 / lines[0].rate:.4g} samples a symbol, not {stated:g}."
+    return Fault("oversampling", message + " Leave out the oversampling.")

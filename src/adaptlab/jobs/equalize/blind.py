@@ -1,0 +1,127 @@
+"""Acquiring blindly: open the eye with no regard to phase, then find alphabet and carrier."""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from adaptlab.checks import Array
+from adaptlab.filters import FILTERS, Butterfly, Filter
+from adaptlab.jobs import selection
+from adaptlab.jobs.choosing import Request
+from adaptlab.jobs.equalize import sync
+from adaptlab.jobs.equalize.alphabet import COMPLEX, REAL, Alphabet
+from adaptlab.jobs.equalize.clock import Clock
+from adaptlab.jobs.equalize.design import LINEAR_PLACES
+from adaptlab.jobs.equalize.equalizer import NO_SYMBOLS, Equalizer
+from adaptlab.jobs.equalize.receiver import FEWEST_SYMBOLS, TRIAL_SYMBOLS, Receiver, symbol_powers
+from adaptlab.jobs.equalize.tracking import Tracked, best_tracking
+
+LENGTHS = (7, 15, 31)
+SYMBOLS_A_WEIGHT = 30
+"""With fewer, a blind filter can shape noise into something like a constellation."""
+STEPS = (0.02, 0.006, 0.002)
+"""Used in turn. Times the number of weights, for a signal of unit power."""
+UPDATES = 100_000
+"""At each step. A short record is gone over many times."""
+JUDGED_SYMBOLS = 2000
+
+
+def acquire(
+    samples: Array, clock: Clock, request: Request, alphabet: Alphabet | None
+) -> list[Tracked]:
+    """The trial symbols of each polarisation."""
+    first = _onset(samples, clock)
+    carrier: float | None = 0.0
+    if np.iscomplexobj(samples):
+        carrier = sync.real_alphabet_carrier(
+            samples[first * clock.phases :][: TRIAL_SYMBOLS * clock.phases]
+        )
+    names = COMPLEX if carrier is None else REAL
+    choices = [alphabet] if alphabet else [Alphabet(name) for name in names]
+    receiver = Receiver.starting_at(first, samples, clock, choices[0])
+    if receiver.splits_parts:
+        receiver = receiver.retuned((carrier or 0) * clock.phases)
+    opened = _open(receiver, _blind_filter(request, choices[0]), request.taps)
+
+    def likelihood(outputs: list[Tracked]) -> float:
+        return sum(t.receiver.alphabet.likelihood(t.symbols[-JUDGED_SYMBOLS:]) for t in outputs)
+
+    outcomes = [[_locked(replace(receiver, alphabet=a), each) for each in opened] for a in choices]
+    return max(outcomes, key=likelihood)
+
+
+def _onset(samples: Array, clock: Clock) -> int:
+    """The symbol period before which it is 10 dB quieter, or 0 if the record starts loud."""
+    powers = symbol_powers(samples, clock, sync.SEARCHED_SAMPLES)
+    stretches = powers[: len(powers) // FEWEST_SYMBOLS * FEWEST_SYMBOLS].reshape(-1, FEWEST_SYMBOLS)
+    # The median of the power, not of the time, most of which may be silence.
+    levels = np.sort(np.median(stretches, axis=1))
+    level = levels[np.searchsorted(levels.cumsum(), levels.sum() / 2)]
+    onset = int(np.cumsum(powers - level / 10).argmin())
+    return onset if FEWEST_SYMBOLS <= onset <= clock.count - FEWEST_SYMBOLS else 0
+
+
+def _blind_filter(request: Request, alphabet: Alphabet) -> Filter:
+    chosen = request.filter or "cma"
+    base = FILTERS[chosen.lower()](1) if isinstance(chosen, str) else chosen
+    if not base.blind:
+        blind = ", ".join(name for name, kind in FILTERS.items() if kind.blind)
+        raise ValueError(
+            f"{type(base).__name__} needs training symbols; the blind filters are {blind}"
+        )
+    if request.forgetting is not None:
+        raise ValueError(f"{type(base).__name__} has no forgetting to set")
+    return base.replace(constellation=alphabet.name, step=request.step or base.parameters()["step"])
+
+
+def _open(receiver: Receiver, base: Filter, taps: int | None) -> list[Equalizer]:
+    """Try several lengths and starts, and keep the one whose output is furthest from Gaussian."""
+    count, given_step = receiver.trial, base.parameters()["step"]
+    outputs = receiver.samples.shape[1]
+    most = max(LENGTHS[0], count / SYMBOLS_A_WEIGHT / receiver.channels)
+    lengths = [taps] if taps else [length for length in LENGTHS if length <= most]
+    attempts: dict[tuple[int, int], list[Equalizer]] = {}
+
+    def losses(shape: tuple[int, int]) -> Array:
+        length, lookahead = shape
+        window, size = receiver.window(length, lookahead, count), length * receiver.channels
+        spikes = np.zeros((length, receiver.channels, outputs))
+        # Each output starts from the strongest channel of its own polarisation.
+        strongest = (abs(window) ** 2).sum(axis=0).reshape(-1, outputs).argmax(axis=0)
+        spikes[lookahead, outputs * strongest + np.arange(outputs), np.arange(outputs)] = 1
+        weights = spikes if outputs > 1 else spikes[..., 0]
+        for step in [given_step] if given_step else [float(f"{s / size:.1g}") for s in STEPS]:
+            filter = base.replace(taps=length, step=step)
+            filter = Butterfly(filter, outputs=outputs) if outputs > 1 else filter
+            stream = filter.stream(weights)
+            for _ in range(min(-(-UPDATES // count), 60)):
+                stream.process(window)
+            weights = stream.weights
+        separate = np.moveaxis(weights.reshape(spikes.shape), -1, 0)
+        equalizers = [Equalizer(each, lookahead, learned_by=filter) for each in separate]
+        symbols = np.column_stack([each.forward(window) for each in equalizers])
+        levels = symbols.std(axis=0)
+        attempts[shape] = [e.scaled(1 / s) for e, s in zip(equalizers, levels, strict=True)]
+        # The weights were fitted to these symbols, which lowers the dispersion by about this.
+        return selection.block_losses(abs(symbols / levels) ** 2 - 1) + size / count / 2
+
+    shapes = [(n, int(place * n)) for n, place in product(lengths, LINEAR_PLACES)]
+    return attempts[selection.choose(shapes, losses).winner]
+
+
+def _locked(receiver: Receiver, opened: Equalizer) -> Tracked:
+    """Stop the constellation from spinning, set it upright, and hand over to decisions."""
+    alphabet, order = receiver.alphabet, receiver.alphabet.symmetry
+    if not alphabet.is_real:
+        output = opened.forward(opened.window(receiver, receiver.trial))
+        receiver = receiver.retuned((sync.strongest_line(output**order) or 0) / order)
+        # The weights were learned on the spinning signal, so their response moves with it.
+        phases = receiver.clock.phases
+        lags = np.arange(opened.taps * phases).repeat(receiver.samples.shape[1]) / phases
+        opened = opened.scaled(sync.turn(receiver.carrier, lags).reshape(opened.weights.shape))
+        # Larger constellations need more symbols to show their corners.
+        opening = opened.forward(opened.window(receiver, 40 * len(alphabet.points)))
+        phase = np.angle(np.mean(opening**order) / np.mean(alphabet.points**order)) / order
+        opened = opened.scaled(np.exp(-1j * phase))
+    return best_tracking(receiver, opened, NO_SYMBOLS)

@@ -1,0 +1,156 @@
+"""Whether the symbols can be trusted, and the first thing that went wrong if not."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.ndimage
+from numpy.lib.stride_tricks import sliding_window_view
+
+from adaptlab.jobs.equalize import causes
+from adaptlab.jobs.equalize.causes import Fault
+from adaptlab.jobs.equalize.options import Options
+from adaptlab.jobs.equalize.receiver import TRIAL_SYMBOLS
+from adaptlab.jobs.equalize.scoring import OPENING, SHUT, Score, best_match, within
+from adaptlab.jobs.equalize.tracking import Tracked
+
+UNRELATED = 0.25
+"""Unrelated symbols differ at least half of the time, so half a stretch of them shows."""
+GLITCH = 8
+"""Symbols: about how long the errors last where samples were lost."""
+CHANCE_PEAK = 0.3
+"""The highest peak of Gaussian noise grows as the logarithm of the length. This is about twice
+its slope, in units of a stretch's usual peak."""
+RECENT = 16
+"""Stretches that say what is usual, so that a slow fade does not stand out."""
+SLIP = 64
+"""Symbols within which the carrier loop makes a cycle slip."""
+
+
+def judge(scores: Sequence[Score], options: Options) -> Fault | None:
+    for number, score in enumerate(scores, 1):
+        if fault := _fault(score, options):
+            return fault.after(f"Polarisation {number}:") if len(scores) > 1 else fault
+    first, *others = (score.tracked for score in scores)
+    for other in others:
+        symbols, twins = first.decisions[:TRIAL_SYMBOLS], other.decisions[:TRIAL_SYMBOLS]
+        if (
+            not len(first.known)
+            and best_match(symbols, twins, first.receiver.alphabet).strength > 0.5
+        ):
+            return Fault(
+                "polarisations", "Both outputs carry the same symbols. Give training symbols."
+            )
+    return None
+
+
+def _fault(score: Score, options: Options) -> Fault | None:
+    shut = score.expected >= SHUT
+    is_noisy = score.error_rate >= causes.MOST_ERRORS
+    # A blind equaliser may need a moment to lock, and nothing can slip before it has.
+    settled = int(shut.argmin()) if not len(score.tracked.known) else 0
+    if is_noisy and shut[settled]:
+        return causes.of_shut_eye(score, options)
+    if (differs := ~shut & (score.rates > UNRELATED)).any():
+        return _disagreement(score, int(differs.argmax()))
+    # Known symbols that agree after an upset prove that nothing slipped there.
+    shut &= (np.arange(len(shut)) > settled) & (is_noisy | (score.edges[1:] >= score.checked.stop))
+    if shut.any() and np.median(score.expected[: shut.argmax() + 1]) < causes.MOST_ERRORS:
+        return _interruption(score, int(shut.argmax()))
+    if is_noisy:
+        return causes.of_shut_eye(score, options)
+    return causes.of_open_eye(score, options) or _glitch(score) or _cycle_slip(score)
+
+
+def _disagreement(score: Score, stretch: int) -> Fault:
+    """The eye is open here, but on other symbols than the known ones."""
+    tracked, at = score.tracked, int(score.edges[stretch])
+    # The change may come late in this stretch, so the next shows better what it was.
+    late = score.edges[min(stretch + 1, len(score.edges) - 2) :]
+    stop = min(late[1], score.checked.stop)
+    part = range(max(score.checked.start, stop - len(score.span) // len(score.expected)), stop)
+    match = best_match(tracked.decisions, score.truth(part), tracked.receiver.alphabet)
+    if match.strength < 0.5 or (stretch == 0 and not len(tracked.known)):
+        mirrored = best_match(
+            tracked.decisions.conj(), score.truth(part), tracked.receiver.alphabet
+        )
+        if mirrored.strength > 0.8:
+            return causes.MIRRORED
+        return Fault(
+            "mismatch",
+            f"The eye is open, but from about symbol {at:,} it shows other symbols than the known "
+            "ones. Check that they belong to this recording.",
+        )
+    shift, degrees = match.origin - part.start, np.angle(match.rotation, deg=True)
+    changes = [f"{abs(shift)} {'late' if shift > 0 else 'early'}"] * bool(shift)
+    changes += [f"turned by {abs(degrees):.0f}°"] * bool(round(degrees))
+    if not changes:
+        return _interruption(score, stretch)
+    slip = f"Symbols slipped near symbol {at:,}: after it they come {' and '.join(changes)}."
+    why = "Samples were lost or added there." if shift else "The carrier's phase was lost there."
+    return (causes.of_drift(score) or Fault("slip", why)).after(slip)
+
+
+def _interruption(score: Score, stretch: int) -> Fault:
+    at, (reopened,) = score.edges[stretch], np.nonzero(score.expected[stretch:] < SHUT)
+    then = "stays shut"
+    if len(reopened):
+        again = score.edges[stretch + reopened[0]]
+        then = f"opens again near {again:,}, so later symbols may have slipped"
+    what = f"The eye shuts near symbol {at:,} and {then}."
+    why = "Samples were lost there, or the signal faded, changed or met interference."
+    return (causes.of_drift(score) or Fault("interruption", why)).after(what)
+
+
+def _unverified(score: Score) -> range:
+    """After the last known symbol, and after a blind equaliser has had time to lock."""
+    locked = 0 if len(score.tracked.known) else score.edges[min(OPENING, len(score.edges) // 2)]
+    return range(max(score.checked.stop, int(locked)), score.span.stop)
+
+
+def _glitch(score: Score) -> Fault | None:
+    """An upset too short to shut the eye. Lost samples leave no other trace."""
+    tracked, part = score.tracked, _unverified(score)
+    # Noise that the equaliser has coloured swells and ebbs by itself, so it is whitened first.
+    errors = tracked.symbols - tracked.targets
+    colour = np.vdot(errors[:-1], errors[1:]) / (np.vdot(errors, errors) or 1)
+    errors[1:] -= colour * errors[:-1]
+    energies = scipy.ndimage.uniform_filter1d(abs(errors) ** 2, GLITCH)
+    peaks = np.maximum.reduceat(energies[: score.span.stop], score.edges[:-1])
+    usual = np.median(sliding_window_view(np.pad(peaks, (RECENT, 0), "median"), RECENT + 1), axis=1)
+    least = (tracked.receiver.alphabet.spacing / 30) ** 2  # Rounding is no glitch.
+    by_chance = usual * (1 + CHANCE_PEAK * np.log(len(score.span)))
+    for stretch in np.flatnonzero(peaks > np.maximum(by_chance, least)):
+        start, stop = score.edges[stretch : stretch + 2]
+        at = int(start + energies[start:stop].argmax())
+        if at in part and not _is_impulse(tracked, at):
+            return Fault(
+                "interruption",
+                f"There is a glitch near symbol {at:,}. If samples were lost there, later symbols "
+                "have slipped; known symbols after it would tell.",
+            )
+    return None
+
+
+def _is_impulse(tracked: Tracked, at: int) -> bool:
+    """Losing samples never makes the signal louder."""
+    reach = tracked.start.taps + GLITCH
+    near, wider = (abs(tracked.receiver.rows(at - n, at + n)) for n in (reach, 20 * reach))
+    return bool(near.max() > 1.5 * np.percentile(wider, 99))
+
+
+def _cycle_slip(score: Score) -> Fault | None:
+    """The carrier loop slips by crossing a decision boundary to the next angle that fits."""
+    tracked, alphabet, part = score.tracked, score.tracked.receiver.alphabet, _unverified(score)
+    angle, hop = 2 * np.pi / alphabet.symmetry, SLIP // 2
+    turns = np.unwrap(within(tracked.turns, part))[::hop]
+    moves = turns[2:] - turns[:-2]
+    if not moves.any():
+        return None
+    for start in part.start + hop * np.flatnonzero(abs(moves - np.median(moves)) > 0.6 * angle):
+        if tracked.misses[start : start + SLIP].max() > (alphabet.spacing / 2) ** 2:
+            return Fault(
+                "slip",
+                f"The carrier's phase jumps near symbol {start + hop:,}, so later symbols may be "
+                f"turned by {np.degrees(angle):g}°.",
+            )
+    return None
