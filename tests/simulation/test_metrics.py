@@ -1,5 +1,7 @@
 """Excess error, misalignment, trajectories and floors, against theory and least squares."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy.linalg import convolution_matrix
@@ -114,3 +116,21 @@ def test_feedback_lowers_the_floor_far_below_the_wiener_filters():
 def test_a_blind_filter_has_no_excess_error():
     scenario = al.Scenario.equalization([1, 0.4j], delay=4, noise=1e-3)
     assert np.isnan(al.learning_curve(al.CMA(9), scenario, 20, 16, rng=0).emse).all()
+
+
+@pytest.mark.parametrize("kind", ["gaussian", pytest.param("complex", marks=pytest.mark.slow)])
+def test_a_few_runs_of_a_huge_filter_take_only_their_own_memory(kind):
+    case = al.RLS(300), al.Scenario(al.White(1.0, kind), unit_plant(300), 0.01), 40, 2
+
+    def measured(**options):
+        tracemalloc.start()
+        try:
+            return al.learning_curve(*case, rng=0, **options), tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    al.learning_curve(*case), al.learning_curve(*case, track="weights")  # Compile both.
+    (packed, little), (in_lanes, much) = measured(), measured(track="weights")
+    np.testing.assert_allclose(packed.mse, in_lanes.mse, rtol=1e-6)
+    np.testing.assert_allclose(packed.weight_error, in_lanes.weight_error, rtol=1e-6)
+    assert little < much / 2

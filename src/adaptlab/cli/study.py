@@ -14,7 +14,6 @@ from adaptlab.filters import Filter
 from adaptlab.report.studies import SUFFIXES, Study
 from adaptlab.scenarios import Scenario
 from adaptlab.simulation.experiment import Experiment
-from adaptlab.simulation.speed import speed_name
 
 _WORK = 2e10  # Runs × steps × cells that take some seconds.
 
@@ -40,7 +39,7 @@ def deliver(study: Study, run: RunOptions) -> None:
 def refuse_tuned(setup: Setup) -> None:
     """A value that the search would overwrite is a misunderstanding, not a starting point."""
     for filter, given in zip(setup.filters, setup.given, strict=True):
-        if (tuned := speed_name(filter)) in given:
+        if (tuned := filter.speed_parameter) in given:
             raise ValueError(f"this command chooses the {tuned} of {filter.name}, so leave it out")
 
 

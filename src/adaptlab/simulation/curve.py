@@ -136,8 +136,13 @@ def learning_curves(
         raise ValueError(f'method must be "observed", "particles" or "ensemble", not {method!r}')
     filters, names = list(filters), (track,) if isinstance(track, str) else tuple(track)
     checks.count("the number of filters", len(filters), most=64)
+    simple = method != "particles" and weights is None and not names
     experiments = [
-        with_floor(readout.asked_for(Experiment.of(filter, scenario), weights, names, steps))
+        with_floor(
+            readout.asked_for(
+                Experiment.of(filter, scenario, runs if simple else math.inf), weights, names, steps
+            )
+        )
         for filter in filters
     ]
     widest = max(e.lead_in for e in experiments), max(e.cells for e in experiments)

@@ -1,6 +1,7 @@
 """A filter in a scenario, and how its runs are to be sampled."""
 
 import math
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -9,19 +10,21 @@ from typing import Any, Self
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.compiled.records import LanesRecord, Record
+from adaptlab.compiled.records import LanesRecord, Record, leaves
+from adaptlab.compiled.vectors import WIDTH
 from adaptlab.filters import Filter
 from adaptlab.filters.base import Signal
 from adaptlab.results import Estimate
 from adaptlab.scenarios import Independent, Process, Recorded, Scenario
 from adaptlab.simulation import speed
+from adaptlab.simulation.few_runs import FewRunsRule
 from adaptlab.simulation.rule import LanesRule, Symmetries
 from adaptlab.simulation.sources import can_shift, can_tilt, source_constants
 from adaptlab.simulation.tone import Tone, tone_constants
 from adaptlab.simulation.traits import Traits
 
 _OPTIMAL_LEAD_IN = 512  # Steps for the optimal filter's own memory to fill.
-_LARGEST_TRIED = 2**14  # Cells. A larger filter shows the same traits when it is cut to 16 taps.
+_LARGE = 2**16  # Numbers in a state. Such a filter is cut to 16 taps to have its traits found.
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +57,8 @@ class Experiment:
     alongside: tuple[int, int] = (0, 0)  # The `lead_in` and `cells` of others on the same signals.
 
     @classmethod
-    def of(cls, filter: Filter, scenario: Scenario) -> Self:
+    def of(cls, filter: Filter, scenario: Scenario, runs: float = math.inf) -> Self:
+        """Give `runs` only for one plain ensemble from the filter's own weights, untracked."""
         check_pair(filter, scenario)
         if filter.needs_delay_line and isinstance(scenario.input, Independent):
             raise ValueError(
@@ -62,17 +66,23 @@ class Experiment:
                 "lack: use White or AR input"
             )
         scenario.span(filter.taps)
-        rule = tried = _rule_in(scenario, filter)
-        if _numbers_in(rule) > _LARGEST_TRIED and filter.taps > 16:
+        prepared = tried = _prepared(filter, scenario)
+        large = _numbers_in(prepared.initial_state()) > _LARGE
+        if large and filter.taps > 16:
             with suppress(ValueError):  # Its other parameters may fix the length.
-                tried = _rule_in(scenario, filter.replace(taps=16))
-        return cls(rule, scenario, Traits.of(tried))
+                tried = _prepared(filter.replace(taps=16), scenario)
+        traits = Traits.of(rule := LanesRule(tried))
+        if large and runs <= WIDTH // 2 and filter.normalized and traits.transversal:
+            return cls(FewRunsRule(prepared, int(runs)), scenario, traits).with_symmetries(
+                Symmetries()
+            )
+        return cls(rule if tried is prepared else LanesRule(prepared), scenario, traits)
 
     @classmethod
     def at_any_speed(cls, filter: Filter, scenario: Scenario) -> Self:
         """For callers that will choose the speed, so that it may be missing."""
         check_pair(filter, scenario)
-        name = speed.speed_name(filter)
+        name = filter.speed_parameter
         missing = name and filter.parameters()[name] is None
         return cls.of(speed.at_speed(filter, 1e-3) if missing else filter, scenario)
 
@@ -88,7 +98,8 @@ class Experiment:
 
     def cloning(self) -> Self:
         # Clones of a run on a recording would all meet the same future.
-        return self.but(resamples=not isinstance(self.scenario.input, Recorded))
+        recorded = isinstance(self.scenario.input, Recorded)
+        return self.but(resamples=not (recorded or isinstance(self.rule, FewRunsRule)))
 
     @property
     def filter(self) -> Filter:
@@ -141,7 +152,7 @@ class Experiment:
     @cached_property
     def cells(self) -> int:
         """Roughly, the numbers that one run holds, and so the work of one step."""
-        state = _numbers_in(self.rule) * (2 if self.floors else 1)
+        state = _numbers_in(self.rule.initial_state()) * (2 if self.floors else 1)
         parts = self.filter.zeros().itemsize // 8
         return parts * (state + self.scenario.span(self.filter.taps) + self.hop) + 8
 
@@ -172,8 +183,7 @@ class Experiment:
         drift = np.trace(scenario.drift_covariance(taps)).real if scenario.drifts else 0
         channel = [1] if scenario.channel is None else scenario.channel
         floor = self.floors[stage].mse.value if self.floors else scenario.minimum_mse(taps)
-        state = self.rule.initial_state()
-        scaled = sum(state[name].nbytes // 8 for name in ("weights", *self.filter.scaled_state))
+        scaled = ("weights", *self.filter.scaled_state) if self.traits.symmetries.scaling else ()
         return {
             "independent": isinstance(scenario.input, Independent),
             "hop": self.hop,
@@ -186,8 +196,8 @@ class Experiment:
             "floor": float(floor + power * drift),
             "has_optimal": bool(self.floors),
             "white_noise": float(self.white_noise > 0),
-            "scaled_cells": scaled if self.traits.symmetries.scaling else 0,
-            "tracked": np.concatenate([np.zeros(0, int), *map(self._cells_of, self.tracked)]),
+            "scaled_cells": len(self._cells_of(scaled)),
+            "tracked": self._cells_of(self.tracked),
             "resamples": self.resamples,
             "weighted": self.tilt != 1 or self.tone.strength > 0,
             "moment": float(self.moment),
@@ -195,24 +205,22 @@ class Experiment:
             "stop_above": float(self.stop_above),
         }
 
-    def _cells_of(self, name: str) -> Array:
-        state = self.rule.initial_state()
-        marked = LanesRecord({key: np.zeros_like(value) for key, value in state.items()}, 1)
-        marked[name] = 1 + 1j if np.iscomplexobj(state[name]) else 1
-        return np.flatnonzero(marked.cells[0, :, 0])
+    def _cells_of(self, names: tuple[str, ...]) -> Array:
+        layout = LanesRecord(self.rule.initial_state() if names else {"weights": 0.0}, 1)
+        return np.array([cell for name in names for cell in layout.cells_of(name)], int)
 
 
-def _rule_in(scenario: Scenario, filter: Filter) -> LanesRule:
+def _prepared(filter: Filter, scenario: Scenario) -> Filter:
     signal = Signal(
         power=scenario.reference_power(filter.taps),
         dtype=np.complex128 if scenario.is_complex or filter.is_complex else np.float64,
         covariance=partial(scenario.covariance, filter.taps),
     )
-    return LanesRule(filter.prepared(signal))
+    return filter.prepared(signal)
 
 
-def _numbers_in(rule: LanesRule) -> int:
-    return sum(map(np.size, rule.initial_state().values()))
+def _numbers_in(state: Mapping[str, Any]) -> int:
+    return sum(np.size(value) for _, value in leaves(state))
 
 
 def check_pair(filter: Filter, scenario: Scenario) -> None:

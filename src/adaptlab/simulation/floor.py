@@ -16,19 +16,20 @@ from adaptlab.simulation import driver
 from adaptlab.simulation.experiment import Experiment, Floor
 from adaptlab.simulation.population import Population
 from adaptlab.simulation.rule import Symmetries
-from adaptlab.simulation.speed import speed_for, speed_name
+from adaptlab.simulation.speed import speed_for
 from adaptlab.simulation.workers import Monitor
 
 _RUNS = 64
 _WORK = 2**32  # Runs × steps × cells for the whole search: a second or two.
 _HELD = 1e-13  # Of the first speed. A forgetting factor can still tell it from nothing.
+_AGE = 2**15  # Steps. Least squares of this age adds a misadjustment of taps / 32,768.
 _SETTLED = 0.997  # A round that gains less than this is lost in the noise of measuring it.
 _SEED = np.random.SeedSequence(0)  # The floor is a property of the problem, not of a study.
 
 
 def with_floor(experiment: Experiment) -> Experiment:
     """The experiment with its floors measured, before and after any jump, if they need to be."""
-    if experiment.traits.transversal or not speed_name(experiment.filter):
+    if experiment.traits.transversal or not experiment.filter.speed_parameter:
         return experiment
     scenario = experiment.scenario
     stages = [scenario, scenario.after_jump()] if scenario.jump else [scenario]
@@ -43,13 +44,9 @@ def _find(experiment: Experiment) -> Floor:
     best, work, stalls = _held_mse(held, state), 0, 0
     negligible = 1e-20 * experiment.scenario.desired_power
     while stalls < 3 and work < _WORK and best.value > negligible:
-        population = Population(
-            experiment.at_speed(speed).but(state=state), _RUNS, np.random.SeedSequence(steps)
-        )
-        for _ in population.chunks(steps, Monitor()):
-            pass
+        candidate = _adapted(experiment.at_speed(speed), state, steps)
         work += _RUNS * steps * experiment.cells
-        found = _held_mse(held, candidate := population.mean_state())
+        found = _held_mse(held, candidate)
         if not found.value < 2 * best.value:  # It diverged.
             speed /= 4
             continue
@@ -58,12 +55,23 @@ def _find(experiment: Experiment) -> Floor:
             best, state = found, candidate
         speed, stalls = (speed / 2, stalls + 1) if stalled else (speed, 0)
         steps *= 2
+    # Least squares that forgets nothing still learns, ever more slowly. Age it until it is still.
+    candidate = _adapted(held, state, min(_AGE, _WORK // (_RUNS * experiment.cells)))
+    if (found := _held_mse(held, candidate)).value < best.value:
+        best, state = found, candidate
     method = "the least that this filter reached, by ever slower adaptation"
     if not stalls and best.value > negligible:
         best = Estimate(best.value, best.error, f"{method}; it was still falling", bound="upper")
     else:
         best = Estimate(best.value, best.error, method)
     return Floor(best, held.rule, state, _whole_weights(held, state, best))
+
+
+def _adapted(experiment: Experiment, state: Array, steps: int) -> Array:
+    population = Population(experiment.but(state=state), _RUNS, np.random.SeedSequence(steps))
+    for _ in population.chunks(steps, Monitor()):
+        pass
+    return population.mean_state()
 
 
 def _held_mse(held: Experiment, state: Array) -> Estimate:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.checks import Array
+from adaptlab.compiled.records import leaves
 from adaptlab.results.curve import DB_PER_NEPER, TRUSTED_WITHIN_DB, LearningCurve
 from adaptlab.simulation import driver
 from adaptlab.simulation.ensemble import Ensemble
@@ -22,7 +23,7 @@ def asked_for(
     experiment: Experiment, weights: ArrayLike | None, names: tuple[str, ...], steps: int
 ) -> Experiment:
     """The experiment with its starting weights and tracked state, once they are checked."""
-    state, rule = experiment.rule.initial_state(), type(experiment.filter).__name__
+    state, rule = dict(leaves(experiment.rule.initial_state())), type(experiment.filter).__name__
     if weights is not None:
         weights = checks.constant("weights", weights)
         if weights.shape != state["weights"].shape:

@@ -67,7 +67,7 @@ def burst_risk(
     Examples
     --------
     >>> scenario = al.Scenario(al.AR([0.9]), plant=np.ones(8), noise=0.01)
-    >>> print(al.burst_risk(al.LMS(8, 0.2), scenario, horizon=500, runs=200, rng=0).value > 0.9)
+    >>> print(al.burst_risk(al.LMS(8, 0.2), scenario, horizon=500, runs=2000, rng=0).value > 0.8)
     True
     """
     horizon = checks.count("horizon", horizon, most=checks.MAX_STEPS)

@@ -18,14 +18,20 @@ from adaptlab.filters import Filter
 LOST = 1e150  # A run with such a weight is counted as diverged, and NumPy would refuse to go on.
 
 
+def scalar_run(filter: Filter, state: dict[str, Any]) -> Record:
+    """One run's state, with room for the signals of one sample."""
+    outputs = filter.zeros(filter.output_count)
+    return Record(
+        {"state": state, "x": filter.zeros(filter.size), "desired": outputs, "error": outputs}
+    )
+
+
 class OneAtATime(Freezable):
     """Stands in for a filter in lanes. It copies each run out to scalars, and back."""
 
     def __init__(self, filter: Filter) -> None:
-        self.law, state, outputs = filter, filter.initial_state(), filter.zeros(filter.output_count)
-        self.template: Any = Record(
-            {"state": state, "x": filter.zeros(filter.size), "desired": outputs, "error": outputs}
-        )
+        self.law, state = filter, filter.initial_state()
+        self.template: Any = scalar_run(filter, state)
         lanes = LanesRecord(state, 1)
         self.places, self.whole = np.zeros((2, lanes.cells.shape[1]), int)
         for path, value in leaves(self.template["state"]):
@@ -55,27 +61,27 @@ class OneAtATime(Freezable):
                     integers[self.places[row]] = cells[row * WIDTH + lane]
                 else:
                     floats[self.places[row]] = cells[row * WIDTH + lane]
-            _take(run.x, x, lane)
-            _take(run.desired, desired, lane)
+            take(run.x, x, lane)
+            take(run.desired, desired, lane)
             if _is_lost(run.state.weights):
                 run.error[:] = math.nan
             else:
                 self.law.update_outputs(run.state, run.x, run.desired, run.error, blind)
                 self.law.expose_weights(run.state)
-            _put(error, run.error, lane)
+            put(error, run.error, lane)
             for row in range(len(self.places)):
                 place = self.places[row]
                 cells[row * WIDTH + lane] = integers[place] if self.whole[row] else floats[place]
         floats[0] = 0  # The record does not own the memory, which must last until here.
 
 
-def _take(numbers: Array, lanes: Array, lane: int) -> None:
+def take(numbers: Array, lanes: Array, lane: int) -> None:
     given, taken = scalars(parts(lanes)), parts(numbers)
     for k in range(len(taken)):
         taken[k] = given[k * WIDTH + lane]
 
 
-def _put(lanes: Array, numbers: Array, lane: int) -> None:
+def put(lanes: Array, numbers: Array, lane: int) -> None:
     given, taken = parts(numbers), scalars(parts(lanes))
     for k in range(len(given)):
         taken[k * WIDTH + lane] = given[k]

@@ -3,19 +3,14 @@
 from adaptlab.filters import Filter
 
 
-def speed_name(filter: Filter) -> str | None:
-    """The parameter that sets the speed, if there is one."""
-    return next((name for name in filter.tuned_by if name in filter.parameters()), None)
-
-
 def at_speed(filter: Filter, speed: float) -> Filter:
-    name = str(speed_name(filter))
+    name = str(filter.speed_parameter)
     return filter.replace(**{name: 1 - speed if name == "forgetting" else speed})
 
 
 def speed_for(filter: Filter, misadjustment: float) -> float:
     """A first guess at the speed that gives a prepared filter this misadjustment."""
-    name = str(speed_name(filter))
+    name = str(filter.speed_parameter)
     if name == "forgetting":
         return min(2 * misadjustment / filter.taps, 0.5)
     if name == "step":

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import signal
 
 from adaptlab.checks import Array
-from adaptlab.compiled.records import LanesRecord
+from adaptlab.compiled.records import LanesRecord, leaves
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.scenarios import AR, Scenario
 from adaptlab.simulation.rule import LanesRule
@@ -112,7 +112,7 @@ def _crest(frequencies: Array) -> Array:
 
 def _duration(rule: LanesRule) -> int:
     """Long enough to fill the delay line, and to pass through any block or path several times."""
-    memory = sum(map(np.size, rule.initial_state().values())) - rule.filter.taps
+    memory = sum(np.size(value) for _, value in leaves(rule.initial_state())) - rule.filter.taps
     return rule.filter.taps + 63 + min(2 * memory, 2048)
 
 

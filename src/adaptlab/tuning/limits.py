@@ -15,7 +15,6 @@ from adaptlab.scenarios import Scenario
 from adaptlab.simulation.edge import find_edge
 from adaptlab.simulation.experiment import check_pair
 from adaptlab.simulation.rates import Dynamics, mean_update
-from adaptlab.simulation.speed import speed_name
 from adaptlab.simulation.stability import qualified
 from adaptlab.simulation.workers import Workers, workers
 
@@ -92,7 +91,7 @@ def step_limits(
     """
     check_pair(filter, scenario)
     label = f"{type(filter).__name__} with {filter.taps} taps"
-    if speed_name(filter) != "step":
+    if filter.speed_parameter != "step":
         raise ValueError(f"{type(filter).__name__} has no step, so it has no step limits")
     dynamics = Dynamics.of(filter, scenario)
     known = theory.known_limits(filter, scenario) if exact else {}

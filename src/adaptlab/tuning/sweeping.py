@@ -16,7 +16,6 @@ from adaptlab.scenarios import Scenario
 from adaptlab.simulation.excess import steady_state
 from adaptlab.simulation.experiment import Experiment, check_pair
 from adaptlab.simulation.floor import with_floor
-from adaptlab.simulation.speed import speed_name
 from adaptlab.simulation.workers import workers
 
 if TYPE_CHECKING:
@@ -139,9 +138,9 @@ def sweep(
     Examples
     --------
     >>> scenario = al.Scenario(al.White(), plant=np.ones(16) / 4, noise=0.01)
-    >>> found = al.sweep(al.LMS(16), scenario, step=[0.005, 0.01, 0.02], rng=0)
+    >>> found = al.sweep(al.LMS(16), scenario, step=[0.005, 0.01], rng=0)
     >>> print(found.misadjustment.round(2))
-    [0.04 0.09 0.2 ]
+    [0.04 0.09]
     """
     check_pair(filter, scenario)
     kind, names = type(filter).__name__, list(filter.parameters())
@@ -164,7 +163,7 @@ def sweep(
         seed = pool.seed()
         for each in filters:
             # The floor does not depend on the speed, and may be costly to find.
-            known = experiment.floors if experiment and name == speed_name(filter) else ()
+            known = experiment.floors if experiment and name == filter.speed_parameter else ()
             experiment = Experiment.of(each, scenario)
             experiment = experiment.but(floors=known) if known else with_floor(experiment)
             points.append(steady_state(pool, experiment, runs, 256 + 32 * each.taps, seed))

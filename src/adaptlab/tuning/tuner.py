@@ -13,7 +13,7 @@ from adaptlab.simulation.excess import steady_state
 from adaptlab.simulation.experiment import Experiment, check_pair
 from adaptlab.simulation.floor import with_floor
 from adaptlab.simulation.search import crossing
-from adaptlab.simulation.speed import speed_for, speed_name
+from adaptlab.simulation.speed import speed_for
 from adaptlab.simulation.workers import Workers
 
 
@@ -33,7 +33,7 @@ class Tuner:
                 f"{type(filter).__name__} is blind: its error is taken from its own decisions, "
                 "so it has no misadjustment to design for"
             )
-        if not (name := speed_name(filter)):
+        if not (name := filter.speed_parameter):
             raise ValueError(f"{type(filter).__name__} has no step or forgetting factor to choose")
         self.name, self.target = name, target
         self._pool, self._seed = pool, pool.seed()

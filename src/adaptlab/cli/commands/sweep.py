@@ -45,7 +45,7 @@ def command(
         parameters = replace(parameters, taps=max(values))
     setup = set_up([filter], parameters, source, plant)
     (chosen,), (given,) = setup.filters, setup.given
-    if not (name := name or speed.speed_name(chosen)):
+    if not (name := name or chosen.speed_parameter):
         raise ValueError(f"{chosen.name} has no step or forgetting factor: give --vary")
     if name in given and name != "taps":
         raise ValueError(f"this command varies the {name}: give its values as --vary {name}=A,B")
