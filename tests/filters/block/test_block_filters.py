@@ -167,3 +167,15 @@ def test_learning_curves_start_at_the_plants_power_and_end_near_the_noise(filter
     curve = learning_curve(filter, scenario, steps=1200, runs=256, rng=0, method="ensemble")
     assert curve.mse[:8].mean() == pytest.approx(1, rel=0.25)
     assert 1e-3 < curve.mse[-200:].mean() < 1.6e-3
+
+
+@pytest.mark.parametrize(("event", "detected"), [("talker", False), ("new path", True)])
+def test_the_change_detector_tells_a_new_path_from_a_talker_as_loud(event, detected):
+    rng = np.random.default_rng(3)
+    x = coloured(rng, 24_000)
+    before, after = (signal.convolve(x, room(rng, 512))[: len(x)] for _ in range(2))
+    later = after if event == "new path" else before + 1.4 * coloured(rng, len(x))
+    d = np.r_[before[:20_000], later[20_000:]] + 0.003 * rng.normal(size=len(x))
+    stream = FrequencyKalman(512).stream()
+    stream.process(x, d)
+    assert (stream.state["coherence"] > stream.filter.chance) == detected

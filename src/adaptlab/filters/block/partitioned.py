@@ -13,7 +13,7 @@ from adaptlab.checks import Array
 from adaptlab.compiled.binding import outlined
 from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.lanes import Value
-from adaptlab.compiled.primitives import abs2, copy, dot, fill, from_parts
+from adaptlab.compiled.primitives import abs2, copy, delay, dot, fill, from_parts
 from adaptlab.compiled.records import Record
 from adaptlab.compiled.views import window
 from adaptlab.filters.base import Filter, State
@@ -168,8 +168,8 @@ class Partitioned(Filter):
         """Age the inputs by a block, and their spectra by a partition."""
         inputs, half = state.inputs.reshape(-1), self.hop * self.channels
         copy(window(inputs, 0, half), window(inputs, half, half))
-        shift(state.spectra.reshape(-1), self.channels)
-        shift(state.powers.reshape(-1), self.channels)
+        delay(state.spectra.reshape(-1), self.channels)
+        delay(state.powers.reshape(-1), self.channels)
         state.position = 0
 
     @outlined
@@ -226,11 +226,6 @@ def unfold(cells: Array, n: int, example: Value) -> Value:
     """Sample `n` of a frame, as a number of the same kind as `example`."""
     cell = cells[n] if n < len(cells) else -1j * cells[n - len(cells)]
     return from_parts(example, cell.real, cell.imag)
-
-
-def shift(cells: Array, by: int) -> None:
-    older, newer = cells[by:][::-1], cells[: len(cells) - by][::-1]
-    copy(older, newer)
 
 
 @adapting

@@ -25,6 +25,7 @@ from adaptlab.compiled.views import window
 @dataclass(frozen=True, eq=False)
 class Plan:
     factors: Array  # √c for split number k, whose halves are numbers 2k and 2k + 1.
+    frequencies: Array  # Of each row, in cycles a sample.
     below: Array  # The row of the next bin down in frequency.
     above: Array
 
@@ -40,7 +41,7 @@ def plan(bins: int, real: bool) -> Plan:
     rows = np.argsort(frequencies)
     ring = np.pad(rows, 1, "edge" if real else "wrap")
     rank = np.argsort(rows)
-    return Plan(np.exp(1j * np.pi * turns[:bins]), ring[rank], ring[rank + 2])
+    return Plan(np.exp(1j * np.pi * turns[:bins]), frequencies, ring[rank], ring[rank + 2])
 
 
 @outlined

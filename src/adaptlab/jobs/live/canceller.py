@@ -132,7 +132,7 @@ class Canceller:
         -------
         ndarray
             `desired` without the echo, `latency` samples late, in the same shape, scale and type.
-            A frame that raises an error leaves the canceller as it was.
+            A bad frame raises an error, and leaves the canceller as it was.
         """
         x, d = (
             self._checked("reference", reference, self.channels),
@@ -176,11 +176,11 @@ class Canceller:
     @property
     def drift(self) -> float:
         """The growth of the delay per sample. It is zero until a drift is clear."""
-        return self._tracker.path.drift
+        return self._tracker.drift
 
     @property
     def reduction(self) -> float:
-        """The power that came in over the power that went out, in about the last half second."""
+        """The power that came in over that which went out, in the last tenth of a second or so."""
         return self._guard.reduction * (self._suppressor.reduction if self._suppressor else 1.0)
 
     @property
@@ -237,6 +237,7 @@ class Canceller:
             tracker.path.run(reference, desired, error)
             self._guard.subtract(desired, error, piece, self._cleaned)
             if self._suppressor:
+                error = error if tracker.found else desired  # Until then the estimate is noise.
                 self._suppressor.suppress(desired, error, self._cleaned, piece, tracker.unmodelled)
             if stop % tick == 0:
                 busy = tracker.decide(stop)

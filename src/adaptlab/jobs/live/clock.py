@@ -19,6 +19,7 @@ LEAST_DRIFT = 2e-6  # The filter follows less than this by itself.
 SURE = 3.0  # In deviations.
 CORRELATED = 16.0  # Samples of speech that count as one measurement.
 SHAPE = 0.01  # The share of a change in the weights' shape that may pass for a shift, as a power.
+FAINT = 0.1  # A channel whose weights are this much smaller than another's can spare any of them.
 MOST_LEFT = 0.7  # A stretch says when the echo came only if the filter left less of it than this.
 
 
@@ -43,6 +44,11 @@ class Clock:
         self._lateness, self._variance, self._covariance = 0.0, 1.0, 0.0
         self._weights: Array | None = None
 
+    @property
+    def drift(self) -> float:
+        """Zero until it is clear that there is one."""
+        return self._rate / self._period if self._engaged else 0.0
+
     def follow(self, path: EchoPath, signals: Signals) -> None:
         """Take in the last period if one has ended, and steer the path once the drift is clear."""
         if path.now % self._period:
@@ -59,9 +65,8 @@ class Clock:
         least = max(SURE * abs(self._rate_variance) ** 0.5, LEAST_DRIFT * self._period)
         self._engaged |= abs(self._rate) > least
         if self._engaged:
-            path.steer(0.0, self._rate / self._period)
-            if path.lags.min() < LOOKAHEAD:
-                self._make_room(path, signals)
+            has_room = path.lags.min() >= LOOKAHEAD or self._make_room(path, signals)
+            path.steer(0.0, self.drift if has_room else 0.0)
 
     def _predict(self, followed: float, reshaping: float) -> None:
         self._lateness += self._rate - followed
@@ -81,12 +86,15 @@ class Clock:
         self._covariance *= noise / total
         self._variance *= noise / total
 
-    def _make_room(self, path: EchoPath, signals: Signals) -> None:
-        """Give the interpolator its lookahead out of the taps before the echo, if there are any."""
-        spare = path.delays(path.now) - path.lags > 3 * LOOKAHEAD
-        if (taps := 2 * LOOKAHEAD * (spare & (path.lags < LOOKAHEAD))).any():
-            path.make_room(signals.reference, taps)
-            self.restart()
+    def _make_room(self, path: EchoPath, signals: Signals) -> bool:
+        """Give the interpolator its lookahead out of the taps before the echo, if it can be had."""
+        sizes, cramped = np.linalg.norm(path.engine.weights, axis=0), path.lags < LOOKAHEAD
+        needed = (path.delays(path.now) - path.lags < 3 * LOOKAHEAD) & (sizes > FAINT * sizes.max())
+        if (cramped & needed).any() or len(path.engine.weights) < 3 * LOOKAHEAD:
+            return False
+        path.make_room(signals.reference, 2 * LOOKAHEAD * cramped)
+        self.restart()
+        return True
 
 
 @Kernel

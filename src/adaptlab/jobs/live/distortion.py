@@ -1,14 +1,12 @@
 """Learning the curve by which an overdriven loudspeaker bends its signal."""
 
-from typing import Any
-
 import numpy as np
-import scipy.fft
 
 from adaptlab.checks import Array
 from adaptlab.jobs.live.history import Signals, energy
 from adaptlab.jobs.live.path import Curve, EchoPath
 from adaptlab.jobs.live.scales import Scales
+from adaptlab.jobs.live.spectra import Transform
 
 # The curve's corners, as shares of the reference's peak. Speech spends its time far below that.
 CORNERS = 0.7 ** np.arange(7, 0, -1)
@@ -31,7 +29,7 @@ class Distortion:
     def __init__(self, scales: Scales) -> None:
         self._second, self._taps = scales.second, -(-scales.taps // 2)  # The rest hold little.
         self._length = max(self._taps, scales.second // 8)
-        self._size = scipy.fft.next_fast_len(self._length + self._taps - 1, real=True)
+        self._transform = Transform(self._length + self._taps - 1, np.dtype(float))
         self._due = 0.0
         self._restart(0.0)
 
@@ -58,12 +56,8 @@ class Distortion:
             self._restart(peak)
         heard, left = signals.desired.row(start, now), energy(signals.errors.row(start, now))
         weights = path.weights[: self._taps] * (self._peak / np.sqrt(energy(heard) or 1.0))
-        spectra: Any = sum(
-            scipy.fft.rfft(self._ramps((x[:, c] / self._peak).astype(np.float32)), self._size)
-            * scipy.fft.rfft(weights[:, c].astype(np.float32), self._size)
-            for c in range(x.shape[1])
-        )
-        echoes = scipy.fft.irfft(spectra, self._size)[:, self._taps - 1 : len(x)]
+        ramps = (self._ramps((column / self._peak).astype(np.float32)) for column in x.T)
+        echoes = np.sum(list(map(self._transform.convolved, ramps, weights.T)), axis=0)
         # The error that there would have been with no curve.
         error = signals.errors.row(start, now) / np.sqrt(energy(heard) or 1.0)
         rows = np.concatenate([echoes, [error + self._in_use(path) @ echoes]])

@@ -7,8 +7,8 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.freezing import freeze
+from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.records import Record
 from adaptlab.filters import Filter, FrequencyKalman
 from adaptlab.filters.base import Signal
@@ -96,7 +96,8 @@ class KalmanEngine:
 
     @property
     def weights(self) -> Array:
-        return self._state["weights"].reshape(-1, self._channels)
+        weights: Array = self._state["weights"]
+        return weights.reshape(-1, self._channels)
 
     def copy(self, desired_size: float = 0.0) -> Self:
         twin = copy.copy(self)

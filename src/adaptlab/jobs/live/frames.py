@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 from adaptlab import checks
 from adaptlab.checks import Array
 
+LOUDEST = 1e50  # Products of two powers must fit a float.
+
 
 def checked_frame(
     name: str, values: ArrayLike, channels: int | None = None, gaps: bool = False
@@ -21,10 +23,15 @@ def checked_frame(
     if isinstance(values, bytes | bytearray):
         raise TypeError(f"{name} is bytes; give np.frombuffer({name}, np.int16) or the like")
     frame = np.asarray(values)
-    plain = type(values) is np.ndarray and frame.dtype.kind in "iufc" and frame.ndim in (1, 2)
-    if not (plain and (frame.dtype.kind in "iu" or np.isfinite(frame).all())):
-        frame = frame if frame.dtype.kind in "iufc" else checks.numeric(name, values)
-        checks.samples(name, np.where(np.isnan(frame), 0, frame) if gaps else values, (1, 2))
+    kind = frame.dtype.kind if type(values) is np.ndarray and frame.ndim in (1, 2) else "?"
+    if not (kind in "iu" or (kind in "fc" and float(np.vdot(frame, frame).real) < LOUDEST**2)):
+        numbers = checks.numeric(name, values, (1, 2))
+        known = checks.samples(
+            name, np.where(np.isnan(numbers), 0, numbers) if gaps else numbers, (1, 2)
+        )
+        if (peak := float(abs(known).max(initial=0))) > LOUDEST:
+            raise ValueError(f"{name} reaches {peak:.3g}, and samples are limited to {LOUDEST:g}")
+        frame = frame if frame.dtype.kind in "iufc" else numbers
     given, wanted = frame.shape[1] if frame.ndim == 2 else 1, channels or 1
     if given != wanted and frame.shape != (0,):
         hint = "; channels go in columns" if len(frame) == wanted or frame.ndim == 1 else ""
@@ -37,16 +44,16 @@ def like(cleaned: Array, frame: Array) -> Array:
 
     Integers are rounded, and clipped so that they do not wrap around.
     """
-    if frame.dtype.kind in "iu":
-        least, most = _limits(frame.dtype)
-        np.minimum(np.maximum(np.rint(cleaned, cleaned), least, out=cleaned), most, out=cleaned)
     kind = frame.dtype
     if cleaned.dtype.kind == "c":
         kind = np.result_type(kind, np.complex64)
+    elif kind.kind in "iu":
+        least, most = _limits(frame.dtype)
+        np.minimum(np.maximum(np.rint(cleaned, cleaned), least, out=cleaned), most, out=cleaned)
     return cleaned.astype(kind, copy=False).reshape(frame.shape)
 
 
 @cache
-def _limits(dtype: np.dtype[Any]) -> tuple[float, float]:
+def _limits(dtype: np.dtype[Any]) -> tuple[Array, Array]:
     limits = np.iinfo(dtype)
-    return float(limits.min), float(np.floor(np.nextafter(limits.max + 1.0, 0)))
+    return np.array(float(limits.min)), np.array(np.floor(np.nextafter(limits.max + 1.0, 0)))

@@ -11,10 +11,12 @@ from adaptlab.filters.base import State
 from adaptlab.filters.block.kalman import under_prior
 from adaptlab.filters.block.partitioned import unfold
 from adaptlab.filters.block.transform import backward
+from adaptlab.filters.gradient import ratio
 
 EMPHASIS = 0.8  # The zero of a filter that flattens speech, so that low bins leak less into high.
 LEVEL_SAMPLES = 2**16  # Several seconds of sound: longer than a phrase, so the floor stays steady.
-PAUSE = 1e-4  # A block this much quieter than the level is a pause, which must not lower it.
+PAUSE = 1e-4  # A block this much quieter than the level is a pause.
+PAUSE_WEIGHT = 0.02  # Only a pause of minutes lowers the level: it is then the signal itself.
 
 
 class LiveKalman(FrequencyKalman):
@@ -37,6 +39,7 @@ class LiveKalman(FrequencyKalman):
             "position": 0,
             "reference_power": 0.0,
             "level_samples": 0.0,
+            "pause": 0,  # In blocks.
             "desired_energy": 0.0,
             "last_input": self.zeros(self.channels),
             "last": self.zeros(2),  # The estimate and the error.
@@ -58,8 +61,11 @@ class LiveKalman(FrequencyKalman):
                 self.transform_inputs(state)
                 self.begin_block(state)
             if state.position == hop:
-                self.follow_level(state)
-                self.adapt(state)
+                self.measure_level(state)
+                if state.pause > self.partitions:  # The delay line holds nothing to learn from.
+                    self.begin_block(state)
+                else:
+                    self.adapt(state)
                 state.desired_energy = 0.0
             n += count
         if not len(desired):
@@ -81,14 +87,16 @@ class LiveKalman(FrequencyKalman):
         state.desired_energy += heard
         state.position += len(desired)
 
-    def follow_level(self, state: State) -> None:
-        """Keep the reference's mean power, as there is no stream to do so."""
+    def measure_level(self, state: State) -> None:
+        """Keep the reference's mean power, as there is no stream to do so, and count a pause."""
         power = energy(state.inputs.reshape(-1)) / state.inputs.size
-        if power > PAUSE * state.reference_power:
-            state.level_samples = min(state.level_samples + self.hop, max(LEVEL_SAMPLES, self.hop))
-            state.reference_power += (
-                (power - state.reference_power) * self.hop / state.level_samples
-            )
+        sounds = power > PAUSE * state.reference_power
+        state.pause = 0 if sounds else state.pause + 1
+        weight = self.hop * (1.0 if sounds else PAUSE_WEIGHT * (power > 0))
+        state.level_samples = min(state.level_samples + weight, max(LEVEL_SAMPLES, self.hop))
+        state.reference_power += (power - state.reference_power) * ratio(
+            weight, state.level_samples
+        )
 
     def unexplained(self, state: State) -> Value:
         return state.desired_energy

@@ -26,12 +26,10 @@ class Lookout:
     Lags of more than a second have a search of their own, which is as rare as it is costly.
     """
 
-    def __init__(self, channels: int, scales: Scales) -> None:
-        self._scales, self._channels, self._turn = scales, channels, 0
-        reaches = min(scales.reach, scales.second), scales.reach
-        self._near, self._far = (
-            DelaySearch(channels, scales.second, r, scales.taps) for r in reaches
-        )
+    def __init__(self, signals: Signals, scales: Scales) -> None:
+        self._scales, self._channels, self._turn = scales, len(signals.reference.rows), 0
+        reaches = sorted({min(scales.reach, scales.second), scales.reach})
+        self._searches = [DelaySearch(signals, scales.second, r, scales.taps) for r in reaches]
         self._last: dict[tuple[DelaySearch, int], Sighting | None] = {}
         self.alarm(0)
 
@@ -39,15 +37,15 @@ class Lookout:
         second = self._scales.second
         self.since, self._wait = sample, URGENT_SECONDS * second
         self._due = sample + SHORTEST_SECONDS * second
-        self._far_due = [sample + second] * self._channels
+        self._far_due = [float(sample + second)] * self._channels
         self.forget()
 
     def forget(self) -> None:
         """Drop the evidence of past searches, whose lags no longer hold."""
-        self._near.forget()
-        self._far.forget()
+        for search in self._searches:
+            search.forget()
 
-    def look(self, signals: Signals, now: int, struggling: bool) -> Report | None:
+    def look(self, now: int, struggling: bool) -> Report | None:
         """Make a search if one is due."""
         if now < self._due:
             return None
@@ -55,10 +53,11 @@ class Lookout:
         self._wait = min(BACKOFF * self._wait, CALM_SECONDS * second)
         wait = min(self._wait, STRUGGLING_SECONDS * second) if struggling else self._wait
         self._due, self._turn = now + wait / self._channels, (self._turn + 1) % self._channels
-        search, channel = self._near, self._turn
+        search, channel = self._searches[0], self._turn
         if struggling and reach > second and now >= self._far_due[channel]:
-            search, self._far_due[channel] = self._far, now + min(now - self.since, reach) // 3
+            wait = min(now - self.since, reach) / 3
+            search, self._far_due[channel] = self._searches[1], now + wait
         last = self._last.get((search, channel))
-        self._last[search, channel] = seen = search.find(signals, channel, self.since, now)
+        self._last[search, channel] = seen = search.find(channel, self.since, now)
         agree = seen and last and abs(seen.onset - last.onset) <= AGREEMENT * search.step
         return Report(channel, seen, bool(agree))

@@ -10,6 +10,8 @@ ROOM_SECONDS = 0.25
 MOST_TAPS = 16_384
 SENSOR_WEIGHTS = 24  # Over all channels. Slow sensors couple through short paths.
 LEAST_SQUARES_SIZE = 48  # Up to this many weights, RLS costs no more than a long Kalman filter.
+# Calm enough for 50 dB on a still path. The change detector sees to one that moves.
+KALMAN_FORGETTING = 1 - 1e-6
 # Decisions need enough samples to rest on, and memory must stay bounded at any rate.
 SECOND_SAMPLES = 8000, 192_000
 TICKS_A_SECOND = 64
@@ -24,7 +26,7 @@ def usual_taps(rate: float | None, channels: int) -> int:
 def usual_filter(rate: float | None, channels: int, taps: int | None = None) -> Filter:
     taps = taps or usual_taps(rate, channels)
     if taps * channels > LEAST_SQUARES_SIZE:
-        return FrequencyKalman(taps)
+        return FrequencyKalman(taps, KALMAN_FORGETTING)
     # With a much shorter memory a filter can follow the wanted signal itself, and eat it.
     memory = max(200 * taps * channels, 2000, 4 * (rate or 0))
     return RLS(taps, forgetting=1 - 1 / float(f"{memory:.1g}"))

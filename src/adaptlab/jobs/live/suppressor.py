@@ -11,7 +11,7 @@ from adaptlab.compiled.primitives import abs2, copy, fill
 from adaptlab.compiled.records import Record
 from adaptlab.filters.block.partitioned import unfold
 from adaptlab.filters.block.transform import backward, forward, plan
-from adaptlab.jobs.live.guard import TINY
+from adaptlab.jobs.live.guard import REPORT_SECONDS, TINY
 
 HOP_SECONDS = 0.008  # Half of the window, and so of the latency. Memories below are per hop.
 REVERBERATION = 0.85  # The echo's power falls no faster than this: 60 dB in 0.7 s.
@@ -30,8 +30,9 @@ LEAK_MARGIN, LEAST_CEILING, MOST_CEILING = 20.0, 0.02, 0.3
 HOLD_EARNED, LONGEST_HOLD = 10, 100
 OVERDRIVE = 1000.0  # With nobody talking, a bin is muted unless the error is this far above echo.
 LEAST_GAIN = 0.003  # -50 dB.
+RUMBLE_HERTZ = 150.0  # Below this, a surge is more often a draught or a knock than a voice.
 LOUDEST_ECHO = 3.0  # An echo that has not been found is taken to have up to this power gain.
-REDUCTION_MEMORY = 0.98
+REDUCTION_MEMORY = 1 - HOP_SECONDS / REPORT_SECONDS
 
 
 class Suppressor:
@@ -40,10 +41,11 @@ class Suppressor:
     def __init__(self, rate: float) -> None:
         hop = int(HOP_SECONDS * rate)
         self.latency, bins = 2 * hop - 1, 1 << (hop - 1).bit_length()
-        tables = vars(plan(bins, real=True))
+        tables = plan(bins, real=True)
+        frequencies = rate * tables.frequencies
         powers = {name: np.zeros(bins) for name in ("echo", "error", "smooth", "scratch")}
         self._state = Record(
-            tables
+            vars(tables)
             | powers
             | dict.fromkeys(("before", "after"), TINY)
             | {
@@ -54,6 +56,7 @@ class Suppressor:
                 "finished": np.zeros(hop),
                 "noise": np.full(bins, np.inf),
                 "leak": np.full(bins, FIRST_LEAK),
+                "voiced": (frequencies > RUMBLE_HERTZ).astype(float),
                 "position": 0,
                 "hold": 0,
             }
@@ -154,7 +157,7 @@ def _keep_echo(state: Any, unmodelled: float) -> None:
     excess = total = 0.0
     for k in range(len(echo)):
         ceiling = min(LEAK_MARGIN * leak[k] + LEAST_CEILING, MOST_CEILING) * echo[k]
-        excess += max(error[k] - ceiling - NOISE_MARGIN * noise[k], 0.0)
+        excess += state.voiced[k] * max(error[k] - ceiling - NOISE_MARGIN * noise[k], 0.0)
         total += error[k]
     blind = total < LOUDEST_ECHO * unmodelled
     talker = excess > 0.5 * total and not blind

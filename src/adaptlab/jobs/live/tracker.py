@@ -23,6 +23,7 @@ REPLAY_SECONDS = 0.5  # The past that a new path learns from: as much as a searc
 TRIAL_SECONDS = 2.0  # By then a path that lies on the echo has learned most of it.
 WIN = 0.8  # What a new path must leave of the error to replace one that has worked: 1 dB less.
 HARMFUL = 0.85  # A reduction this far below one is no accident of double talk.
+SETTLED = 10.0  # A path that has once given this reduction is past its first learning.
 CLEAN = 100.0  # With such a reduction no other echo is loud enough for a search to find.
 WARY_SECONDS = 1.25  # After an alarm, the longest delay and the time to find it.
 
@@ -47,8 +48,8 @@ class Tracker:
         lags = np.full(channels, max((delay or 0) - scales.lead, 0))
         # Infinite units keep it idle until the reference's first sound has shown the true ones.
         self.path = EchoPath(blank.copy(), lags, np.full(channels, np.inf), drift or 0.0, 0)
-        self.score, self._standby = Score(scales), Standby(scales)
-        self._levels, self._lookout = Levels(channels, scales), Lookout(channels, scales)
+        self.score, self._standby = Score(scales), Standby(signals, scales)
+        self._levels, self._lookout = Levels(channels, scales), Lookout(signals, scales)
         self._searches, self._clock = (
             delay is None,
             Clock(scales, signals.desired.rows.dtype) if drift is None else None,
@@ -56,15 +57,21 @@ class Tracker:
         self._trial: Trial | None = None
         self._report: Report | None = None
         self._refuted: list[float] = [math.inf] * channels  # The lags of the last trial that lost.
+        self._settled = False
         self.found = False  # Whether an echo has ever been found.
         self.lost = False  # Whether the path has done harm, and not worked since.
 
     @property
+    def drift(self) -> float:
+        return self._clock.drift if self._clock else self.path.drift
+
+    @property
     def unmodelled(self) -> float:
         """The power of the reference that may be echoing while the path is not yet on it."""
-        unready = self.lost or not self._standby.path
+        if self._settled and not self.lost:
+            return 0.0
         age = self.path.now - self._lookout.since
-        return self._levels.held if unready and age < WARY_SECONDS * self._scales.second else 0.0
+        return self._levels.held if age < WARY_SECONDS * self._scales.second else 0.0
 
     def renumber(self, by: int, follow: bool) -> None:
         """Renumber the reference. With `follow`, the paths go on reading the same samples."""
@@ -99,9 +106,9 @@ class Tracker:
             self._report = None
             self._pursue(report, struggling)
             return True
-        audible = now - self._levels.last_sound < self._scales.reach
+        audible = not self.found or now - self._levels.last_sound < self._scales.reach
         if self._searches and audible and self.score.reduction < CLEAN:
-            self._report = self._lookout.look(signals, now, struggling)
+            self._report = self._lookout.look(now, struggling)
         return self._report is not None
 
     def _assess(self, start: int, now: int) -> bool:
@@ -109,6 +116,7 @@ class Tracker:
         _, desired, errors = self._signals
         self.score.add(energy(desired.row(start, now)), energy(errors.row(start, now)))
         reduction = self.score.reduction
+        self._settled |= reduction > SETTLED
         struggling = self._standby.offer(self.path, reduction)
         if self._standby.path:
             self._confirm()
@@ -125,7 +133,8 @@ class Tracker:
     def _pursue(self, report: Report, struggling: bool) -> None:
         """Look for the known echo where it may have gone. Failing that, learn a new one."""
         scales, now, (channel, sighting, confirmed) = self._scales, self.path.now, report
-        if struggling and (path := self._standby.matched(self._signals, self.path, report)):
+        worth_a_match = struggling and (self.lost or sighting)
+        if worth_a_match and (path := self._standby.matched(self.path, report)):
             path.rewind(self._signals.reference, now - 2 * scales.tick)
             self._trial = Trial(path, scales, 1.0, now)
         elif sighting and (confirmed or not self.found):
@@ -162,6 +171,7 @@ class Tracker:
     def _judge(self, trial: Trial) -> None:
         if trial.is_ahead:
             self.path, self.score, self._trial = trial.path, trial.score, None
+            self.lost &= self.score.reduction < 1
             if self.found:
                 self._on_echo()
             if self._clock:
