@@ -43,3 +43,21 @@ def test_identify_takes_the_common_part_of_two_recordings(capsys):
     printed = capsys.readouterr()
     assert "400 samples and the output 350" in printed.err
     assert "1, 2, 3" in printed.out
+
+
+def test_a_plant_with_poles(capsys, folder):
+    np.savez("lag.npz", u=U, y=lfilter([0, 0.2], [1, -0.9], U))
+    result = run_json(capsys, "identify lag.npz:u lag.npz:y --rate 2 --no-feedback --report r.html")
+    assert (result["holds"], result["filter"]) == (True, None)
+    assert result["denominator"] == pytest.approx([1, -0.9])
+    assert result["time_constants"] == pytest.approx([-0.5 / np.log(0.9)])
+    assert "rises by one unit" in (folder / "r.html").read_text()
+    assert run_json(capsys, "identify lag.npz:u lag.npz:y --poles 0")["denominator"] == [1]
+
+
+def test_two_tables_are_aligned_by_their_time(capsys):
+    time, late = np.arange(400) / 50, np.r_[0, 0, Y[:-2]]
+    np.savetxt("u.csv", np.c_[time, U], "%.9g", ",", header="time,u", comments="")
+    np.savetxt("y.csv", np.c_[time, late][7:], "%.9g", ",", header="time,y", comments="")
+    result = run_json(capsys, "identify u.csv:u y.csv:y")
+    assert (result["delay"], result["samples"]) == (2, 393)

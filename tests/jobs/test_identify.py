@@ -74,6 +74,12 @@ def test_a_complex_plant():
     np.testing.assert_allclose(identify(x, lfilter(plant, 1, x)).weights, plant, atol=1e-6)
 
 
+@pytest.mark.parametrize("delay", [0, 1, 9])
+def test_a_short_response_gets_no_poles(delay):
+    result = identify(X, lfilter(np.r_[np.zeros(delay), 2, 1], 1, X))
+    assert (len(result.poles), result.delay, result.holds) == (0, delay, True)
+
+
 def test_a_bulk_delay_costs_no_taps():
     result = identify(X, lfilter(np.r_[np.zeros(700), PLANT], 1, X) + 0.05 * NOISE)
     assert result.delay == 700
@@ -160,3 +166,12 @@ def test_verdicts(x, y, words):
 def test_refusals(x, y, options, message):
     with pytest.raises(ValueError, match=message):
         identify(x, y, **options)
+
+
+@pytest.mark.parametrize("unit", [1, 1j])
+def test_regress_agrees_with_lstsq_and_drops_the_rows_that_do_not_pay(unit):
+    rows = np.array([1e6 * X, X + unit * OTHER, np.roll(X, 1), np.roll(X, 2)])
+    target = 3 * X - unit * OTHER + 0.1 * NOISE
+    for count, penalty in ((4, 0), (2, 8)):
+        expected = np.linalg.lstsq(rows[:count].T, target)[0]
+        np.testing.assert_allclose(batch.regress(rows, target, penalty), expected, rtol=1e-6)

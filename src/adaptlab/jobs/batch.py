@@ -83,11 +83,16 @@ def regress(rows: Array, target: Array, penalty: float = 0.0) -> Array:
     factor, weights, _ = solve(gram, cross, lower=1)
     if not penalty:
         return np.asarray(weights)
-    gains = abs(scipy.linalg.solve_triangular(factor, cross, lower=True)) ** 2
+    solve = scipy.linalg.blas.get_blas_funcs("trsv", [gram])
+    whitened = solve(factor, cross, lower=1)
+    gains = abs(whitened) ** 2
     energy = np.vdot(target, target).real
-    residuals = np.maximum(energy - np.r_[0, gains.cumsum()], 1e-9 * energy + np.finfo(float).tiny)
+    residuals = np.maximum(
+        energy - np.append(0, gains.cumsum()), 1e-9 * energy + np.finfo(float).tiny
+    )
     count = np.argmin(len(target) * np.log(residuals) + penalty * np.arange(len(residuals)))
-    return regress(rows[:count], target)
+    whitened[count:] = 0  # One factor serves every leading subset of the rows.
+    return np.asarray(solve(factor, whitened, lower=1, trans=2)[:count])
 
 
 def best_window(x: Array, y: Array, taps: int, penalty: float, trim_start: bool) -> Window:

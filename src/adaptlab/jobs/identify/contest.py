@@ -1,12 +1,12 @@
 """The candidate models of one record, and the choice among them."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.jobs import batch, selection
+from adaptlab.jobs import batch, choosing, selection
 from adaptlab.jobs.identify import lags, noise, search
 from adaptlab.jobs.identify.fir import ROUNDING, TRACKING_MARGIN, Fir
 from adaptlab.jobs.identify.rational import Rational
@@ -15,6 +15,10 @@ from adaptlab.jobs.selection import Gain, block_losses
 
 BEHIND = 1.05
 """A ratio of errors, 0.2 dB, that shows in a printed fit."""
+TOLERANCE = 0.01
+"""A smaller share of the error is not worth a larger model."""
+FLEETING = 0.1
+"""Poles within this radius are spent in a few samples, so the model is an impulse response."""
 HOPELESS = 10
 """A ratio of errors that no refit of a model makes up."""
 
@@ -69,12 +73,18 @@ class Contest:
 
     def open_loop(self) -> Candidate:
         """The simplest model that simulates the output as well as any."""
-        models = self._pole_zero(first_lag=0)
+        models = [
+            model
+            for model in self._pole_zero(first_lag=0)
+            if self.poles or model.slowest > FLEETING
+        ]
         rivals = [self._candidate(model) for model in models]
         yardstick = self.losses(self.batch.output).mean()
         if rivals and (self.poles or self.losses(rivals[-1].output).mean() < HOPELESS * yardstick):
+            if self.split > SHORT_STRETCH:
+                rivals[-1] = self._refitted(models[-1], whiten=True)
             # Against a nonlinear plant, allowing for the "noise" spoils the simulation.
-            rivals[-1:] = (self._refitted(models[-1], whiten) for whiten in (True, False))
+            rivals.append(self._refitted(models[-1], whiten=False))
         if not self.poles:
             # Being simple excuses no model that is visibly worse than the plain method.
             limit = BEHIND * yardstick if self.fir.held_out else math.inf
@@ -87,15 +97,15 @@ class Contest:
                 handicap = math.exp(rival.size * math.log(self.fir.rows) / self.fir.rows)
             return handicap * self.losses(rival.output)
 
-        return selection.choose(rivals, losses).winner
+        return selection.choose(rivals, losses, TOLERANCE).winner
 
     def shows_feedback(self, winner: Candidate) -> bool:
         if self.record.at_rest:
             return False
         first = max(winner.delays, default=self.fir.lags.stop)
-        residual = replace(self.record, y=self.record.y - winner.output)[first:]
-        stretch = residual.liveliest(2 * SHORT_STRETCH)
-        return noise.shows_feedback(stretch.x, stretch.y, self._response(winner)[0])
+        span = choosing.liveliest(self.record.x[first:], 2 * SHORT_STRETCH)
+        record, output = self.record[first:][span], winner.output[first:][span]
+        return noise.shows_feedback(record, record.y - output, self._first_lag(winner))
 
     def closed_loop(self, winner: Candidate) -> tuple[Candidate, Gain] | None:
         """The simplest model that predicts the output as well as any, and what the input adds.
@@ -103,9 +113,7 @@ class Contest:
         Under feedback the input carries the noise, so a wrong model can simulate better than the
         true one. None can predict better. Returns None if a long ARX model clearly does.
         """
-        response = self._response(winner)
-        # A controller that answers at once shows as a weight at lag 0 against the plant's sign.
-        first_lag = int(np.vdot(response[0], response[1:].sum(axis=0)).real <= 0)
+        first_lag = self._first_lag(winner)
         if not self.fir.held_out or not (models := self._pole_zero(first_lag)):
             return None
         rivals = [*map(self._candidate, models[:-1]), self._refitted(models[-1], whiten=True)]
@@ -165,7 +173,13 @@ class Contest:
         fits = [self.fir.fit(rows) for rows in spans if rows >= 4 * (self.batch.size + 4)]
         return [Candidate(fit, self.fir.output(fit), recent=True) for fit in fits]
 
-    def _response(self, candidate: Candidate) -> Array:
+    def _first_lag(self, candidate: Candidate) -> int:
+        """1, unless the plant answers at once.
+
+        A controller that does so shows as a weight at lag 0 too, but against the plant's sign.
+        """
         if isinstance(candidate.model, Rational):
-            return candidate.model.impulse_response(len(self.record) // 4)
-        return np.pad(candidate.model.weights, ((self.fir.lags.start, 0), (0, 0)))
+            response = candidate.model.impulse_response(min(len(self.record), SHORT_STRETCH))
+        else:
+            response = np.pad(candidate.model.weights, ((self.fir.lags.start, 0), (0, 0)))
+        return int(np.vdot(response[0], response[1:].sum(axis=0)).real <= 0)

@@ -94,7 +94,7 @@ def _choose_plan(
     (taps, channels), size = yardstick.weights.shape, yardstick.weights.size
     candidates = request.candidates(choosing.affordable(size, len(y)), taps, channels, len(y))
     parameters, passes, start = candidates[0].parameters(), 1, None
-    needs_a_step = "step" in parameters and len(candidates) > 1
+    needs_a_step = candidates[0].speed_parameter == "step" and len(candidates) > 1
     if needs_a_step and request.filter is None:
         start = yardstick.weights  # A long gradient filter would never get there by itself.
     elif needs_a_step:

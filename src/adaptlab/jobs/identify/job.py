@@ -125,8 +125,8 @@ def identify(
         time_constants=model.time_constants() / (rate or 1),
         gain=for_each_input(gain),
         gain_error=None
-        if model.gain_error is None or model.integrates
-        else for_each_input(ratio * model.gain_error),
+        if model.step_errors is None or model.integrates
+        else for_each_input(ratio * model.step_errors[-1]),
         offset=offset.item(),
         balance=for_each_input(balance),
         frequencies=cycles * (rate or 1),

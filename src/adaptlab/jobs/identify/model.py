@@ -11,7 +11,8 @@ from adaptlab.jobs import batch
 from adaptlab.jobs.choosing import power
 from adaptlab.jobs.identify import search
 from adaptlab.jobs.identify.fir import Fir
-from adaptlab.jobs.identify.rational import Rational, gain_errors
+from adaptlab.jobs.identify.fitting import step_errors
+from adaptlab.jobs.identify.rational import Rational
 from adaptlab.jobs.identify.record import Record, excited_part
 
 DIED_OUT = 1e-5
@@ -31,7 +32,8 @@ class Model:
     poles: Array
     gain: Array
     """For an integrator, the rate at which the output grows."""
-    gain_error: Array | None
+    step_errors: Array | None
+    """The standard error of the step response at each lag, for a model with poles."""
     offset: complex
     balance: Array
     delay: int
@@ -72,7 +74,7 @@ def from_weights(weights: Array, fir: Fir, record: Record) -> Model:
         denominator=np.ones(1),
         poles=np.zeros(0),
         gain=gain,
-        gain_error=None,
+        step_errors=None,
         offset=error.mean(),
         balance=0 * gain,
         delay=delay,
@@ -103,7 +105,7 @@ def from_rational(model: Rational, record: Record) -> Model:
         denominator=denominator,
         poles=poles[np.argsort(-abs(poles), kind="stable")],
         gain=model.gain,
-        gain_error=gain_errors(model, search.weighted(model, stretch)),
+        step_errors=step_errors(model, search.weighted(model, stretch), len(weights)),
         offset=offset,
         balance=balance,
         delay=delay,

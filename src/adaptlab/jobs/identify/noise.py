@@ -15,6 +15,8 @@ MOST_LAGS = 32
 ROWS_PER_LAG = 30
 BLOCKS = 48
 """Of the test for feedback. Whitened signals allow short ones, and more make it sharper."""
+CONTROLLER_LAGS = 4
+"""Enough for a PID controller with a sample of delay."""
 FALSE_ALARMS = 1e-3
 """The share of open-loop records in which chance may pass for feedback."""
 NEGLIGIBLE = 1e-4
@@ -47,7 +49,9 @@ def arrivals(record: Record, first: int, last: int) -> tuple[int, ...] | None:
         by_chance = 25 * len(moves) * power(moves) * power(output)  # Five standard deviations.
         if strength.max() <= by_chance:
             return None
-        lags.append(first + int(np.argmax(strength >= max(by_chance, strength.max() / 4))))
+        # The start of the highest peak. An input held for long also has echoes on both sides.
+        before = np.flatnonzero(strength[: strength.argmax()] < max(by_chance, strength.max() / 4))
+        lags.append(first + int(before.max(initial=-1)) + 1)
     return tuple(lags)
 
 
@@ -74,17 +78,18 @@ def long_predictor(record: Record, first_lags: list[int], known: int) -> tuple[A
     return np.concatenate([[1], -weights[:lags]]), past[0] - weights @ rows
 
 
-def shows_feedback(x: Array, residual: Array, direct: Array) -> bool:
-    """Whether an input reacts to the noise, as a controller's output does.
+def shows_feedback(record: Record, residual: Array, first_lag: int) -> bool:
+    """Whether an input reacts to the output, as a controller's does.
 
-    `residual` is that of a model which assumes no feedback, and `direct` its weights at lag 0.
+    `residual` is that of a model which assumes no feedback. If the plant takes `first_lag` = 1
+    sample to answer, the controller may answer at once.
     """
-    if lag_count(len(x)) < 4 or power(residual) < NEGLIGIBLE:
+    if lag_count(len(record)) < CONTROLLER_LAGS or power(residual) < NEGLIGIBLE:
         return False
     noise = _innovations(residual)
-    for channel, weight in zip(x.T, direct, strict=True):
-        moves = _innovations(channel)
-        reacts = _foretells(noise, moves) or _is_false_direct_term(weight, noise, moves)
+    for x in record.x.T:
+        moves = _innovations(x)
+        reacts = _foretells(noise, moves) or _obeys_a_control_law(x, record.y, 1 - first_lag)
         if reacts and not _repeats(moves):
             return True
     return False
@@ -102,21 +107,25 @@ def _foretells(noise: Array, moves: Array) -> bool:
     return bool((abs(products.mean(axis=1)) > limit * error).any())
 
 
-def _is_false_direct_term(weight: complex, noise: Array, moves: Array) -> bool:
-    """Whether the output fails to follow the input at once just when the input moves most.
+def _obeys_a_control_law(x: Array, y: Array, delay: int) -> bool:
+    """Whether the output tells the input far better on most samples than on all of them.
 
-    A controller that answers within the sample looks like a weight at lag 0. But the largest moves
-    come from its set point, and there the residual takes that weight back.
+    So it does between a set point's changes. Sims's test misses that if the set point has the
+    spectrum of the noise.
     """
-    order = np.argsort(-abs(moves))
-    energy = np.cumsum(abs(moves[order]) ** 2)
-    largest, others = np.split(order, [np.searchsorted(energy, energy[-1] / 2) + 1])
-    large, small = (regress(moves[None, part], noise[part])[0] for part in (largest, others))
-    is_clear = abs(large) * np.linalg.norm(moves[largest]) > 5 * math.sqrt(power(noise))
-    # Even a hard limiter keeps 0.64 of its weight on the largest moves of Gaussian input.
-    return bool(
-        is_clear and abs(weight + large) < abs(weight) / 3 and abs(weight + small) > abs(weight)
-    )
+    own, output = _lagged(x, CONTROLLER_LAGS), _lagged(y, CONTROLLER_LAGS)
+    alone = np.concatenate([own[1:], np.ones_like(own[:1])])
+    most = 7 * own.shape[1] // 10
+
+    def trimmed_share(rows: Array) -> float:
+        error = own[0] - regress(rows, own[0]) @ rows
+        overall = power(error)
+        for _ in range(3):
+            kept = np.argpartition(abs(error), most)[:most]
+            error = own[0] - regress(rows[:, kept], own[0, kept]) @ rows
+        return (power(error[kept]) + 1e-9) / (overall + 1e-9)
+
+    return 10 * trimmed_share(np.concatenate([alone, output[delay:]])) < trimmed_share(alone)
 
 
 def _repeats(moves: Array) -> bool:
@@ -138,4 +147,4 @@ def _innovations(signal: Array) -> Array:
 
 def _lagged(signal: Array, lags: int) -> Array:
     """Row k is the signal delayed by k samples, from sample `lags - 1` on."""
-    return np.ascontiguousarray(sliding_window_view(signal, len(signal) - lags + 1)[::-1])
+    return np.array([signal[lags - 1 - lag : len(signal) - lag] for lag in range(lags)])

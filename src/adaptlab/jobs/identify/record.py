@@ -56,7 +56,7 @@ def held_out(x: Array, needed: int) -> int:
     early, late = x[:-count], x[-count:]
     if (early == x[0]).all(axis=0).any() or (late == x[-1]).all():
         return 0
-    segment = min(count, 128)
+    segment = min(len(early), len(late), 128)
     learned, tested = _spectrum(early, segment), _spectrum(late, segment)
     return 0 if tested[tested > 1000 * learned].sum() > 0.3 * tested.sum() else count
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.jobs.identify import noise
-from adaptlab.jobs.identify.rational import EXACT, Rational, Structure, fit
+from adaptlab.jobs.identify.fitting import fit
+from adaptlab.jobs.identify.rational import EXACT, Rational, Structure
 from adaptlab.jobs.identify.record import SHORT_STRETCH, Record
 
 ORDERS = (1, 2, 3, 4, 6, 8, 12)
@@ -44,7 +45,7 @@ def candidates(record: Record, guess: int, limits: Limits) -> list[Rational]:
         stretch = record.liveliest(length)
         models = _search(stretch, guess, limits)
         # Fewer than eight time constants leave a pole, and so the gain, poorly known.
-        is_slow = models[-1].structure.integrators or _slowest(models[-1]) > 1 - 8 / length
+        is_slow = models[-1].slowest > 1 - 8 / length
         if not is_slow or length >= min(len(record), LONG_STRETCH):
             return models
         length = min(8 * length, LONG_STRETCH)
@@ -98,7 +99,7 @@ def _search(record: Record, guess: int, limits: Limits) -> list[Rational]:
                 start = _fresh(unfiltered, order, anchor)
                 model = min(model, fit(record, start.structure, start.free_poles), key=_RESIDUAL)
         if not models or model.criterion(len(record)) < models[-1].criterion(len(record)):
-            model = _with_best_delays(model, record, limits) if order > 1 or last == 1 else model
+            model = _with_best_delays(model, record, limits) if order > 1 else model
             models.append(model)
             failures = 0
         else:
@@ -107,11 +108,20 @@ def _search(record: Record, guess: int, limits: Limits) -> list[Rational]:
         is_done = failures == 2 or model.residual < EXACT or model.structure.size >= limits.size
         if is_done and not limits.order:
             break
-    if limits.order:
-        return [_trimmed(model, record)]
-    best = models.pop()
-    best = _trimmed(best if models else _with_best_delays(best, record, limits), record)
-    return [*(model for model in models if model.structure.size < best.structure.size), best]
+    *simpler, best = [model] if limits.order else models
+    if best.structure.order == 1:
+        best = _with_best_delays(best, record, limits)
+    # The long model's filter can hide a slow pole, and an unfiltered fit can follow a drift.
+    # Whichever predicts better has the residual that gives a fair filter.
+    starts = (best, fit(unfiltered, best.structure, best.free_poles))
+    records = [weighted(start, unfiltered) for start in starts]
+    fits = [
+        fit(record, best.structure, start.free_poles)
+        for record, start in zip(records, starts, strict=True)
+    ]
+    better = int(fits[1].residual < fits[0].residual)
+    best = _trimmed(fits[better], records[better], limits.first_lag)
+    return [*(model for model in simpler if model.structure.size < best.structure.size), best]
 
 
 def _fresh(record: Record, order: int, delays: tuple[int, ...]) -> Rational:
@@ -143,27 +153,24 @@ def _with_best_delays(model: Rational, record: Record, limits: Limits) -> Ration
     return model
 
 
-def _trimmed(model: Rational, record: Record) -> Rational:
+def _trimmed(model: Rational, record: Record, first_lag: int) -> Rational:
     """The model without the parameters that do not pay their way."""
-    for structure, poles in _simpler(model, len(record)):
+    for structure, poles in _simpler(model, len(record), first_lag):
         trial = fit(
             record, structure, poles, goal=model.residual * len(record) ** (1 / len(record))
         )
         if trial.criterion(len(record)) < model.criterion(len(record)):
-            return _trimmed(trial, record)
+            return _trimmed(trial, record, first_lag)
     return model
 
 
-def _simpler(model: Rational, samples: int) -> Iterator[tuple[Structure, Array]]:
+def _simpler(model: Rational, samples: int, first_lag: int) -> Iterator[tuple[Structure, Array]]:
     structure, poles = model.structure, model.free_poles
     nearest = np.argsort(abs(poles - 1))
     if len(poles) and abs(poles[nearest[0]] - 1) < 4 / samples:
         yield replace(structure, integrators=structure.integrators + 1), poles[nearest[1:]]
     if structure.terms > 1:
-        shorter = replace(structure, terms=structure.terms - 1)
-        yield replace(shorter, delays=tuple(delay + 1 for delay in structure.delays)), poles
-        yield shorter, poles
-
-
-def _slowest(model: Rational) -> float:
-    return float(abs(model.free_poles).max(initial=0))
+        for shift in (1, 0, -1):
+            delays = tuple(max(delay + shift, first_lag) for delay in structure.delays)
+            if not shift or delays != structure.delays:
+                yield replace(structure, terms=structure.terms - 1, delays=delays), poles

@@ -1,5 +1,6 @@
 """Whether a model can be trusted, and if not, the first reason why."""
 
+import math
 from dataclasses import dataclass
 
 from adaptlab.checks import Array
@@ -16,7 +17,7 @@ POOR_FIT_DB = 6.0
 BEHIND_DB = 1.0
 """A rival that is better by less says nothing against a model."""
 UNCERTAIN = 0.1
-"""The standard error of a gain, as a share of the largest response to a step."""
+"""The standard error of a step response over half the record, as a share of its size."""
 NEGLIGIBLE = 1e-5
 """Nor does one that removes an error below this share of the output's power."""
 
@@ -138,12 +139,13 @@ def _poor_fit(evidence: Evidence) -> str | None:
 
 def _uncertain(evidence: Evidence) -> str | None:
     model = evidence.model
-    if model.gain_error is None:
+    if model.step_errors is None:
         return None
-    size = abs(model.gain if model.integrates else model.weights.cumsum(axis=0)).max()
-    if (share := model.gain_error.max() / size) > UNCERTAIN:
+    span = slice(len(evidence.contest.record) // 2)
+    share = math.sqrt(power(model.step_errors[span]) / power(model.weights[span].cumsum(axis=0)))
+    if share > UNCERTAIN:
         return (
-            f"The gain is uncertain by {share:.0%} of the step response. Record for longer, or "
-            "move the input further and more slowly."
+            f"The step response is uncertain by {share:.0%}. Record for longer, or move the input "
+            "further and more slowly."
         )
     return None
