@@ -29,3 +29,13 @@ def test_predict(capsys, folder):
     assert (len(predicted), rate, len(result["forecast"])) == (400, 8000, 2)
     assert np.mean((Y / 20 - predicted)[200:] ** 2) == pytest.approx(result["mse"], rel=1e-4)
     assert (folder / "r.html").read_text().count("<audio") == 3
+
+
+def test_a_season_and_the_tables_time_come_through(capsys, folder):
+    table = np.c_[100 + np.arange(60) / 2, np.tile(U[:6], 10) + 0.01 * U[-60:]]
+    np.savetxt("a.csv", table, "%.9g", ",", header="time,x", comments="")
+    result = run_json(capsys, "predict a.csv:x -k 6 --season 6 -o b.csv --report r.html")
+    assert result["forecast"] == pytest.approx(U[:6], abs=0.05)
+    assert np.all(np.less(result["lower"], result["upper"]))
+    np.testing.assert_allclose(np.loadtxt("b.csv", delimiter=",", skiprows=1)[:, 0], table[:, 0])
+    assert "same as last season" in (folder / "r.html").read_text()

@@ -1,7 +1,6 @@
-"""How a job picks its filter: it tries a few on the data, scaled to unit power."""
+"""What jobs share: the filters that are worth a trial, and signals scaled to unit power."""
 
 import math
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.checks import Array
-from adaptlab.filters import FILTERS, DivergenceError, Filter, Stream
+from adaptlab.filters import FILTERS, Filter, Stream
 
 STEP_SHARES = (1 / 300, 1 / 100, 1 / 30, 1 / 10, 1 / 3, 1.0)
 """Of the filter's safe step. Like the memories, the calmest comes first."""
@@ -56,37 +55,18 @@ class Request:
     def candidates(self, default: str, taps: int, channels: int, samples: int) -> list[Filter]:
         """The filter asked for, or else `default`, at each speed that is worth a trial."""
         base = self._built(default, taps).replace(**self._fixed)
-        parameters, size = base.parameters(), taps * channels
-        if self._fixed or (
-            isinstance(self.filter, Filter) and parameters.get("step", 0) is not None
-        ):
+        speed, size = base.speed_parameter, taps * channels
+        lacks_a_step = speed == "step" and base.parameters()[speed] is None
+        if self._fixed or (isinstance(self.filter, Filter) and not lacks_a_step):
             return [base]
-        if "step" in parameters:
+        if speed == "step":
             safe = base.safe_step(size)
             return [base.replace(step=float(f"{share * safe:.1g}")) for share in STEP_SHARES]
-        if "forgetting" in parameters:
+        if speed == "forgetting":
             memories = [float(f"{count * size:.1g}") for count in MEMORIES_PER_WEIGHT]
             factors = [round(1 - 1 / m, 10) for m in memories if 20 <= m < samples / 2]
             return [base.replace(forgetting=factor) for factor in (1.0, *factors)]
         return [base]
-
-
-def best(
-    candidates: Iterable[Filter], error_of: Callable[[Filter], float], margin: float
-) -> Filter:
-    """The one with the least error. A later one must win by the factor `margin`."""
-    first, *others = candidates
-    if not others:
-        return first
-    winner, least = first, math.inf
-    for candidate in (first, *others):
-        try:
-            error = error_of(candidate)
-        except DivergenceError:
-            continue
-        if error * margin < least:
-            winner, least = candidate, error
-    return winner
 
 
 def affordable(size: int, samples: int) -> str:

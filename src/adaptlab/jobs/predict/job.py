@@ -1,5 +1,7 @@
 """The steps of `predict`, its intervals and its verdict."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
@@ -10,12 +12,15 @@ from adaptlab.filters import Filter
 from adaptlab.jobs import choosing, selection
 from adaptlab.jobs.choosing import Request, power
 from adaptlab.jobs.predict import enhancer, methods, seasons
-from adaptlab.jobs.predict.methods import TRIAL_SAMPLES, Method
+from adaptlab.jobs.predict.methods import Method
 from adaptlab.jobs.predict.result import Prediction
 
 ENHANCER_DELAY = 32
 RECENT_ERRORS = 200
 """Independent errors enough to know an interval's width within 5%, and few enough to be current."""
+EXACT_HORIZONS = 16
+"""Further ahead, horizons within a sixteenth of each other share a run, which bounds the time."""
+RERUN_SAMPLES = 4000
 CONSTANT, LAST, LAST_SEASON = "a constant", '"same as last"', '"same as last season"'
 
 
@@ -104,9 +109,8 @@ def predict(
         lower, upper = forecast - margin, forecast + margin
 
     error = x - extended[:samples]
-    simple = {CONSTANT: Method(), LAST: Method(1)} | (
-        {LAST_SEASON: Method(season)} if season else {}
-    )
+    simple = {LAST_SEASON: Method(season)} if season else {}
+    simple |= {LAST: Method(1), CONSTANT: Method()}
     rivals = {
         name: (x - each.predict(x, ahead)[0][:samples])[half:] for name, each in simple.items()
     }
@@ -156,19 +160,23 @@ def _checked_season(
 def _forecast(method: Method, x: Array, extended: Array) -> tuple[Array, Array]:
     """The samples after the end, and half the width of a 95% interval for each.
 
-    Near samples are foreseen better than far ones, so the method is run again for 1, 2, 4… ahead.
+    Near samples are foreseen better than far ones, so the method is run again for nearer horizons.
     """
-    ahead = len(extended) - len(x)
-    forecast, margin = np.empty(ahead, x.dtype), np.empty(ahead)
-    for horizon in [ahead, *(2**k for k in reversed(range((ahead - 1).bit_length())))]:
-        if horizon < ahead:
-            x = x[-max(TRIAL_SAMPLES, 20 * (method.size + horizon)) :]
-            extended = method.predict(x, horizon)[0]
-        # Errors that overlap in time are alike, so only one in `horizon` counts as independent.
-        errors = (x - extended[: len(x)])[len(x) // 2 :][-RECENT_ERRORS * horizon :]
-        spread = stdtrit(max(len(errors) / horizon, 2), 0.975) * power(errors) ** 0.5
-        forecast[:horizon], margin[:horizon] = extended[len(x) :], spread
+    horizon = len(extended) - len(x)
+    forecast, margin = extended[len(x) :].copy(), np.full(horizon, _margin(x, extended))
+    while horizon := horizon - 1 - horizon // EXACT_HORIZONS:
+        x = x[-max(RERUN_SAMPLES, 20 * (method.size + horizon)) :]
+        extended = method.predict(x, horizon)[0]
+        if (nearer := _margin(x, extended)) < margin[0]:
+            forecast[:horizon], margin[:horizon] = extended[len(x) :], nearer
     return forecast, margin
+
+
+def _margin(x: Array, extended: Array) -> float:
+    """Errors that overlap in time are alike, so only one in each horizon counts as independent."""
+    horizon = len(extended) - len(x)
+    errors = (x - extended[: len(x)])[len(x) // 2 :][-RECENT_ERRORS * horizon :]
+    return float(stdtrit(max(len(errors) / horizon, 2), 0.975)) * math.sqrt(power(errors))
 
 
 def _verdict(error: Array, rivals: dict[str, Array], ahead: int, enhance: bool) -> tuple[bool, str]:

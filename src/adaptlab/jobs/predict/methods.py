@@ -170,10 +170,13 @@ def _with_filters(
     lengths, is_useful = [request.taps or 1], False
     if not request.taps and reach >= 2:
         window = batch.best_window(rest[:-ahead, None], rest[ahead:], reach, 2.0, trim_start=False)
-        lengths = [min(window.stop, most) for most in (LONGEST, 32, 8)]
+        lengths = [min(window.stop, most) for most in (8, 32, LONGEST)]
+        if samples <= SHORT:  # Too few errors to tell the lengths apart, so the criterion leads.
+            lengths.reverse()
         unaided = power(rest[ahead + reach - 1 :] + base.drift * first / base.scale)
-        # Errors `ahead` samples out overlap, which makes chance that many times as strong.
-        is_useful = window.score + 3 * ahead / len(rest) < math.log(unaided + ROUNDING)
+        # Errors that look several steps ahead overlap, which makes chance that much stronger.
+        overlap = math.ceil(ahead / max(base.season, 1))
+        is_useful = window.score + 3 * overlap / len(rest) < math.log(unaided + ROUNDING)
     return [
         replace(base, filter=each)
         for taps in dict.fromkeys(lengths)

@@ -48,7 +48,9 @@ def find(x: Array) -> int:
         late = (error[len(x) // 2 :] for error in errors)
         return min((selection.block_losses(each - each.mean()) for each in late), key=np.mean)
 
-    return selection.choose(lengths, losses).winner
+    # A multiple of the season was picked for its luck, so it must win by more than luck gives.
+    luck = math.expm1(DEVIATIONS / math.sqrt(len(x) / 2))
+    return selection.choose(lengths, losses, tolerance=luck).winner
 
 
 def _likely(x: Array) -> list[int]:
@@ -58,7 +60,9 @@ def _likely(x: Array) -> list[int]:
     energy = np.concatenate([[0], np.cumsum(abs(x) ** 2)])
     overlap = energy[len(x) - lags] + energy[-1] - energy[lags]
     correlation = 2 * products / (overlap + np.finfo(float).tiny)
-    by_chance = np.maximum(np.tanh(DEVIATIONS / np.sqrt(len(x) - lags)), LEAST_CORRELATION)
+    # Bartlett: neighbours that are alike count as fewer samples.
+    independent = (len(x) - lags) / np.maximum(2 * np.cumsum(correlation**2)[lags // 2] - 1, 1)
+    by_chance = np.maximum(np.tanh(DEVIATIONS / np.sqrt(independent)), LEAST_CORRELATION)
     # A smooth signal is like itself at any lag, so a peak must also stand out from its valleys.
     peaks = scipy.signal.find_peaks(correlation, by_chance, prominence=LEAST_CORRELATION)[0]
     peaks = peaks[peaks <= len(x) // 2]

@@ -1,0 +1,118 @@
+"""Short records: seasons, the simple methods, and the intervals."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.signal import lfilter
+
+from adaptlab.jobs.predict import predict, seasons
+
+NOISE = np.random.default_rng(0).normal(size=3000)
+
+
+def pattern(rng):
+    season = int(rng.choice([5, 7, 12, 24]))
+    return np.tile(rng.uniform(0, 6, season), rng.integers(8, 13)), season
+
+
+def steady(rng):
+    x, season = pattern(rng)
+    return x + 0.25 * rng.normal(size=len(x)), season
+
+
+def growing(rng):
+    x, season = steady(rng)
+    return x + rng.uniform(0.5, 2) * np.arange(len(x)) / season, season
+
+
+def wandering(rng):
+    x, season = pattern(rng)
+    return x + 0.2 * rng.normal(size=len(x)).cumsum(), season
+
+
+def visitors_with_closed_days(rng):
+    """Counts, whose noise follows their level, with one day a week that is always zero."""
+    rates = rng.permutation([0, *rng.uniform(20, 200, 6)])
+    return rng.poisson(np.tile(rates, rng.integers(7, 15))), 7
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("family", [steady, growing, wandering, visitors_with_closed_days])
+def test_it_keeps_within_a_decibel_of_the_seasonal_repeat(family, seed):
+    x, season = family(np.random.default_rng(seed))
+    result, half = predict(x), len(x) // 2
+    by_hand = np.mean((x[half:] - x[half - season : -season]) ** 2)
+    assert (result.season, result.seasonal_mse) == (season, pytest.approx(by_hand))
+    assert np.mean((x - result.predicted)[half:] ** 2) < 1.26 * by_hand
+
+
+@settings(derandomize=True, max_examples=30, deadline=None, database=None)
+@given(st.integers(1, 9), st.sampled_from([0, 0.7, 1]), st.integers(1, 20))
+def test_the_seasonal_average_agrees_with_a_loop(season, forgetting, ahead):
+    x = NOISE[:40]
+    for n, value in enumerate(seasons.average(x, season, forgetting, ahead)):
+        earlier = [x[k] for k in range(n, -1, -season) if k <= n - ahead]
+        weights = float(forgetting) ** np.arange(len(earlier))
+        assert value == pytest.approx(np.average(earlier, weights=weights) if earlier else 0)
+
+
+@pytest.mark.parametrize("ahead", [1, 3, 9])
+@pytest.mark.parametrize("family", [growing, wandering])
+def test_choosing_again_lets_no_future_in(family, ahead):
+    x, _ = family(np.random.default_rng(1))
+    plain = predict(x, ahead=ahead).predicted
+    for change in range(len(x) // 2, len(x) - ahead, 5):
+        other = predict(np.r_[x[:change], 50 * NOISE[change : len(x)]], ahead=ahead).predicted
+        np.testing.assert_allclose(other[: change + ahead], plain[: change + ahead], atol=1e-9)
+
+
+def test_three_seasons_are_enough_for_the_forecast():
+    year = np.random.default_rng(0).uniform(0, 10, 12)
+    result = predict(np.tile(year, 3) + 0.1 * NOISE[:36], ahead=12)
+    np.testing.assert_allclose(result.forecast, year, atol=0.4)
+
+
+def test_a_season_longer_than_any_filter():
+    x = np.resize(NOISE[-300:], 3000) + 0.1 * np.roll(NOISE, 1234)
+    result = predict(x)
+    assert result.season == 300
+    assert result.mse < 1.3 * 0.1**2
+
+
+def test_noise_and_resonances_have_no_season():
+    noises = np.random.default_rng(1).normal(size=(100, 200))
+    for signals in (noises, lfilter([1], [1, -1.5, 0.8], noises), noises.cumsum(axis=1)):
+        assert np.count_nonzero([seasons.find(x) for x in signals]) <= 10
+
+
+def test_the_season_can_be_given_or_ruled_out():
+    x, season = steady(np.random.default_rng(0))
+    assert predict(x, season=2 * season).season == 2 * season
+    assert predict(x, season=0).seasonal_mse is None
+    assert predict(x, season=season, taps=2).filter.taps == 2
+    with pytest.raises(ValueError, match="a season of 500 needs at least 1002"):
+        predict(x, season=500)
+
+
+def test_each_sample_of_the_forecast_has_the_interval_of_its_own_horizon():
+    result = predict(lfilter([1], [1, -0.9], NOISE), ahead=8)
+    spreads = np.sqrt(np.cumsum(0.81 ** np.arange(8)))
+    margins = result.upper - result.forecast
+    # Each comes from about 200 independent errors, so has a standard error of 5%.
+    np.testing.assert_allclose(margins[[0, 1, 3, 7]], 1.96 * spreads[[0, 1, 3, 7]], rtol=0.15)
+
+
+def test_the_intervals_cover_95_percent():
+    inside = []
+    for rng in map(np.random.default_rng, range(100)):
+        x, _ = steady(rng)
+        result = predict(x[:-4], ahead=4)
+        inside.append((result.lower < x[-4:]) & (x[-4:] < result.upper))
+    assert np.mean(inside) == pytest.approx(0.95, abs=3 * np.sqrt(0.95 * 0.05 / 400))
+
+
+def test_it_claims_a_gain_only_where_there_is_one():
+    walks = np.random.default_rng(2).normal(size=(30, 120)).cumsum(axis=1)
+    assert sum(predict(walk, ahead=3).beats_baselines for walk in walks) <= 2
+    assert predict(lfilter([1], [1, -1.5, 0.8], NOISE[:300])).beats_baselines
