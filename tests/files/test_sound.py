@@ -74,6 +74,13 @@ def test_a_misnamed_file_is_read_for_what_it_is(tmp_path):
     assert np.array_equal(read_signal(f"{path.rename(tmp_path / 'a.wav')}:1").samples, expected)
 
 
+def test_joined_mp3_files_are_read_whole(tmp_path, capsys):
+    path = encode(tmp_path / "joined.mp3", "libmp3lame")
+    path.write_bytes(path.read_bytes() * 2)
+    assert 0 <= len(read_signal(f"{path}:1")) - 2 * len(TONES) < 4 * 1152
+    assert "joins recordings" in capsys.readouterr().err
+
+
 def test_lost_packets_become_silence(tmp_path, capsys):
     samples = read_signal(
         f"{encode(tmp_path / 'lost.webm', 'libopus', skip=range(20, 40))}:1"

@@ -38,7 +38,7 @@ def decode(path: Path, spool: IO[bytes], length: Length) -> tuple[Frames, Length
             )
         track = container.streams.audio[0]
         damaged: list[bool] = []
-        decoded = _decoded(container, track, damaged)
+        decoded = _decoded(container, track, path.name, damaged)
         if (first := next(decoded, None)) is None:
             raise ValueError("it holds no signal: there are no samples")
         rate, channels = first.sample_rate, len(first.layout.channels)
@@ -68,14 +68,17 @@ def decode(path: Path, spool: IO[bytes], length: Length) -> tuple[Frames, Length
     return raw_frames(spool, f"f{bits}x{channels}", path.name, rate, length=count), length
 
 
-def _decoded(container: Any, track: Any, damaged: list[bool]) -> Iterator[Any]:
-    """A bad packet at the end is a cut, and is added to `damaged`. Any other is an error."""
+def _decoded(container: Any, track: Any, name: str, damaged: list[bool]) -> Iterator[Any]:
+    """A bad packet at the end is a cut, and is added to `damaged`. Elsewhere, only a tag passes."""
     last = None
     for packet in container.demux(track):
         try:
             frames = packet.decode()
         except av.InvalidDataError:
-            damaged += [True] * (last is not None)
+            if last is not None and bytes(packet).startswith((b"ID3", b"TAG")):
+                say_once(f"{name} joins recordings at {last:.3g} s, where a frame may be lost")
+            elif last is not None:
+                damaged.append(True)
             continue
         if damaged and frames and packet.size:
             raise ValueError(f"it is damaged after {last:.3g} s")
