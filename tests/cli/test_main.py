@@ -59,6 +59,17 @@ def test_a_refusal_is_one_line_and_writes_nothing(capsys, folder, line, words):
     assert [path.name for path in folder.iterdir()] == ["a.csv"]
 
 
+def test_two_clocks_are_aligned_and_the_output_keeps_its_own(capsys):
+    times = 100 + np.arange(400) / 50
+    for name, rows in {"u.csv": np.c_[times, U], "y.csv": np.c_[times, Y][7:]}.items():
+        np.savetxt(name, rows, "%.9g", ",", header="Time (s),v", comments="")
+    assert main(["identify", "u.csv", "y.csv", "--taps", "4", "-o", "response.csv"]) == 0
+    assert "aligned by time" in capsys.readouterr().err
+    assert files.read_signal("response.csv").samples[:3] == pytest.approx([1, 2, 3], abs=1e-3)
+    assert main(["predict", "y.csv", "--taps", "2", "-o", "next.csv"]) == 0
+    assert files.read_signal("next.csv").time.values == pytest.approx(times[7:], abs=1e-9)
+
+
 def test_an_end_of_file_is_not_taken_for_ctrl_c(monkeypatch, capsys):
     def fail(*arguments, **options):
         raise EOFError("ran out of input")
