@@ -1,11 +1,14 @@
 """A user's rule gets everything that a built-in one does, and clear errors."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
-from filters.catalogue import PLANT, system
+from filters.catalogue import PLANT, regressors, system
+from scipy.signal import lfilter
 
 import adaptlab as al
-from adaptlab.rules import RuleError, add_conjugate, dot, energy
+from adaptlab.rules import RuleError, add_conjugate, dot
 
 SCENARIO = al.Scenario(al.AR([0.5]), PLANT, noise=1e-3)
 
@@ -48,17 +51,113 @@ def test_redefining_it_in_a_notebook_takes_effect():
         assert notebook["Cell"](1).run([1.0], [1.0]).error[0] == gain
 
 
-class Branching(Mine):
+class ZeroAttracting(al.Filter):
+    step: float = 0.05
+
     def update(self, state, x, desired):
-        if energy(x) > 1:  # The culprit.
-            return desired
-        return 0 * desired
+        error = desired - x @ state.weights
+        state.weights += self.step * error * np.conj(x) - 1e-4 * np.sign(state.weights)
+        return error
 
 
-class Allocating(Mine):
+class Combination(al.Filter):
+    def start(self):
+        return {"fast": np.zeros(self.taps), "slow": np.zeros(self.taps), "a": 0}
+
     def update(self, state, x, desired):
-        add_conjugate(state.weights, desired, 2 * x)  # The culprit.
-        return desired
+        share = 1 / (1 + np.exp(-state.a))
+        quick, calm = state.fast @ x, np.dot(state.slow, x)
+        error = desired - (share * quick + (1 - share) * calm)
+        state.fast = state.fast + 0.1 * (desired - quick) * x
+        state.slow[:] += 0.01 * (desired - calm) * x
+        state.a = np.clip(state.a + 10 * error * (quick - calm) * share * (1 - share), -4, 4)
+        return error
+
+
+class MEstimate(al.Filter):
+    step: float = 0.05
+
+    def start(self):
+        return {"recent": [1] * 9, "rejected": 0}
+
+    def update(self, state, x, desired):
+        error = desired - state.weights @ x
+        state.recent = np.roll(state.recent, 1)
+        state.recent[0] = error**2
+        if abs(error) < 2.576 * np.sqrt(1.483 * np.median(state.recent)):
+            state.weights += self.step * error * x
+        else:
+            state.rejected += 1
+        return error
+
+
+class Projection(al.Filter):
+    step: float = 0.2
+    linear = True
+    scaled_state = ("d",)
+
+    def start(self):
+        return {"X": self.zeros(2, self.taps), "d": self.zeros(2)}
+
+    def update(self, state, x, desired):
+        state.X[1:], state.d[1:] = state.X[:-1], state.d[:-1]
+        state.X[0], state.d[0] = x, desired
+        errors = state.d - state.X @ state.weights
+        gram = state.X @ state.X.conj().T + 0.1 * np.eye(2)
+        state.weights += self.step * state.X.conj().T @ np.linalg.solve(gram, errors)
+        return errors[0]
+
+
+def plain_loop(filter, rows, desired):
+    """The rule's own Python, on nothing but NumPy."""
+    start = {"weights": np.zeros(filter.taps)} | filter.start()
+    state = SimpleNamespace(**{name: 1.0 * np.array(value) for name, value in start.items()})
+    return np.array([filter.update(state, *sample) for sample in zip(rows, desired, strict=True)])
+
+
+@pytest.mark.parametrize("rule", [ZeroAttracting, Combination, MEstimate, Projection])
+def test_a_rule_written_for_numpy_matches_a_plain_loop_in_streams_and_in_studies(rule, capsys):
+    filter, (x, d) = rule(4), system(400)
+    np.testing.assert_allclose(
+        filter.run(x, d).error, plain_loop(filter, regressors(x, 4), d), atol=1e-9
+    )
+
+    rng, runs, steps = np.random.default_rng(0), 150, 120
+    lines = [regressors(rng.normal(size=steps + 3), 4)[3:] for _ in range(runs)]
+    squares = (
+        np.array(
+            [
+                plain_loop(filter, rows, rows @ PLANT + 0.03 * rng.normal(size=steps))
+                for rows in lines
+            ]
+        )
+        ** 2
+    )
+    scenario = al.Scenario(al.White(), PLANT, noise=0.03**2)
+    curve = al.learning_curve(filter, scenario, steps, 3000, method="ensemble", rng=0)
+    expected = squares.reshape(runs, 6, -1).mean(axis=2)
+    gap = curve.mse.reshape(6, -1).mean(axis=1) - expected.mean(axis=0)
+    assert all(abs(gap) < 4.5 * expected.std(axis=0) / np.sqrt(runs))
+    notice = capsys.readouterr().err
+    assert f"{rule.__name__} is simulated one run at a time" in notice
+    assert "test_rules.py, line" in notice
+
+
+class Branching(al.LMS):
+    def influence(self, state, error):
+        if abs(error) > 1e9:
+            return 0 * error
+        return error
+
+
+def test_one_run_at_a_time_meets_the_same_runs_as_lanes_and_names_the_cause(capsys):
+    scenario = al.Scenario(al.AR([0.5]), 1j * PLANT, noise=1e-3)
+    slow, quick = (
+        al.learning_curve(f(4, 0.1), scenario, 40, 50, method="ensemble", rng=0)
+        for f in (Branching, al.LMS)
+    )
+    np.testing.assert_allclose(slow.mse, quick.mse, rtol=1e-9)
+    assert "`if abs(error) > 1e9:`" in capsys.readouterr().err
 
 
 class Forgetful(Mine):
@@ -66,17 +165,99 @@ class Forgetful(Mine):
         return desired - state.last  # The culprit.
 
 
+class Undeclared(Mine):
+    def update(self, state, x, desired):
+        state.last = desired  # The culprit.
+        return desired
+
+
+class Foreign(Mine):
+    def update(self, state, x, desired):
+        return desired - np.polyfit(x, x, 1)[0]  # The culprit.
+
+
+class Overrunning(Mine):
+    def update(self, state, x, desired):
+        state.weights[len(x)] += desired  # The culprit.
+        return desired
+
+
+class Counting(Mine):
+    def start(self):
+        return {"log": np.zeros(37), "count": 0}
+
+    def update(self, state, x, desired):
+        state.log[state.count] = desired  # The culprit.
+        state.count += 1
+        return desired
+
+
+class Unequal(Mine):
+    def update(self, state, x, desired):
+        return desired - dot(state.weights, x[1:])  # The culprit.
+
+
 @pytest.mark.parametrize(
-    ("rule", "hint"),
-    [(Branching, "where"), (Allocating, "cannot allocate"), (Forgetful, r"declared in start")],
+    ("rule", "cause"),
+    [
+        (Forgetful, "last is unknown. State must be declared in start"),
+        (Undeclared, "last is unknown"),
+        (Foreign, "polyfit"),
+        (Overrunning, "index 4 is out of bounds"),
+        (Counting, "at sample 37(.|\n)*index 37 is out of bounds"),
+        (Unequal, "size 3 is different from 4"),
+    ],
 )
-def test_a_rule_that_cannot_compile_is_shown_its_line(rule, hint):
-    with pytest.raises(RuleError, match=hint) as caught:
-        al.learning_curve(rule(4, 0.1), SCENARIO, 10, 16)
-    place, line, *rest = str(caught.value).splitlines()
-    assert "test_rules.py, line" in place
-    assert line.endswith("# The culprit.")
-    assert len(rest) < 5
+def test_a_faulty_rule_is_shown_its_line_and_the_cause(rule, cause):
+    attempts = [lambda: rule(4, 0.1).run(*system(100))]
+    if rule in (Forgetful, Counting):
+        attempts.append(lambda: al.learning_curve(rule(4, 0.1), SCENARIO, 100, 16))
+    for attempt in attempts:
+        with pytest.raises(RuleError, match=cause) as caught:
+            attempt()
+        place, line, _ = str(caught.value).splitlines()
+        assert "test_rules.py, line" in place
+        assert line.endswith("# The culprit.")
+
+
+class Recursive(al.Filter):
+    """Output-error LMS with one pole and an offset, which `weights` does not hold."""
+
+    step: float = 0.02
+
+    def start(self):
+        return {"pole": 0, "offset": 0.0, "last": self.zeros(1)}
+
+    def update(self, state, x, desired):
+        y = dot(state.weights, x) + state.pole * state.last[0] + state.offset
+        error = desired - y
+        add_conjugate(state.weights, self.step * error, x)
+        state.pole += self.step * error * state.last[0]
+        state.offset += self.step * error
+        state.last[0] = y
+        return error
+
+
+@pytest.mark.parametrize("rule", [Recursive, Combination])
+def test_frozen_it_keeps_its_own_output_and_learns_nothing(rule):
+    x = np.random.default_rng(0).normal(size=6000)
+    d = lfilter([1], [1, -0.5], x + 0.3) if rule is Recursive else lfilter(PLANT, 1, x)
+    stream = rule(4).stream()
+    stream.process(x[:5000], d[:5000])
+    stream.frozen = True
+    np.testing.assert_allclose(stream.process(x[5000:], -d[5000:]).output[20:], d[5020:], atol=1e-2)
+
+
+def test_plain_python_can_be_stepped_through():
+    seen = []
+
+    class Traced(al.LMS):
+        def influence(self, state, error):
+            seen.append((error, state.weights.copy()))
+            return error
+
+    Traced(1, 0.5).run([1, 1], [4, 4], compiled=False)
+    assert seen == [(4, [0]), (2, [2])]
 
 
 def test_a_false_claim_of_linearity_is_refused():

@@ -8,15 +8,14 @@ import sys
 import pytest
 
 RULE = """
-import adaptlab as al
 import helper
-from adaptlab.rules import dot
+from adaptlab.compiled.kernels import Kernel
 
-class Probe(al.Filter):
-    def update(self, state, x, desired):
-        return helper.bend(desired) + dot(state.weights, x) + {offset}
+@Kernel
+def probe(value):
+    return helper.bend(value) + {offset}
 
-print(Probe(2).run([1.0], [1.0]).error[0])
+print(probe(1.0))
 """
 HELPER = "GAIN = {gain}\ndef bend(value):\n    return GAIN * value ** {power} + {power}\n"
 NOTICE = "compiling"
@@ -74,3 +73,23 @@ def test_a_processor_with_128_bit_vectors_and_no_fma_gets_the_same_runs(tmp_path
     here = [float(line) for line in capsys.readouterr().out.split()]
     done = python(tmp_path, "-c", SAME_RUNS, NUMBA_CPU_NAME="nehalem", NUMBA_CPU_FEATURES="")
     assert [float(line) for line in done.stdout.split()] == pytest.approx(here, rel=1e-5)
+
+
+def test_a_damaged_cache_is_compiled_again(tmp_path):
+    probe(tmp_path)
+    for kind in ("nbc", "nbi"):
+        files = list(tmp_path.rglob(f"probe*.{kind}"))
+        assert files
+        for file in files:
+            file.write_bytes(file.read_bytes()[:100])
+        assert probe(tmp_path) == (2, True)
+    assert probe(tmp_path) == (2, False)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="limits the size of files")
+def test_it_runs_when_the_disk_is_too_full_for_the_cache(tmp_path):
+    probe(tmp_path)
+    limit = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (500, 500))\n"
+    (tmp_path / "rule.py").write_text(limit + RULE.format(offset=1))
+    assert float(python(tmp_path, "rule.py").stdout) == 3
+    assert probe(tmp_path, offset=1) == (3, True)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
+import adaptlab as al
 from adaptlab.filters import FILTERS
 
 PLANT = np.array([0.1, 0.2, 0.3, 0.4])
@@ -26,6 +27,23 @@ def needs_step(rule):
 def usual(rule, taps=4):
     """The filter with its defaults, and a step for unit-power input if it must have one."""
     return rule(taps, step=0.04 / taps) if needs_step(rule) else rule(taps)
+
+
+STRUCTURES = {
+    "volterra": al.Volterra(al.RLS(4)),
+    "widely-linear": al.WidelyLinear(al.NLMS(4)),
+    "features": al.RandomFeatures(al.NLMS(4), features=24),
+    "pole-zero": al.PoleZero(al.RLS(4), poles=1),
+    "feedback": al.DecisionFeedback(al.NLMS(4), feedback=2),
+    "constrained": al.Constrained(al.NLMS(4), [[1, 1, 1, 1]], [PLANT.sum()]),
+}
+
+
+def every_filter(condition=lambda filter: True):
+    """Run a test on one of each filter, and of each structure."""
+    filters = {name: usual(rule) for name, rule in sorted(FILTERS.items())} | STRUCTURES
+    chosen = {name: filter for name, filter in filters.items() if condition(filter)}
+    return pytest.mark.parametrize("filter", chosen.values(), ids=list(chosen))
 
 
 def white(rng, *shape, kind=float):

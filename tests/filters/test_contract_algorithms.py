@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from filters.catalogue import PLANT, every, has, regressors, system, usual, white
+from filters.catalogue import PLANT, every, every_filter, has, regressors, system, usual, white
 from filters.textbook import SETTINGS, STATEMENTS, TARGETS
 
 import adaptlab as al
@@ -57,12 +57,12 @@ def test_a_blind_filter_is_lms_towards_its_own_target(rule):
     np.testing.assert_allclose(result.error, trained.error, atol=1e-9)
 
 
-@every()
-def test_errors_are_a_priori(rule):
+@every_filter()
+def test_errors_are_a_priori(filter):
     x, d = system(300)
     jolted = d.copy()
     jolted[-1] += 0.5
-    assert usual(rule).run(x, jolted).output[-1] == pytest.approx(usual(rule).run(x, d).output[-1])
+    assert filter.run(x, jolted).output[-1] == pytest.approx(filter.run(x, d).output[-1])
 
 
 @every()
@@ -90,3 +90,10 @@ def test_leak_shrinks_idle_weights_by_step_times_leak(rule):
     silence = np.zeros(50)
     weights = rule(4, step=0.1, leak=0.2).run(silence, silence, weights=PLANT).weights
     np.testing.assert_allclose(weights, PLANT * (1 - 0.1 * 0.2) ** 50)
+
+
+@every_filter()
+def test_it_runs_as_plain_python_with_the_same_result(filter):
+    x, d = system(60)
+    plain = filter.run(x, d, compiled=False)
+    np.testing.assert_allclose(plain.error, filter.run(x, d).error, atol=1e-9)

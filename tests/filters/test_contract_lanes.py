@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from filters.catalogue import PLANT, every, system, usual
+from filters.catalogue import PLANT, STRUCTURES, every, system, usual
 
 import adaptlab as al
 from adaptlab.compiled.records import LanesRecord
@@ -28,6 +28,11 @@ def compare_drivers(filter, plant, blind):
 @every()
 def test_lanes_agree_with_the_stream(rule):
     compare_drivers(usual(rule), np.c_[PLANT, -PLANT] / 2, rule.blind)
+
+
+@pytest.mark.parametrize("filter", STRUCTURES.values(), ids=list(STRUCTURES))
+def test_a_structure_in_lanes_agrees_with_the_stream(filter):
+    compare_drivers(filter.replace(regularization=0.1), PLANT[:, None], False)
 
 
 # The others differ from these only in real arithmetic, and each takes a second to compile.

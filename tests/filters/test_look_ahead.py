@@ -1,0 +1,63 @@
+"""Look-ahead gives the sample-by-sample result, to rounding."""
+
+import numpy as np
+import pytest
+from filters.catalogue import regressors, white
+
+import adaptlab as al
+from adaptlab.filters.look_ahead import look_ahead
+
+
+def plain_nlms(x, d, taps):
+    weights = np.zeros(taps * x.shape[1], complex)
+    for row, wanted in zip(regressors(x, taps).astype(complex), d, strict=True):
+        yield (error := wanted - weights @ row)
+        weights += 0.5 * error * row.conj() / np.vdot(row, row).real
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128, np.float32, np.complex64])
+def test_any_length_channels_and_split_even_as_the_level_drops_by_160_db(dtype):
+    kind = complex if np.dtype(dtype).kind == "c" else float
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        channels = rng.choice([1, 1, 2, 3])
+        taps = int(rng.integers(4 * channels - 3 * (channels == 1), rng.choice([20, 70, 300])))
+        level = np.where(np.arange(1500) < rng.integers(300, 900), 1.0, 1e-8)
+        x = (level[:, None] * (3 + white(rng, 1500, channels, kind=kind))).astype(dtype)
+        rows = regressors(x, taps)
+        size = np.linalg.norm(rows.astype(complex), axis=1)
+        d = (size * white(rng, 1500, kind=kind)).astype(dtype)
+
+        filter = al.NLMS(taps, regularization=0)
+        stream, cuts = filter.stream(), np.sort(rng.integers(0, 1500, seed % 5))
+        errors = [
+            stream.process(*b).error for b in zip(np.split(x, cuts), np.split(d, cuts), strict=True)
+        ]
+        assert stream._running.filter.stream_kernel is look_ahead
+        gap = abs(np.concatenate(errors) - list(plain_nlms(x, d, taps))) / size
+        assert gap.max() < 2000 * np.finfo(dtype).eps, (seed, taps, channels)
+
+
+class Shy(al.LMS):
+    def gain(self, state, x, error):
+        return self.step / (1 + self.bulk(state))
+
+    def bulk(self, state):
+        return state.weights @ state.weights
+
+
+class Clipped(al.NLMS):
+    def influence(self, state, error):
+        return min(max(error, -0.1), 0.1)
+
+    def gain(self, state, x, error):
+        return self.step / (1 + x[1:] @ x[1:] + abs(x[0]))
+
+
+@pytest.mark.parametrize(("filter", "ahead"), [(Shy(5, 0.1), False), (Clipped(5), True)])
+def test_only_a_gain_that_reads_the_weights_takes_the_ordinary_path(filter, ahead):
+    x, d = np.random.default_rng(0).normal(size=(2, 200))
+    assert (filter.stream_kernel is look_ahead) == ahead
+    np.testing.assert_allclose(
+        filter.run(x, d).error, filter.run(x, d, compiled=False).error, atol=1e-12
+    )
