@@ -13,6 +13,7 @@ SCRIPT = """
 import os, signal, threading
 import numpy as np, adaptlab as al
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 x = np.random.default_rng(0).normal(size=1_000_000)
 stream = al.NLMS(256).stream()
 stream.process(x[:1000], x[:1000])

@@ -24,7 +24,8 @@ def envelope(rng, n):
 def assert_no_burst(filter, x, disturbance, note=""):
     d = through(PLANT, x) + disturbance
     error = filter.run(x, d).error
-    assert abs(error).max() < 2.5 * abs(d).max(), note
+    peak = max(abs(d).max(), 3 * filter.blind)  # A blind filter starts at the size of its symbols.
+    assert abs(error).max() < 2.5 * peak, note
     return error
 
 

@@ -1,6 +1,6 @@
 """Turns an object into a record, on which compiled code can call the object's methods."""
 
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -45,3 +45,17 @@ def freeze(owner: object, *entry_points: str, dialect: Dialect | None = None) ->
     key = digest(sorted((name, bound.fingerprint) for name, bound in methods.items()))
     METHODS[key] = {name: bound.value for name, bound in methods.items()}
     return Record(constants, key)
+
+
+class Uncompiled:
+    """The same for methods that run as plain Python."""
+
+    def __init__(self, owner: object) -> None:
+        self._owner = owner
+
+    def __getattr__(self, name: str) -> Any:
+        if isinstance(function := getattr(type(self._owner), name, None), FunctionType):
+            return MethodType(function, self)
+        value = getattr(self._owner, name)
+        vars(self)[name] = Uncompiled(value) if isinstance(value, Freezable) else value
+        return vars(self)[name]

@@ -28,7 +28,7 @@ from numba.extending import (
 from adaptlab.compiled.binding import digest, native
 from adaptlab.compiled.lanes import REAL
 from adaptlab.compiled.vectors import F64, I64, Vector
-from adaptlab.compiled.views import item_bytes, on_stack, view_of, window
+from adaptlab.compiled.views import item_bytes, view_of
 
 # A byte offset, and up to three dimensions. For a record within a record, the second column
 # holds the row at which its own table starts.
@@ -200,11 +200,3 @@ def _call(context: Any, builder: Any, chosen: Any, values: Any) -> Any:
     with cgutils.if_unlikely(builder, status.is_error):
         convention.return_status_propagate(builder, status)
     return context.get_dummy_value()
-
-
-def call_rule(rule: Any, state: Any, x: Any, desired: Any) -> Any:
-    """The error of a rule with one output, whose address and handle are in `rule`."""
-    signals = on_stack(x, 2)
-    signals[0] = desired
-    call_through(rule, (state, x, window(signals, 0, 1), window(signals, 1, 1)))
-    return signals[1]

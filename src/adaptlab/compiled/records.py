@@ -203,10 +203,10 @@ class LanesRecord(_Buffer):
 
     def __init__(self, values: Mapping[str, Any], runs: int) -> None:
         self.groups = -(-runs // WIDTH)
-        self._allocate(_lay_out(_form_of(values), True), self.groups)
-        self.cells = self.data.view(np.float64).reshape(self.groups, -1, WIDTH)
+        self._allocate(layout := _lay_out(_form_of(values), True), self.groups)
+        self.cells = self.data.view(float).reshape(self.groups, layout.size // _ALIGNMENT, WIDTH)
         for path, value in leaves(values):
-            if np.count_nonzero(value):
+            if runs and np.count_nonzero(value):
                 self._rows_of(path)[:] = self._split(path, value).reshape(-1, 1)
 
     def cells_of(self, path: str) -> range:

@@ -204,6 +204,19 @@ class Filter(Description, Freezable):
         return next((name for name in names if name in self.__dataclass_fields__), None)
 
     @property
+    def weight_count(self) -> int:
+        """How many weights adapt together."""
+        return self.size
+
+    @property
+    def is_rank_one(self) -> bool:
+        """Whether all that it does is w += `correction` · conj(x), which never reads w.
+
+        A driver may then find the outputs and move the weights in any way that is quicker.
+        """
+        return False
+
+    @property
     def needs_desired(self) -> bool:
         return not self.blind
 
@@ -240,9 +253,8 @@ class Filter(Description, Freezable):
         """The weights first, then the state that scales with them, then the rest."""
         state = {"weights": self.zeros(self.size), "reference_power": self.signal.power}
         state |= self.start()
-        state = {
-            name: state[name] for name in ("weights", *self.scaled_state) if name in state
-        } | state
+        first = "weights", *(path.partition(".")[0] for path in self.scaled_state)
+        state = {name: state[name] for name in first} | state
         return state if is_ours(type(self)) else widened(self, state)
 
     def compiled(self, *methods: str, in_lanes: bool = False) -> Record:

@@ -51,7 +51,8 @@ class Blind(Deciding, LMS):
         weights = self.zeros(self.size)
         weights[self.taps // 2 * self.signal.channels if centre is None else centre] = power**-0.5
         level_known = not self.automatic or self.signal.covariance is not None
-        return {"weights": weights, "power": power, "seen": CALIBRATION if level_known else 1}
+        seen = CALIBRATION if level_known else 1
+        return {"weights": weights, "power": power, "seen": seen, "loudest": LOUDEST}
 
     def load_weights(self, state: Record, weights: Array) -> None:
         state["weights"], state["seen"] = weights, CALIBRATION
@@ -69,11 +70,14 @@ class Blind(Deciding, LMS):
         self, state: State, x: Array, desired: Array, error: Array, blind: bool
     ) -> None:
         output = dot(state.weights, x)
+        if not blind:  # Training on a signal that is not made of symbols must be free to match it.
+            state.loudest = max(state.loudest, 2 * math.sqrt(abs2(desired[0])))
+        too_loud = abs2(output) > state.loudest**2
+        if self.automatic and anywhere(too_loud):
+            shrinking = where(too_loud, state.loudest / abs(output), 1.0)
+            scale(state.weights, shrinking)
+            output *= shrinking
         if blind:
-            if self.automatic and anywhere(abs2(output) > LOUDEST**2):
-                shrinking = where(abs2(output) > LOUDEST**2, LOUDEST / abs(output), 1.0)
-                scale(state.weights, shrinking)
-                output *= shrinking
             desired[0] = self.blind_target(output)
         error[0] = desired[0] - output
         self.descend(state, self.correction(state, x, desired[0], error[0]), x)
@@ -96,6 +100,27 @@ class CMA(Blind):
     """The constant-modulus algorithm: e = y (R − |y|²), with R = E|s|⁴ / E|s|².
 
     It is deaf to phase, so its output may be rotated by any angle.
+
+    Parameters
+    ----------
+    taps, leak
+        As in `LMS`. The weights start as a spike at the centre tap.
+    step : float, optional
+        Left out, the step and the spike follow the signal's level, and the output is kept within 4.
+    constellation : str, optional
+        Left out, it is BPSK for a real signal and QPSK for a complex one.
+
+    References
+    ----------
+    D. N. Godard, "Self-recovering equalization and carrier tracking in two-dimensional data
+    communication systems", IEEE Transactions on Communications 28(11), 1980.
+
+    Examples
+    --------
+    >>> sent = np.random.default_rng(0).choice([-1.0, 1.0], 5000)
+    >>> output = al.CMA(11).run(np.convolve(sent, [1, 0.3])[:5000]).output
+    >>> np.allclose(output[-100:], sent[-105:-5], atol=0.05)
+    True
     """
 
     name = "cma"
@@ -109,7 +134,25 @@ class CMA(Blind):
 
 
 class MultiModulus(Blind):
-    """CMA on the real and imaginary parts apart, which also turns square QAM upright."""
+    """CMA on the real and imaginary parts apart, which also turns square QAM upright.
+
+    Parameters
+    ----------
+    taps, step, leak, constellation
+        As in `CMA`.
+
+    References
+    ----------
+    J. Yang, J.-J. Werner and G. A. Dumont, "The multimodulus blind equalization and its generalized
+    algorithms", IEEE Journal on Selected Areas in Communications 20(5), 2002.
+
+    Examples
+    --------
+    >>> sent = np.random.default_rng(0).choice([-1.0, 1.0], 5000)
+    >>> output = al.MultiModulus(11).run(np.convolve(sent, [1, 0.3])[:5000]).output
+    >>> np.allclose(output[-100:], sent[-105:-5], atol=0.05)
+    True
+    """
 
     name = "mma"
 
@@ -123,7 +166,25 @@ class MultiModulus(Blind):
 
 
 class DecisionDirected(Blind):
-    """LMS towards the nearest symbol. Most decisions must be right: train it, or give weights."""
+    """LMS towards the nearest symbol. Most decisions must be right: train it, or give weights.
+
+    Parameters
+    ----------
+    taps, step, leak, constellation
+        As in `CMA`.
+
+    References
+    ----------
+    R. W. Lucky, "Techniques for adaptive equalization of digital communication systems", Bell
+    System Technical Journal 45(2), 1966.
+
+    Examples
+    --------
+    >>> sent = np.random.default_rng(0).choice([-1.0, 1.0], 5000)
+    >>> output = al.DecisionDirected(11).run(np.convolve(sent, [1, 0.3])[:5000]).output
+    >>> np.allclose(output[-100:], sent[-105:-5], atol=0.05)
+    True
+    """
 
     name = "dd"
 

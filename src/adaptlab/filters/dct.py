@@ -31,6 +31,24 @@ class DCTLMS(NLMS):
 
     p[k] is the power of u[k], averaged over `memory` samples (left out, 100 or two per tap).
     The transform is the orthonormal DCT-II of each channel. It slides, at a cost linear in taps.
+
+    Parameters
+    ----------
+    taps, step, regularization, leak
+        As in `NLMS`.
+    memory : int, optional
+        The samples over which each bin's power is averaged.
+
+    References
+    ----------
+    S. S. Narayan, A. M. Peterson and M. J. Narasimha, "Transform domain LMS algorithm", IEEE
+    Transactions on Acoustics, Speech, and Signal Processing 31(3), 1983.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=2000)
+    >>> al.DCTLMS(2).run(x, np.convolve(x, [1, 2])[:2000]).weights.round(1)
+    array([1., 2.])
     """
 
     step: float = 0.2

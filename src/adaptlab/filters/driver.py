@@ -17,7 +17,7 @@ import numpy as np
 from adaptlab.checks import Array
 from adaptlab.compiled.blocks import BLOCK
 from adaptlab.compiled.kernels import Kernel
-from adaptlab.compiled.primitives import copy
+from adaptlab.compiled.primitives import copy, fill
 from adaptlab.compiled.record_type import call_through
 from adaptlab.compiled.records import Record
 from adaptlab.compiled.views import window
@@ -133,7 +133,10 @@ def _piece(
     start, searched, kept_weights = 0, 0, len(history) // count
     while start < count:
         work.power, trusted = level.power if level.power else 1.0, ONSET * level.lowest
+        unheard = work.follows_level and level.power == 0
         end = follow(level, reference, channels, searched) if work.follows_level else count
+        if unheard:  # What is too faint to have a level must count as silence in the rule too.
+            fill(window(line, (count - end) * channels, (end - start) * channels), 0.0)
         if end > start:
             work.last = final and end == count
             first, length = start * outputs, (end - start) * outputs

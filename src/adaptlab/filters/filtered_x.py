@@ -77,6 +77,10 @@ class FilteredX(Filter):
     def loudspeakers(self) -> int:
         return (*np.shape(self.secondary), 1, 1)[2]
 
+    @property
+    def weight_count(self) -> int:
+        return self.size * self.loudspeakers
+
     def weight_shape(self, channel_shape: tuple[int, ...]) -> tuple[int, ...]:
         return self.taps, *channel_shape, *np.shape(self.secondary)[2:]
 
@@ -127,7 +131,7 @@ class FilteredX(Filter):
         return float(np.sum(abs(self.model) ** 2, dtype=float))
 
     def start(self) -> dict[str, Any]:
-        size, length = self.size * self.loudspeakers, self.model.shape[2]
+        size, length = self.weight_count, self.model.shape[2]
         return {
             "weights": self.zeros(size),
             "reference_power": self.power_gain * self.signal.power,  # As the law sees it.

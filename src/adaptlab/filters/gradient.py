@@ -73,18 +73,17 @@ class LMS(Filter):
         return 1 - self.step * self.leak  # type: ignore[operator]  # Prepared, it has a step.
 
     @property
-    def stream_kernel(self) -> Kernel:
-        """Look-ahead, if only `correction` differs from LMS, and it does not read the weights."""
+    def is_rank_one(self) -> bool:
         kind, shared = type(self), ("update", "update_outputs", "descend")
         if self.leak or any(getattr(kind, name) is not getattr(LMS, name) for name in shared):
-            return passes.adapt
-        methods, _ = reach(self, "correction")
-        reads_weights = any(
-            each.names & {"weights", "cells", "getattr"} for each in methods.values()
-        )
-        if reads_weights or not look_ahead.pays(self.taps, self.signal.channels):
-            return passes.adapt
-        return look_ahead.look_ahead
+            return False
+        methods = reach(self, "correction")[0].values()
+        return not any(each.names & {"weights", "cells", "getattr"} for each in methods)
+
+    @property
+    def stream_kernel(self) -> Kernel:
+        ahead = self.is_rank_one and look_ahead.pays(self.taps, self.signal.channels)
+        return look_ahead.look_ahead if ahead else passes.adapt
 
 
 class Regularized:

@@ -22,6 +22,24 @@ class Kalman(LeastSquares):
     `drift` and `noise` are variances, as in `Scenario`, and `noise` · P is the covariance of the
     weights' error. P starts as I / regularization. Without those two, their ratio is
     (1 − forgetting)² / the signal's power, which on white input gives RLS's memory.
+
+    Parameters
+    ----------
+    taps, forgetting, regularization
+        As in `RLS`.
+    drift, noise : float, optional
+        Give both, in place of `forgetting`, or neither.
+
+    References
+    ----------
+    R. E. Kalman, "A new approach to linear filtering and prediction problems", Journal of Basic
+    Engineering 82(1), 1960.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=2000)
+    >>> al.Kalman(2).run(x, np.convolve(x, [1, 2])[:2000]).weights.round(1)
+    array([1., 2.])
     """
 
     _: KW_ONLY

@@ -82,6 +82,27 @@ class RLS(LeastSquares):
     """Recursive least squares, from P = I / regularization.
 
     g = P x,   w ← w + e · conj(g) / (λ + xᴴg),   P ← (P − g gᴴ / (λ + xᴴg)) / λ
+
+    Parameters
+    ----------
+    taps : int
+        The length of the delay line.
+    forgetting : float, optional
+        λ, at most 1. Left out, it gives a memory of 1000 samples or 20 a weight, whichever is
+        longer.
+    regularization : float, optional
+        The energy that the correlation matrix starts with. Left out, it is a hundredth of the
+        signal's power.
+
+    References
+    ----------
+    S. Haykin, "Adaptive Filter Theory", 4th edition, Prentice Hall, 2002.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=2000)
+    >>> al.RLS(2).run(x, np.convolve(x, [1, 2])[:2000]).weights.round(1)
+    array([1., 2.])
     """
 
     name = "rls"

@@ -18,6 +18,23 @@ class LMSNewton(Filter):
 
     Without `covariance`, R is the scenario's. On a signal it is then estimated from the samples
     so far, which makes the filter an approximation to the ideal one.
+
+    Parameters
+    ----------
+    taps, step
+        As in `LMS`.
+    covariance : array_like, optional
+        R, with a row for each weight.
+
+    References
+    ----------
+    B. Widrow and S. D. Stearns, "Adaptive Signal Processing", Prentice Hall, 1985, chapter 8.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=2000)
+    >>> al.LMSNewton(2, step=0.05).run(x, np.convolve(x, [1, 2])[:2000]).weights.round(1)
+    array([1., 2.])
     """
 
     step: float | None = None

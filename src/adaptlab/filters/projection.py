@@ -14,6 +14,26 @@ class AffineProjection(Regularized, Filter):
 
     The rows of X are the last `order` regressors, and d holds their desired samples. Order 1 is
     NLMS. Left out, the regularization is a thousandth of the mean energy of X.
+
+    Parameters
+    ----------
+    taps, step
+        As in `NLMS`.
+    order : int
+        How many regressors each update uses.
+    regularization : float, optional
+        What is added to the diagonal of X Xᴴ.
+
+    References
+    ----------
+    K. Ozeki and T. Umeda, "An adaptive filtering algorithm using an orthogonal projection to an
+    affine subspace and its properties", Electronics and Communications in Japan 67-A(5), 1984.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=2000)
+    >>> al.AffineProjection(2).run(x, np.convolve(x, [1, 2])[:2000]).weights.round(1)
+    array([1., 2.])
     """
 
     order: int = 4

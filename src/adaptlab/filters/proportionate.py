@@ -6,7 +6,7 @@ from typing import Any
 from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.compiled.lanes import Value
-from adaptlab.compiled.primitives import dot, inner
+from adaptlab.compiled.primitives import dot, inner, where
 from adaptlab.filters.base import State
 from adaptlab.filters.gradient import NLMS, ratio
 
@@ -16,6 +16,23 @@ class IPNLMS(NLMS):
 
     G is diagonal: 1 − proportion + proportion · |w[k]| / mean |w|. A proportion of 0 is NLMS.
     Benesty and Gay's α is 2 · proportion − 1.
+
+    Parameters
+    ----------
+    taps, step, regularization, leak
+        As in `NLMS`.
+    proportion : float
+        From 0 to below 1: how much of the step is shared out by the weights' sizes.
+
+    References
+    ----------
+    J. Benesty and S. L. Gay, "An improved PNLMS algorithm", ICASSP, 2002.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=2000)
+    >>> al.IPNLMS(2).run(x, np.convolve(x, [1, 2])[:2000]).weights.round(1)
+    array([1., 2.])
     """
 
     proportion: float = field(default=0.5, kw_only=True)
@@ -36,7 +53,7 @@ class IPNLMS(NLMS):
         total = 0.0
         for k in range(len(x)):
             total += abs(weights[k])
-        slope = ratio(self.proportion * len(x), total)
+        slope = where(total > 1e-300, self.proportion * len(x) / total, 0.0)  # Lest it overflow.
         for k in range(len(x)):
             direction[k] = (1 - self.proportion + slope * abs(weights[k])) * x[k]
         gain = ratio(self.step, self.epsilon_at(state.reference_power) + inner(x, direction).real)

@@ -15,7 +15,24 @@ from adaptlab.filters.least_squares import LeastSquares
 
 
 class QRRLS(LeastSquares):
-    """RLS that keeps a triangular U with U w = z, and rotates each row [xᵀ, d] into √λ [U, z]."""
+    """RLS that keeps a triangular U with U w = z, and rotates each row [xᵀ, d] into √λ [U, z].
+
+    Parameters
+    ----------
+    taps, forgetting, regularization
+        As in `RLS`.
+
+    References
+    ----------
+    W. M. Gentleman and H. T. Kung, "Matrix triangularization by systolic arrays", Proceedings of
+    SPIE 298, 1981.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=2000)
+    >>> al.QRRLS(2).run(x, np.convolve(x, [1, 2])[:2000]).weights.round(1)
+    array([1., 2.])
+    """
 
     name = "qr-rls"
     linear = True

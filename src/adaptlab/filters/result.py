@@ -10,7 +10,25 @@ from adaptlab.results import Summary
 
 @dataclass(frozen=True, repr=False, eq=False)
 class FilterResult(Summary):
-    """The a priori output and error, which add up to the desired signal, and the last weights."""
+    """What a filter made of a signal.
+
+    Attributes
+    ----------
+    output, error : ndarray
+        They are a priori, add up to the desired signal, and have its shape.
+    weights : ndarray
+        Those after the last sample, with shape (taps,). A reference with columns adds an axis for
+        its channels, and a desired signal with columns a last one for the outputs. A structure
+        says how its own are laid out.
+    history : ndarray or None
+        The weights after each sample, if they were asked for.
+
+    Examples
+    --------
+    >>> result = al.LMS(1, step=0.5).run([1, 1], [4, 4])
+    >>> result.output, result.error, result.weights
+    (array([0., 2.]), array([4., 2.]), array([3.]))
+    """
 
     output: Array
     error: Array
@@ -30,8 +48,20 @@ class FilterResult(Summary):
 class DivergenceError(ArithmeticError):
     """The error grew out of all proportion to the desired signal.
 
-    `sample` counts from the start of the stream. `step` is a smaller step that got through the
-    same block from a fresh start, or None.
+    Attributes
+    ----------
+    sample : int
+        Where that happened, counted from the start of the stream.
+    step : float or None
+        A smaller step that got through the same block from a fresh start.
+
+    Examples
+    --------
+    >>> try:
+    ...     al.LMS(1, step=3).run(np.ones(50), np.ones(50))
+    ... except al.DivergenceError as error:
+    ...     print(error)
+    LMS(taps=1, step=3) diverged at sample 14; step=1 works on these samples
     """
 
     def __init__(self, label: str, sample: int, step: float | None) -> None:

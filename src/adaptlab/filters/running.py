@@ -8,6 +8,7 @@ import numba
 import numpy as np
 
 from adaptlab.checks import Array
+from adaptlab.compiled.freezing import Uncompiled
 from adaptlab.compiled.records import Attributes, Record, leaves
 from adaptlab.filters.driver import FAILED, RESTART, drive, new_work
 from adaptlab.filters.level import new_level
@@ -149,7 +150,10 @@ class Running:
                 address = kernel.address(*records, *[flat] * 4)
                 self._rules[kernel] = constants, (address, constants.handle, self.state.handle)
             else:
-                self._rules[kernel] = rule, (kernel.function, rule, Attributes(self.state))
+                self._rules[kernel] = (
+                    rule,
+                    (kernel.function, Uncompiled(rule), Attributes(self.state)),
+                )
         self._rule, self._outputs = self._rules[kernel][1], filter.output_count
         if self.compiled:
             self._record: Any = work

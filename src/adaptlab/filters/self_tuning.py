@@ -21,6 +21,24 @@ class GNGD(NLMS):
     ε starts at `regularization`. A given `rate` has the signals' units. Left out, it is set at
     each sample so that ε + ‖x‖² moves by a few percent whatever the units, and ε is kept below
     about four times the mean of ‖x‖².
+
+    Parameters
+    ----------
+    taps, step, regularization, leak
+        As in `NLMS`.
+    rate : float, optional
+        How fast ε moves.
+
+    References
+    ----------
+    D. P. Mandic, "A generalized normalized gradient descent algorithm", IEEE Signal Processing
+    Letters 11(2), 2004.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=2000)
+    >>> al.GNGD(2).run(x, np.convolve(x, [1, 2])[:2000]).weights.round(1)
+    array([1., 2.])
     """
 
     step: float = 1.0
@@ -72,6 +90,28 @@ class VariableStep(LMS):
 
     μ starts at `step`, and stays between `least` · `step` and `step`. A given `rate` has the
     signals' units. Left out, μ starts to fall once the error is 20 dB below the desired signal.
+
+    Parameters
+    ----------
+    taps, step, leak
+        As in `LMS`.
+    rate : float, optional
+        How much a squared error raises the step.
+    decay : float
+        The share of the step that is kept from one sample to the next.
+    least : float
+        The smallest step, as a share of `step`.
+
+    References
+    ----------
+    R. H. Kwong and E. W. Johnston, "A variable step size LMS algorithm", IEEE Transactions on
+    Signal Processing 40(7), 1992.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=2000)
+    >>> al.VariableStep(2, step=0.1).run(x, np.convolve(x, [1, 2])[:2000]).weights.round(1)
+    array([1., 2.])
     """
 
     _: KW_ONLY
@@ -114,6 +154,25 @@ class SetMembership(NLMS):
 
     With a step of 1 each update brings the error back to the bound, which is best set near √5
     times the noise's standard deviation. Left out, the bound is the recent mean of |e|.
+
+    Parameters
+    ----------
+    taps, step, regularization, leak
+        As in `NLMS`.
+    bound : float, optional
+        The largest error that causes no update.
+
+    References
+    ----------
+    S. Gollamudi, S. Nagaraj, S. Kapoor and Y.-F. Huang, "Set-membership filtering and a set-
+    membership normalized LMS algorithm with an adaptive step size", IEEE Signal Processing Letters
+    5(5), 1998.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=2000)
+    >>> al.SetMembership(2).run(x, np.convolve(x, [1, 2])[:2000]).weights.round(1)
+    array([1., 2.])
     """
 
     step: float = 1.0

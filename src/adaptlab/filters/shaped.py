@@ -13,7 +13,23 @@ from adaptlab.filters.gradient import LMS, NLMS, ratio
 
 
 class SignError(LMS):
-    """w ← w + step · sign(e) · conj(x). A complex number's sign is that of each part."""
+    """w ← w + step · sign(e) · conj(x). A complex number's sign is that of each part.
+
+    Parameters
+    ----------
+    taps, step, leak
+        As in `LMS`.
+
+    References
+    ----------
+    A. H. Sayed, "Adaptive Filters", Wiley, 2008.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=2000)
+    >>> al.SignError(2, step=0.005).run(x, np.convolve(x, [1, 2])[:2000]).weights.round(1)
+    array([1., 2.])
+    """
 
     name = "sign-error"
 
@@ -22,7 +38,23 @@ class SignError(LMS):
 
 
 class SignData(LMS):
-    """w ← w + step · e · conj(sign(x))"""
+    """w ← w + step · e · conj(sign(x))
+
+    Parameters
+    ----------
+    taps, step, leak
+        As in `LMS`.
+
+    References
+    ----------
+    A. H. Sayed, "Adaptive Filters", Wiley, 2008.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=2000)
+    >>> al.SignData(2, step=0.05).run(x, np.convolve(x, [1, 2])[:2000]).weights.round(1)
+    array([1., 2.])
+    """
 
     name = "sign-data"
     linear = True
@@ -40,7 +72,23 @@ class SignData(LMS):
 
 
 class SignSign(SignData, SignError):
-    """w ← w + step · sign(e) · conj(sign(x))"""
+    """w ← w + step · sign(e) · conj(sign(x))
+
+    Parameters
+    ----------
+    taps, step, leak
+        As in `LMS`.
+
+    References
+    ----------
+    A. H. Sayed, "Adaptive Filters", Wiley, 2008.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=2000)
+    >>> al.SignSign(2, step=0.005).run(x, np.convolve(x, [1, 2])[:2000]).weights.round(1)
+    array([1., 2.])
+    """
 
     name = "sign-sign"
 
@@ -49,6 +97,22 @@ class LMF(LMS):
     """Least mean fourth: w ← w + step · |e|² e · conj(x).
 
     On Gaussian input it can diverge at any step. `NLMF` cannot.
+
+    Parameters
+    ----------
+    taps, step, leak
+        As in `LMS`.
+
+    References
+    ----------
+    E. Walach and B. Widrow, "The least mean fourth (LMF) adaptive algorithm and its family", IEEE
+    Transactions on Information Theory 30(2), 1984.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=50000)
+    >>> al.LMF(2, step=0.005).run(x, np.convolve(x, [1, 2])[:50000]).weights.round(1)
+    array([1., 2.])
     """
 
     name = "lmf"
@@ -97,6 +161,25 @@ class NLMF(_Width, NLMS):
 
     That is cubic for small errors and never more than e, so every step below 2 is stable.
     Left out, the width is twice the recent mean of |e|.
+
+    Parameters
+    ----------
+    taps, step, regularization, leak
+        As in `NLMS`.
+    width : float, optional
+        The size of error at which the function bends.
+
+    References
+    ----------
+    E. Eweda and N. J. Bershad, "Stochastic analysis of a stable normalized least mean fourth
+    algorithm for adaptive noise canceling with a white Gaussian reference", IEEE Transactions on
+    Signal Processing 60(12), 2012.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=2000)
+    >>> al.NLMF(2).run(x, np.convolve(x, [1, 2])[:2000]).weights.round(1)
+    array([1., 2.])
     """
 
     name = "nlmf"
@@ -110,6 +193,24 @@ class Correntropy(_Width, LMS):
     """Maximum correntropy: LMS on e · exp(−|e|² / (2 width²)), which ignores outliers.
 
     Left out, the width is twice the recent mean of |e|.
+
+    Parameters
+    ----------
+    taps, step, leak
+        As in `LMS`.
+    width : float, optional
+        The size of error at which the function bends.
+
+    References
+    ----------
+    A. Singh and J. C. Principe, "Using correntropy as a cost function in linear adaptive filters",
+    IJCNN, 2009.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=2000)
+    >>> al.Correntropy(2, step=0.05).run(x, np.convolve(x, [1, 2])[:2000]).weights.round(1)
+    array([1., 2.])
     """
 
     name = "correntropy"
@@ -122,6 +223,24 @@ class LogCosh(_Width, LMS):
     """Least log-cosh: LMS on width · tanh(|e| / width) · e / |e|, which clips outliers.
 
     Left out, the width is twice the recent mean of |e|.
+
+    Parameters
+    ----------
+    taps, step, leak
+        As in `LMS`.
+    width : float, optional
+        The size of error at which the function bends.
+
+    References
+    ----------
+    S. Wang and others, "Logarithmic hyperbolic cosine adaptive filter and its performance
+    analysis", IEEE Transactions on Systems, Man, and Cybernetics: Systems 51(4), 2021.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=2000)
+    >>> al.LogCosh(2, step=0.05).run(x, np.convolve(x, [1, 2])[:2000]).weights.round(1)
+    array([1., 2.])
     """
 
     name = "logcosh"

@@ -1,8 +1,11 @@
 """The signals from which a filter learns, and their second-order statistics."""
 
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
-from typing import Self
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +13,8 @@ from scipy import linalg
 
 from adaptlab import checks
 from adaptlab.checks import Array
-from adaptlab.scenarios.signals import Impulsive, Independent, Process, White
+from adaptlab.scenarios.process import Process
+from adaptlab.scenarios.signals import Impulsive, Independent, White
 
 MAX_LENGTH = 4096  # Of filters, plants and channels: their covariance is held as a matrix.
 
@@ -40,7 +44,7 @@ class Jump:
 
     def __post_init__(self) -> None:
         checks.count("at", self.at)
-        vars(self)["plant"] = checks.constant("plant", self.plant)
+        vars(self)["plant"] = checks.constant("plant", self.plant, (1, 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,14 +55,15 @@ class Scenario:
 
     Parameters
     ----------
-    input : White, AR, Tones, Impulsive, Recorded or Independent
+    input : White, AR, ARMA, Tones, Impulsive, Recorded or Independent
     plant : array_like
-        The impulse response to be matched. It may be longer than the filter.
+        The impulse response to be matched. It may be longer than the filter. If it has a column
+        for each of several channels, each is fed an independent copy of `input`.
     noise, reference_noise : float or signal
         A number is the variance of white Gaussian noise.
     drift : float or array_like
         The variance per step and tap, or the covariance, of a random walk of the optimal weights.
-    jump : Jump, optional
+    jump : Jump or sequence of Jump, optional
     channel : array_like, optional
         The impulse response through which the filter sees the input.
 
@@ -74,20 +79,26 @@ class Scenario:
     noise: float | Process = 0.0
     drift: ArrayLike = 0.0
     _: KW_ONLY
-    jump: Jump | None = None
+    jump: Jump | Sequence[Jump] | None = None
     channel: ArrayLike | None = None
     reference_noise: float | Process = 0.0
 
     def __post_init__(self) -> None:
         if not isinstance(self.input, Process | Independent):
             raise TypeError(
-                "input must be White, AR, Independent, Tones or Recorded(samples), "
+                "input must be White, AR, ARMA, Independent, Tones or Recorded(samples), "
                 f"not {type(self.input).__name__}"
             )
         if not self.input.covariance_of(1).any():
             raise ValueError("the input is silent")
+        for each in (self.input, self.reference_noise):
+            if isinstance(each, Process) and np.isinf(each.autocorrelation(1)[0]):
+                raise ValueError(
+                    "a signal of infinite power can only be the desired signal's noise"
+                )
         for name in ("plant", "channel") if self.channel is not None else ("plant",):
-            vars(self)[name] = checks.constant(name, np.atleast_1d(getattr(self, name)))
+            dimensions = (1, 2) if name == "plant" else (1,)
+            vars(self)[name] = checks.constant(name, np.atleast_1d(getattr(self, name)), dimensions)
             checks.count(f"the length of the {name}", len(getattr(self, name)), most=MAX_LENGTH)
         for name in ("noise", "reference_noise"):
             if not isinstance(getattr(self, name), Process):
@@ -100,6 +111,46 @@ class Scenario:
             raise ValueError("Independent regressors have no delay line for a channel or its noise")
         if isinstance(self.input, Independent):
             self.input.covariance_of(len(self.response))  # Refuses too long a plant.
+        if self.channels > 1 and (isinstance(self.input, Independent) or not self.is_direct):
+            raise ValueError(
+                "a plant with several channels takes independent signals directly. "
+                "For anything else, use Scenario.generated"
+            )
+        if any(np.shape(jump.plant)[1:] != self.response.shape[1:] for jump in self.jumps):
+            raise ValueError("a jump must keep the plant's number of channels")
+        if any(a.at >= b.at for a, b in pairwise(self.jumps)):
+            raise ValueError("jumps must be in order, each at a later step")
+
+    @staticmethod
+    def generated(draw: Callable[[np.random.Generator, int], tuple[Any, ...]]) -> "Scenario":
+        """A scenario whose signals come from a NumPy function, which is called once for each run.
+
+        Runs start with an empty delay line, as `Filter.run` does. Only plain runs can be drawn,
+        so a study cannot search for the true mean, and says so.
+
+        Parameters
+        ----------
+        draw : callable
+            `draw(rng, steps)` returns the reference and the desired signal, shaped as for
+            `Filter.run`, and perhaps the true weights. Those have the shape of the filter's, or
+            another axis first, over the steps. They are needed for `emse` and `misalignment`.
+
+        Returns
+        -------
+        Scenario
+
+        Examples
+        --------
+        >>> def draw(rng, steps):
+        ...     plant, x = rng.normal(size=4), rng.normal(size=steps)
+        ...     return x, np.convolve(x, plant)[:steps] + rng.laplace(0, 0.01, steps), plant
+        >>> curve = al.learning_curve(al.NLMS(4), al.Scenario.generated(draw), 200, 100, rng=0)
+        >>> print(curve.misalignment_db[0].round(), curve.misalignment_db[-1] < -40)
+        0.0 True
+        """
+        from adaptlab.scenarios.generated import Generated  # A subclass.
+
+        return Generated(draw)
 
     @classmethod
     def equalization(
@@ -121,6 +172,30 @@ class Scenario:
         return np.asarray(self.plant)
 
     @property
+    def channels(self) -> int:
+        return math.prod(self.response.shape[1:])
+
+    @property
+    def outputs(self) -> int:
+        return 1
+
+    @property
+    def jumps(self) -> tuple[Jump, ...]:
+        return (self.jump,) if isinstance(self.jump, Jump) else tuple(self.jump or ())
+
+    @cached_property
+    def stages(self) -> tuple[Self, ...]:
+        """The scenario as it is at the start, and after each jump."""
+        return self, *(replace(self, plant=jump.plant, jump=None) for jump in self.jumps)
+
+    @cached_property
+    def tamed(self) -> Self:
+        """The same with noise of finite power, to give errors a scale when the noise has none."""
+        if self.noise_power != math.inf:
+            return self
+        return replace(self, noise=self.as_process(self.noise).recipe().power)
+
+    @property
     def is_direct(self) -> bool:
         """Whether the filter sees the input itself."""
         return self.channel is None and self.reference_noise == 0
@@ -128,7 +203,7 @@ class Scenario:
     @cached_property
     def is_complex(self) -> bool:
         signals = [self.input, self.noise, self.reference_noise]
-        arrays = [self.plant, self.channel, self.drift, self.jump and self.jump.plant]
+        arrays = [self.plant, self.channel, self.drift, *(jump.plant for jump in self.jumps)]
         return any(getattr(each, "is_complex", False) for each in signals) or any(
             np.asarray(array).dtype.kind == "c" for array in arrays
         )
@@ -147,7 +222,8 @@ class Scenario:
 
     @cached_property
     def desired_power(self) -> float:
-        return self._output_power(self.response) + self.noise_power
+        columns = self.response.reshape(len(self.response), -1).T
+        return sum(map(self._output_power, columns)) + self.noise_power
 
     def as_process(self, noise: float | Process) -> Process:
         """A variance stands for white Gaussian noise, complex if the scenario is."""
@@ -156,7 +232,12 @@ class Scenario:
         return White(noise, "complex" if self.is_complex else "gaussian")
 
     def after_jump(self) -> Self:
-        return self if self.jump is None else replace(self, plant=self.jump.plant, jump=None)
+        """The scenario as it is after its last jump."""
+        return self.stages[-1]
+
+    def lasting(self, steps: int) -> Self:
+        """The same, knowing how long its runs will be."""
+        return self
 
     def steady(self) -> Self:
         """The same with a plant that neither jumps nor drifts."""
@@ -168,20 +249,20 @@ class Scenario:
 
     def identifies(self, taps: int) -> bool:
         """Whether this is the textbook case: a plant that fits and stays, and white noise."""
-        return self.fits(taps) and self.has_white_noise and self.jump is None
+        return self.fits(taps) and self.has_white_noise and not self.jumps and self.channels == 1
 
     def span(self, taps: int) -> int:
         """How many input samples the regressor and the desired signal depend on."""
         checks.count("taps in a scenario", taps, most=MAX_LENGTH)
         reach = taps + len(self._channel) - 1
-        return max(reach, len(self.response), len(self.after_jump().response))
+        return max(reach, *(len(stage.response) for stage in self.stages))
 
     def covariance(self, taps: int) -> Array:
         """R = E[x xᴴ] of the regressor."""
         if self.is_direct:
-            return self.input.covariance_of(
-                checks.count("taps in a scenario", taps, most=MAX_LENGTH)
-            )
+            checks.count("taps in a scenario", taps * self.channels, most=MAX_LENGTH)
+            one = self.input.covariance_of(taps)
+            return one if self.channels == 1 else np.kron(one, np.eye(self.channels))
         mixing = self._mixing(taps)
         covariance: Array = mixing @ self.input.covariance_of(self.span(taps)) @ mixing.conj().T
         return covariance + self.as_process(self.reference_noise).covariance_of(taps)
@@ -192,9 +273,14 @@ class Scenario:
         return float(self.covariance(size).diagonal().real.mean())
 
     def wiener(self, taps: int) -> Array:
-        """The weights of least mean-square error; the smallest such, if there are many."""
+        """The weights of least mean-square error; the smallest such, if there are many.
+
+        Several channels are interleaved, as in a filter's `weights.ravel()`.
+        """
         if self.fits(taps):
-            return padded(self.response[:taps], taps)
+            return padded(self.response[:taps].ravel(), taps * self.channels)
+        if self.response.ndim > 1:
+            return np.column_stack([each.wiener(taps) for each in self._by_channel()]).ravel()
         if taps not in self._solutions:
             span = self.span(taps)
             plant = padded(self.response, span)
@@ -210,17 +296,22 @@ class Scenario:
     def minimum_mse(self, taps: int) -> float:
         if self.fits(taps):
             return self.noise_power
+        if self.response.ndim > 1:
+            return sum(each.minimum_mse(taps) for each in self._by_channel()) + self.noise_power
         wiener = self.wiener(taps)
         sensed = wiener @ self.as_process(self.reference_noise).covariance_of(taps) @ wiener.conj()
         return self._output_power(self.unexplained(taps)) + float(sensed.real) + self.noise_power
 
     def drift_covariance(self, taps: int) -> Array:
-        drift = np.asarray(self.drift)
-        if drift.ndim and len(drift) != taps:
+        drift, size = np.asarray(self.drift), taps * self.channels
+        if drift.ndim and len(drift) != size:
             raise ValueError(
-                f"drift is {len(drift)} × {len(drift)}, but the filter has {taps} taps"
+                f"drift is {len(drift)} × {len(drift)}, but the filter has {size} weights"
             )
-        return drift if drift.ndim else drift * np.eye(taps)
+        return drift if drift.ndim else drift * np.eye(size)
+
+    def _by_channel(self) -> list[Self]:
+        return [replace(self, plant=each, noise=0.0, jump=None) for each in self.response.T]
 
     @cached_property
     def _solutions(self) -> dict[int, Array]:

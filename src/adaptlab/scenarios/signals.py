@@ -1,6 +1,7 @@
 """Random signals, to serve as a scenario's input or as its noise."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,26 +11,7 @@ from scipy import fft, linalg, signal
 from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.scenarios.distributions import distribution
-
-
-class Process:
-    """A stationary signal."""
-
-    @property
-    def is_complex(self) -> bool:
-        raise NotImplementedError
-
-    def autocorrelation(self, lags: int) -> Array:
-        """E[x(n) conj(x(n − k))] for k from 0 to lags − 1."""
-        raise NotImplementedError
-
-    def covariance_of(self, length: int) -> Array:
-        """E[x xᴴ] for `length` samples, newest first."""
-        matrix: Array = linalg.toeplitz(self.autocorrelation(length).conj())
-        return matrix
-
-    def _check(self, **values: object) -> None:
-        vars(self).update(values)
+from adaptlab.scenarios.process import Process, Recipe, Source, square_root
 
 
 @dataclass(frozen=True)
@@ -61,6 +43,9 @@ class White(Process):
 
     def autocorrelation(self, lags: int) -> Array:
         return np.pad([self.power], (0, lags - 1))
+
+    def recipe(self) -> Recipe:
+        return Recipe(distribution(self.distribution), self.power)
 
 
 @dataclass(frozen=True)
@@ -99,6 +84,56 @@ class Impulsive(Process):
 
     def autocorrelation(self, lags: int) -> Array:
         return White(self.power).autocorrelation(lags)
+
+    def recipe(self) -> Recipe:
+        return Recipe(power=self.background, impulses=(self.probability, self.impulse))
+
+
+@dataclass(frozen=True)
+class Stable(Process):
+    """Symmetric α-stable noise, whose characteristic function is exp(−|scale · t|^α).
+
+    Below α = 2 it has no variance, so the mean-square error is infinite too. Judge a filter in it
+    by a curve's `misalignment` or `emse`.
+
+    Parameters
+    ----------
+    alpha : float
+        From 0.1 to 2. The smaller, the heavier the tails: 1 is Cauchy, and 2 is Gaussian.
+    scale : float
+        The dispersion is `scale ** alpha`. At α = 2 the variance is `2 * scale ** 2`.
+
+    References
+    ----------
+    J. M. Chambers, C. L. Mallows and B. W. Stuck, "A method for simulating stable random
+    variables", Journal of the American Statistical Association 71, 1976.
+
+    Examples
+    --------
+    >>> al.Stable(1.5, scale=0.1).power, al.Stable(2, scale=0.5).power
+    (inf, 0.5)
+    """
+
+    alpha: float
+    scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        checks.number("alpha", self.alpha, least=0.1, most=2)
+        checks.number("scale", self.scale, above=0)
+
+    @property
+    def power(self) -> float:
+        return 2 * self.scale**2 if self.alpha == 2 else math.inf
+
+    @property
+    def is_complex(self) -> bool:
+        return False
+
+    def autocorrelation(self, lags: int) -> Array:
+        return np.pad([self.power], (0, lags - 1))
+
+    def recipe(self) -> Recipe:
+        return Recipe(distribution("gaussian"), 2 * self.scale**2, stability=self.alpha)
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,6 +206,69 @@ class AR(Process):
         rest, _ = signal.lfilter([1], self.polynomial, np.zeros(lags), zi=memory)
         return np.concatenate([known, rest])[:lags]
 
+    def recipe(self) -> Recipe:
+        return Recipe(distribution(self.distribution), self.innovation_power, self.feedback)
+
+    def memory(self, runs: int, rng: np.random.Generator) -> Array:
+        shape = runs, len(self.feedback)
+        draws: Array = rng.normal(size=shape)
+        if self.is_complex:
+            draws = (draws + 1j * rng.normal(size=shape)) / np.sqrt(2)
+        return np.asarray(draws @ square_root(self.covariance_of(shape[1])).T)
+
+
+@dataclass(frozen=True, eq=False)
+class ARMA(Process):
+    """x[n] = Σ a[k] x[n − 1 − k] + w[n] + Σ b[k] w[n − 1 − k], for Gaussian innovations w.
+
+    It is stationary from the first sample.
+
+    Parameters
+    ----------
+    autoregressive, moving_average : array_like
+        The a[k], which may be none, and the b[k]. Complex ones make the signal complex.
+    power : float
+        That of the signal, not of the innovation.
+    distribution : {"gaussian", "complex"}
+
+    Examples
+    --------
+    >>> al.ARMA([], [1.0]).autocorrelation(3).round(2)
+    array([1. , 0.5, 0. ])
+    """
+
+    autoregressive: ArrayLike
+    moving_average: ArrayLike
+    power: float = 1.0
+    distribution: str = field(default="gaussian", kw_only=True)
+
+    def __post_init__(self) -> None:
+        b = checks.constant("moving_average", np.atleast_1d(self.moving_average))
+        a = checks.samples("autoregressive", np.atleast_1d(self.autoregressive))
+        law = "complex" if np.iscomplexobj(b) else self.distribution
+        inner = AR(np.pad(a, (0, max(len(b) - len(a), 0))), distribution=law)
+        power = checks.number("power", self.power, above=0)
+        self._check(moving_average=b, power=power, distribution=inner.distribution, _inner=inner)
+        self._check(_inner=replace(inner, power=power / self.autocorrelation(1)[0].real))
+
+    _inner: AR = field(init=False, repr=False)  # The signal before its moving average.
+
+    @property
+    def is_complex(self) -> bool:
+        return self._inner.is_complex
+
+    def autocorrelation(self, lags: int) -> Array:
+        numerator = np.concatenate([[1], np.asarray(self.moving_average)])
+        order, inner = len(numerator) - 1, self._inner.autocorrelation(lags + len(numerator) - 1)
+        both_sides = np.concatenate([inner[order:0:-1].conj(), inner])
+        return np.convolve(both_sides, np.correlate(numerator, numerator, "full"), "valid")
+
+    def recipe(self) -> Recipe:
+        return replace(self._inner.recipe(), feedforward=np.asarray(self.moving_average))
+
+    def memory(self, runs: int, rng: np.random.Generator) -> Array:
+        return self._inner.memory(runs, rng)
+
 
 @dataclass(frozen=True, eq=False)
 class Tones(Process):
@@ -226,6 +324,17 @@ class Tones(Process):
         total: Array = tones + White(self.noise).autocorrelation(lags)
         return total
 
+    def recipe(self) -> Recipe:
+        law = distribution(self.distribution)
+        return Recipe(law, self.noise, frequencies=np.asarray(self.frequencies))
+
+    def memory(self, runs: int, rng: np.random.Generator) -> Array:
+        """Each tone's last two samples."""
+        frequencies, powers = np.asarray(self.frequencies), np.asarray(self.powers)
+        turns = rng.random((runs, len(powers), 1)) - np.outer(frequencies, [0, 1])
+        tones: Array = (np.sqrt(powers)[:, None] * np.exp(2j * np.pi * turns)).reshape(runs, -1)
+        return tones if self.is_complex else np.sqrt(2) * tones.real
+
 
 @dataclass(frozen=True, eq=False)
 class Recorded(Process):
@@ -270,9 +379,17 @@ class Recorded(Process):
     def autocorrelation(self, lags: int) -> Array:
         return self._circular.take(np.arange(lags), mode="wrap")
 
+    def recipe(self) -> Recipe:
+        return Recipe(recording=self.loop)
+
+    def memory(self, runs: int, rng: np.random.Generator) -> Array:
+        """Each start is uniform, and together they cover the recording evenly."""
+        places: Array = (rng.permutation(runs) + rng.random()) / runs * len(self.loop)
+        return places[:, None] // 1
+
 
 @dataclass(frozen=True, eq=False)
-class Independent:
+class Independent(Source):
     """A fresh regressor at each step, √covariance · z for independent z: no delay line.
 
     This is what independence theory assumes.
@@ -322,9 +439,8 @@ class Independent:
             )
         return self.matrix[:length, :length]
 
-
-def square_root(covariance: Array) -> Array:
-    """The Hermitian square root, which exists for singular matrices too."""
-    eigenvalues, vectors = np.linalg.eigh(covariance)
-    root: Array = vectors * np.sqrt(eigenvalues.clip(0)) @ vectors.conj().T
-    return root
+    def recipe(self) -> Recipe:
+        law = distribution(self.distribution)
+        if np.array_equal(self.matrix, self.power * np.eye(len(self.matrix))):
+            return Recipe(law, self.power)
+        return Recipe(law, mixing=square_root(self.matrix))

@@ -15,7 +15,7 @@ from adaptlab.filters import Filter
 from adaptlab.results import LearningCurve, LearningCurves
 from adaptlab.scenarios import Scenario
 from adaptlab.simulation import driver, readout
-from adaptlab.simulation.ensemble import start_ensemble
+from adaptlab.simulation.ensemble import Ensemble, start_ensemble
 from adaptlab.simulation.experiment import Experiment
 from adaptlab.simulation.floor import with_floor
 from adaptlab.simulation.true_mean import TrueMean, find_true_mean, search_runs
@@ -136,11 +136,11 @@ def learning_curves(
         raise ValueError(f'method must be "observed", "particles" or "ensemble", not {method!r}')
     filters, names = list(filters), (track,) if isinstance(track, str) else tuple(track)
     checks.count("the number of filters", len(filters), most=64)
-    simple = method != "particles" and weights is None and not names
+    plain_runs = runs if method != "particles" and weights is None and not names else math.inf
     experiments = [
         with_floor(
             readout.asked_for(
-                Experiment.of(filter, scenario, runs if simple else math.inf), weights, names, steps
+                Experiment.of(filter, scenario, steps, plain_runs), weights, names, steps
             )
         )
         for filter in filters
@@ -169,10 +169,15 @@ def _simulate(
     known: LearningCurve | None,
     seed: np.random.SeedSequence,
 ) -> LearningCurve:
+    if method == "particles" and experiment.why_no_search:
+        raise ValueError(f'{experiment.why_no_search}. Use method="observed" or "ensemble"')
     plain_runs = min(runs, _PLAIN_RUNS) if method == "particles" else runs
     ensemble = start_ensemble(pool, experiment, plain_runs, steps, seed)()
     levels = ensemble.tally.levels() if method == "ensemble" else ensemble.observed()
     seen = readout.curve_of(experiment, levels, ensemble, method, runs)
+
+    if experiment.why_no_search or experiment.scenario.noise_power == math.inf:
+        return _unsearched(experiment, seen, ensemble)
 
     found, particles = None, search_runs(experiment, runs, steps)
     if not known:
@@ -202,6 +207,20 @@ def _simulate(
     return (
         readout.with_mse(curve, levels, driver.ERROR, -math.inf) if method == "ensemble" else curve
     )
+
+
+def _unsearched(experiment: Experiment, seen: LearningCurve, ensemble: Ensemble) -> LearningCurve:
+    """The curve, beside a true mean that is infinite, or known only from below."""
+    mean = readout.curve_of(experiment, ensemble.tally.levels(), ensemble, "ensemble", seen.runs)
+    unbounded = np.full(mean.steps, math.inf)
+    reason = f"{experiment.why_no_search}: bursts too rare for these runs could lift it."
+    mean = replace(mean, high_db=unbounded, lower_estimate=True)
+    if experiment.scenario.noise_power == math.inf:
+        reason = "The noise has no variance, so the true mean is infinite: see the misalignment."
+        mean = replace(mean, mse_db=unbounded, low_db=unbounded, lower_estimate=False)
+    mean = replace(mean, verdict=reason)
+    curve = replace(mean if seen.method == "particles" else seen, _true_mean=mean)
+    return replace(curve, verdict=verdict(curve, seen, ensemble, None, instead=reason))
 
 
 def _sampled(mean: LearningCurve, found: TrueMean) -> LearningCurve:

@@ -26,6 +26,13 @@ def _draw_gaussian(circular: bool, deviation: float, words: Array, out: Array) -
             out[k] = out[k].real
 
 
+def _stable(alpha: float, words: Array) -> Value:
+    """Symmetric α-stable at unit scale, by Chambers, Mallows and Stuck."""
+    angle, exponential = math.pi * (uniform(words) - 0.5), -math.log(uniform(words))
+    tail = (1 - alpha) * math.log(math.cos((1 - alpha) * angle) / exponential)
+    return math.sin(alpha * angle) * math.exp((tail - math.log(math.cos(angle))) / alpha)
+
+
 @outlined
 def draw_white(source: Any, words: Array, out: Array) -> None:
     """Fill `out` with independent samples."""
@@ -34,6 +41,9 @@ def draw_white(source: Any, words: Array, out: Array) -> None:
         _draw_gaussian(source.circular, 1.0, words, out)
         for k in range(len(out)):
             out[k] *= where(uniform(words) < source.rare, source.loud_deviation, deviation)
+    elif source.stability < 2:
+        for k in range(len(out)):
+            out[k] = _stable(source.stability, words) * (deviation * math.sqrt(0.5))
     elif deviation == 0:
         fill(out, 0.0)
     elif source.law == Law.GAUSSIAN:
@@ -129,15 +139,25 @@ def _colour(source: Any, memory: Array, out: Array, log_ratios: Array) -> None:
             sample = dot(source.proposal, memory) + (_louder(source, out[k]) if tilted else out[k])
             if tilted:
                 log_ratios[k] = _log_ratio(source, out[k], sample - dot(source.feedback, memory))
+            out[k] = sample + dot(source.feedforward, memory)
             if order:
                 push(memory, sample)
-            out[k] = sample
     for tone in range(len(source.resonances)):
         last, before = memory[2 * tone], memory[2 * tone + 1]
         for k in newest_last:
             last, before = source.resonances[tone] * last - before, last
             out[k] += last
         memory[2 * tone], memory[2 * tone + 1] = last, before
+
+
+def _draw_channels(source: Any, run: Any, batch: Any, steps: int, channels: int) -> None:
+    """Interleave independent copies of a signal."""
+    order, samples = len(run.input_memory) // channels, window(batch.noise, 0, steps)
+    for c in range(channels):
+        memory = window(run.input_memory, c * order, order)
+        draw_signal(source, memory, batch.words, samples, batch.log_ratios)
+        for k in range(steps):
+            batch.inputs[k * channels + c] = samples[k]
 
 
 def _exchange(line: Array, samples: Array, steps: int) -> None:
@@ -163,9 +183,11 @@ def draw_batch(
             draw_white(signal, words, window(inputs, 0, steps))
             _shift(signal, tone, run, batch, steps, before_start)
             _colour(signal, run.input_memory, window(inputs, 0, steps), ratios)
-        else:
+        elif constants.hop == 1:
             draw_signal(signal, run.input_memory, words, window(inputs, 0, steps), ratios)
-        _exchange(run.inputs, inputs, steps)
+        else:
+            _draw_channels(signal, run, batch, steps, constants.hop)
+        _exchange(run.inputs, inputs, steps * constants.hop)
         _exchange(run.log_ratios, ratios, steps)
     if len(constants.channel):
         draw_signal(sensor, run.sensor_memory, words, window(batch.sensed, 0, steps), ratios)

@@ -8,6 +8,7 @@ divided by 2^`exponent`, so that no size overflows or underflows.
 
 `rules` and `states` are pairs: the filter, and the *optimal filter*, which is the same structure
 held at its best weights. The second runs only where the Wiener filter can't stand in for it.
+A third rule is the `correction` of a rank-one law.
 """
 
 import math
@@ -19,10 +20,10 @@ from adaptlab.compiled.binding import outlined
 from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import abs2, add_scaled, anywhere, dot, energy, fill, scale, where
-from adaptlab.compiled.record_type import call_rule
 from adaptlab.compiled.views import window
 from adaptlab.simulation.draws import draw_batch, draw_vectors
 from adaptlab.simulation.resampling import RESAMPLE_BELOW, resample, weigh
+from adaptlab.simulation.rule import call_correction, call_rule
 
 # What is squared and summed over runs at each step.
 ERROR = 0
@@ -68,20 +69,20 @@ def _run_optimal(rule: Any, constants: Any, state: Any, batch: Any, steps: int) 
     for k in range(steps - 1, -1, -1):
         x = window(reference, k * constants.hop, len(constants.wiener))
         desired = batch.residuals[k] + dot(constants.wiener, x)
-        batch.optimal_errors[k] = call_rule(rule, state, x, desired)
+        batch.optimal_errors[k] = call_rule(rule, state, x, desired, False)
 
 
 @outlined
 def _run_filter(
-    rule: Any, constants: Any, drift: Any, states: Any, runs: Any, batch: Any, g: int, steps: int
+    rule: Any, constants: Any, drift: Any, states: Any, runs: Any, batch: Any, g: int, span: range
 ) -> None:
     """Run one group through the batch, and note its errors and distances there."""
     state, run = states[0][g], runs[g]
     gain, taps = power_of_two(-run.exponent), len(constants.wiener)
     optimum = states[1][g].weights if constants.has_optimal else run.optimum
     reference = batch.sensed if len(constants.channel) else batch.inputs
-    for t in range(steps):
-        k = steps - 1 - t
+    for t, step in enumerate(span):
+        k = span.stop - 1 - step
         x, desired = window(reference, k * constants.hop, taps), batch.residuals[k]
         if len(run.optimum):
             desired += dot(run.optimum, x)
@@ -90,9 +91,29 @@ def _run_filter(
             cell = constants.tracked[j]
             value = state.cells[cell] / gain if cell < constants.scaled_cells else state.cells[cell]
             batch.sums[t, MEASURES + j] += where(run.present > 0, value, 0.0)
-        batch.errors[k] = call_rule(rule, state, x, gain * desired)
+        expose = constants.exposure_interval == 1 or (step + 1) % constants.exposure_interval == 0
+        batch.errors[k] = call_rule(rule, state, x, gain * desired, expose)
         if len(batch.drift):
             _drift(drift, state, run, batch, gain)
+
+
+@outlined
+def _run_rank_one(rule: Any, constants: Any, state: Any, run: Any, batch: Any, steps: int) -> None:
+    """The same in one pass over the weights a step, which are held less the optimum."""
+    weights, gain, hop = state.weights, power_of_two(-run.exponent), constants.hop
+    reference = batch.sensed if len(constants.channel) else batch.inputs
+    x = window(reference, (steps - 1) * hop, len(weights))
+    output, distance = dot(weights, x), energy(weights)
+    for k in range(steps - 1, -1, -1):
+        desired = gain * batch.residuals[k]
+        batch.errors[k], batch.distances[k] = desired - output, distance
+        correction = call_correction(rule, state, x, desired, desired - output)
+        following = window(reference, max(k - 1, 0) * hop, len(weights))
+        output, distance = 0.0, 0.0
+        for i in range(len(weights)):
+            weights[i] = moved = weights[i] + correction * x[i].conjugate()
+            output, distance = output + moved * following[i], distance + abs2(moved)
+        x = following
 
 
 @outlined
@@ -109,7 +130,7 @@ def _add_up(constants: Any, run: Any, batch: Any, steps: int, unit: float) -> No
             share = math.exp(run.log_weight + log_scale)
         error, optimal = batch.errors[k], gain * optimal_errors[k]
         batch.errors[k] = own = error - noise_gain * batch.noise[k]
-        peak = max(peak, abs2(error))
+        peak = max(peak, abs2(error - optimal if constants.heavy_tails else error))
 
         sums, counted = batch.sums[t], share > 0
         sums[ERROR] += where(counted, share * abs2(error), 0.0)
@@ -222,7 +243,11 @@ def advance(
             draw_batch(constants, sources, runs[g], batch, steps, -1)
             if constants.has_optimal:
                 _run_optimal(rules[1], constants, states[1][g], batch, steps)
-            _run_filter(rules[0], constants, sources[3], states, runs, batch, g, steps)
+            if constants.fused:
+                _run_rank_one(rules[2], constants, states[0][g], runs[g], batch, steps)
+            else:
+                span = range(status.step, status.step + steps)
+                _run_filter(rules[0], constants, sources[3], states, runs, batch, g, span)
             _add_up(constants, runs[g], batch, steps, unit)
             if g < status.traced_groups:
                 _trace(constants, runs[g], batch, traces[g], done, steps)

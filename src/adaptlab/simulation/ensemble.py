@@ -13,7 +13,7 @@ from adaptlab.compiled.vectors import WIDTH
 from adaptlab.filters.driver import RUNAWAY
 from adaptlab.simulation import driver
 from adaptlab.simulation.experiment import Experiment
-from adaptlab.simulation.population import Population
+from adaptlab.simulation.population import populate
 from adaptlab.simulation.risk import burst_level
 from adaptlab.simulation.tally import Levels, Tally, population_sizes
 from adaptlab.simulation.typical import Typical
@@ -68,7 +68,7 @@ def start_ensemble(
     if runs >= _FEWEST_AVERAGES * WIDTH:
         count = int(np.clip(runs // _AVERAGE_RUNS, _FEWEST_AVERAGES, _MOST_AVERAGES))
     sizes, scenario = population_sizes(experiment, runs, count), experiment.scenario
-    runaway = RUNAWAY**2 * max(scenario.desired_power, scenario.after_jump().desired_power)
+    runaway = RUNAWAY**2 * max(stage.desired_power for stage in scenario.tamed.stages)
     job = partial(_simulate, experiment, _TRACED_RUNS // count, (burst_level(scenario), runaway))
     parts = pool.map(job, sizes, steps, seed)
 
@@ -103,7 +103,7 @@ def _simulate(
     seed: np.random.SeedSequence,
     monitor: Monitor,
 ) -> _Part:
-    population = Population(experiment, runs, seed, min(traced, runs))
+    population = populate(experiment, runs, seed, min(traced, runs))
     typical, records = Typical(), []
     for record in population.chunks(steps, monitor):
         records.append(record)

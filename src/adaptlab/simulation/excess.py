@@ -10,10 +10,10 @@ from scipy import stats
 from adaptlab.checks import Array
 from adaptlab.filters.driver import RUNAWAY
 from adaptlab.results import Estimate
-from adaptlab.scenarios import Recorded
+from adaptlab.scenarios import Generated, Recorded
 from adaptlab.simulation import driver
 from adaptlab.simulation.experiment import Experiment
-from adaptlab.simulation.population import Population
+from adaptlab.simulation.population import populate
 from adaptlab.simulation.tally import population_sizes
 from adaptlab.simulation.workers import Monitor, Workers
 
@@ -81,11 +81,13 @@ def steady_state(
     filter, scenario = experiment.filter, experiment.scenario
     if experiment.floors:  # Skip the convergence.
         experiment = experiment.but(state=experiment.floors[0].state)
-    elif experiment.traits.transversal and not filter.derived_weights:
+    elif experiment.traits.transversal and not (
+        filter.derived_weights or isinstance(scenario, Generated)
+    ):
         experiment = experiment.but(weights=scenario.wiener(filter.taps))
     # Runs on a recording differ by where they start, so it takes many to cover it.
     runs = max(runs, 8192 if isinstance(scenario.input, Recorded) else 256)
-    runaway = RUNAWAY**2 * scenario.desired_power
+    runaway = RUNAWAY**2 * scenario.tamed.desired_power
     while True:
         excess = Excess.sample(pool, experiment, runs, steps, seed)
         early, late = excess.mean(steps // 4, steps // 2), excess.mean(steps // 2)
@@ -105,7 +107,7 @@ def _excess(
     experiment: Experiment, runs: int, steps: int, seed: np.random.SeedSequence, monitor: Monitor
 ) -> Array:
     # Taking away the optimal filter's error on the same samples removes most of the noise.
-    record = Population(experiment, runs, seed).advance(steps, monitor)
+    record = populate(experiment, runs, seed).advance(steps, monitor)
     logs = np.nan_to_num(record[:, [driver.ERROR, driver.OPTIMAL_ERROR]], nan=math.inf, neginf=-745)
     error, residual = np.exp(logs.clip(max=500).T)
     excess: Array = np.where(error < 1e200, error - residual, 1e200) / runs

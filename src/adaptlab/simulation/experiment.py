@@ -1,7 +1,6 @@
 """A filter in a scenario, and how its runs are to be sampled."""
 
 import math
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -10,15 +9,17 @@ from typing import Any, Self
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.compiled.records import LanesRecord, Record, leaves
+from adaptlab.compiled.records import Record
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.filters import Filter
 from adaptlab.filters.base import Signal
+from adaptlab.filters.probing import is_transversal
+from adaptlab.filters.structures.outputs import Parallel, with_outputs
 from adaptlab.results import Estimate
-from adaptlab.scenarios import Independent, Process, Recorded, Scenario
-from adaptlab.simulation import speed
+from adaptlab.scenarios import Generated, Independent, Process, Recorded, Scenario
+from adaptlab.simulation import generated, speed
 from adaptlab.simulation.few_runs import FewRunsRule
-from adaptlab.simulation.rule import LanesRule, Symmetries
+from adaptlab.simulation.rule import LanesRule, Symmetries, numbers_in
 from adaptlab.simulation.sources import can_shift, can_tilt, source_constants
 from adaptlab.simulation.tone import Tone, tone_constants
 from adaptlab.simulation.traits import Traits
@@ -44,7 +45,10 @@ class Experiment:
     rule: LanesRule
     scenario: Scenario
     traits: Traits
-    floors: tuple[Floor, ...] = ()  # Before and after any jump; none for the Wiener filter's.
+    floors: tuple[
+        Floor, ...
+    ] = ()  # For each of the scenario's stages; none for the Wiener filter's.
+    limit: Estimate | None = None  # The floor, where no optimal filter is known at all.
     resamples: bool = False
     tilt: float = 1.0  # Draw the input louder; see `source_constants`.
     tone: Tone = Tone()  # Shift the input's mean.  # noqa: RUF009
@@ -57,9 +61,10 @@ class Experiment:
     alongside: tuple[int, int] = (0, 0)  # The `lead_in` and `cells` of others on the same signals.
 
     @classmethod
-    def of(cls, filter: Filter, scenario: Scenario, runs: float = math.inf) -> Self:
+    def of(cls, filter: Filter, scenario: Scenario, steps: int = 0, runs: float = math.inf) -> Self:
         """Give `runs` only for one plain ensemble from the filter's own weights, untracked."""
         check_pair(filter, scenario)
+        scenario = scenario.lasting(steps) if steps else scenario
         if filter.needs_delay_line and isinstance(scenario.input, Independent):
             raise ValueError(
                 f"{type(filter).__name__} is built on a delay line, which Independent regressors "
@@ -67,15 +72,21 @@ class Experiment:
             )
         scenario.span(filter.taps)
         prepared = tried = _prepared(filter, scenario)
-        large = _numbers_in(prepared.initial_state()) > _LARGE
+        if isinstance(scenario, Generated):
+            transversal = is_transversal(
+                prepared.law if isinstance(prepared, Parallel) else prepared
+            )
+            return cls(
+                LanesRule(prepared), scenario, Traits(not filter.blind, transversal, Symmetries())
+            )
+        large = numbers_in(prepared.initial_state()) > _LARGE
         if large and filter.taps > 16:
             with suppress(ValueError):  # Its other parameters may fix the length.
                 tried = _prepared(filter.replace(taps=16), scenario)
         traits = Traits.of(rule := LanesRule(tried))
         if large and runs <= WIDTH // 2 and filter.normalized and traits.transversal:
-            return cls(FewRunsRule(prepared, int(runs)), scenario, traits).with_symmetries(
-                Symmetries()
-            )
+            few = cls(FewRunsRule(prepared, int(runs)), scenario, traits)
+            return few.with_symmetries(Symmetries())
         return cls(rule if tried is prepared else LanesRule(prepared), scenario, traits)
 
     @classmethod
@@ -97,9 +108,9 @@ class Experiment:
         return self.but(traits=replace(self.traits, symmetries=symmetries))
 
     def cloning(self) -> Self:
-        # Clones of a run on a recording would all meet the same future.
-        recorded = isinstance(self.scenario.input, Recorded)
-        return self.but(resamples=not (recorded or isinstance(self.rule, FewRunsRule)))
+        # Clones of a run on given signals would all meet the same future.
+        given = isinstance(self.scenario.input, Recorded) or isinstance(self.scenario, Generated)
+        return self.but(resamples=not (given or isinstance(self.rule, FewRunsRule)))
 
     @property
     def filter(self) -> Filter:
@@ -107,11 +118,49 @@ class Experiment:
 
     @property
     def can_tilt(self) -> bool:
-        return can_tilt(self.scenario.input) and not self.filter.normalized
+        return self._can_be_louder and can_tilt(self.scenario.input)
 
     @property
     def can_shift(self) -> bool:
-        return can_shift(self.scenario.input) and not self.filter.normalized
+        return self._can_be_louder and can_shift(self.scenario.input)
+
+    @property
+    def _can_be_louder(self) -> bool:
+        return not (self.filter.normalized or self.why_no_search)
+
+    @property
+    def why_no_search(self) -> str:
+        """Why the true mean cannot be searched for, or nothing if it can."""
+        scenario = self.scenario
+        if isinstance(scenario, Generated):
+            return (
+                "A generated scenario gives only plain runs, so it can't search for the true mean"
+            )
+        if scenario.channels > 1 and not self.filter.normalized and can_tilt(scenario.input):
+            return "With several channels it can't search for the true mean"
+        return ""
+
+    @cached_property
+    def knows_the_optimum(self) -> bool:
+        """Whether there is an optimal filter to measure the excess error from."""
+        scenario = self.scenario
+        return not isinstance(scenario, Generated) or generated.knows_the_optimum(
+            self.filter, scenario
+        )
+
+    @property
+    def exposure_interval(self) -> int:
+        """Steps between looks at the weights.
+
+        A filter that slides along a delay line costs time in proportion to its taps, but finding
+        its weights costs their square.
+        """
+        costly = self.filter.derived_weights and self.filter.needs_delay_line
+        return max(self.filter.taps // 8, 1) if costly and "weights" not in self.tracked else 1
+
+    @property
+    def tracked_cells(self) -> Array:
+        return np.array([cell for name in self.tracked for cell in self.rule.cells_of(name)], int)
 
     @property
     def white_noise(self) -> float:
@@ -119,11 +168,15 @@ class Experiment:
         separable = self.traits.a_priori and self.scenario.has_white_noise
         return self.scenario.noise_power if separable else 0.0
 
-    @property
+    @cached_property
     def floor(self) -> Estimate:
         """The least mean-square error that the filter can reach, before any jump."""
         if self.floors:
             return self.floors[0].mse
+        if isinstance(self.scenario, Generated):
+            if self.knows_the_optimum:
+                return generated.true_floor(self.filter, self.scenario, self.traits.transversal)
+            return self.limit or Estimate(math.nan, 0.0, "not known without the true weights")
         wiener = self.scenario.minimum_mse(self.filter.taps)
         if self.traits.transversal:
             return Estimate(wiener, 0.0, "the Wiener filter's", exact=True)
@@ -135,26 +188,29 @@ class Experiment:
     def hop(self) -> int:
         """Input samples drawn per step."""
         source = self.scenario.input
-        return len(source.matrix) if isinstance(source, Independent) else 1
+        return len(source.matrix) if isinstance(source, Independent) else self.scenario.channels
 
     @property
     def line(self) -> int:
-        """Past input samples that a run holds."""
+        """Past steps of input that a run holds."""
         independent = isinstance(self.scenario.input, Independent)
         return 0 if independent else self.scenario.span(self.filter.taps) - 1
 
     @property
     def lead_in(self) -> int:
         """Steps of input that are drawn before the filter starts."""
+        if isinstance(self.scenario, Generated):
+            return 0
         own = self.line + _OPTIMAL_LEAD_IN * bool(self.floors)
         return max(own, len(self.sources[4]["ramp"]), self.alongside[0])
 
     @cached_property
     def cells(self) -> int:
         """Roughly, the numbers that one run holds, and so the work of one step."""
-        state = _numbers_in(self.rule.initial_state()) * (2 if self.floors else 1)
+        state = self.rule.numbers * (2 if self.floors else 1)
         parts = self.filter.zeros().itemsize // 8
-        return parts * (state + self.scenario.span(self.filter.taps) + self.hop) + 8
+        line = self.scenario.span(self.filter.taps) * self.scenario.channels
+        return parts * (state + line + self.hop) + 8
 
     @cached_property
     def sources(self) -> tuple[Record, ...]:
@@ -174,8 +230,8 @@ class Experiment:
 
     @cached_property
     def constants(self) -> tuple[Record, ...]:
-        """The driver's constants, before and after any jump."""
-        stages = [self.scenario, self.scenario.after_jump()][: 2 if self.scenario.jump else 1]
+        """The driver's constants, for each of the scenario's stages."""
+        stages = self.scenario.tamed.stages
         return tuple(Record(self._constants(stage, index)) for index, stage in enumerate(stages))
 
     def _constants(self, scenario: Scenario, stage: int) -> dict[str, Any]:
@@ -183,21 +239,26 @@ class Experiment:
         drift = np.trace(scenario.drift_covariance(taps)).real if scenario.drifts else 0
         channel = [1] if scenario.channel is None else scenario.channel
         floor = self.floors[stage].mse.value if self.floors else scenario.minimum_mse(taps)
-        scaled = ("weights", *self.filter.scaled_state) if self.traits.symmetries.scaling else ()
+        symmetries, last_scaled = self.traits.symmetries, ("weights", *self.filter.scaled_state)[-1]
+        scaled = self.rule.cells_of(last_scaled).stop if symmetries.scaling else 0
+        plain = not (self.floors or self.tracked or scenario.drifts)
         return {
             "independent": isinstance(scenario.input, Independent),
             "hop": self.hop,
             "lead_in": self.lead_in,
             "channel": np.asarray([] if scenario.is_direct else channel, dtype),
             "fits": scenario.fits(taps),
-            "plant": scenario.response.astype(dtype),
+            "plant": scenario.response.ravel().astype(dtype),
             "wiener": scenario.wiener(taps).astype(dtype),
             "power": power,
             "floor": float(floor + power * drift),
             "has_optimal": bool(self.floors),
             "white_noise": float(self.white_noise > 0),
-            "scaled_cells": len(self._cells_of(scaled)),
-            "tracked": self._cells_of(self.tracked),
+            "heavy_tails": self.scenario.noise_power == math.inf,
+            "scaled_cells": scaled,
+            "fused": plain and symmetries.translation and self.rule.is_rank_one,
+            "exposure_interval": self.exposure_interval,
+            "tracked": self.tracked_cells,
             "resamples": self.resamples,
             "weighted": self.tilt != 1 or self.tone.strength > 0,
             "moment": float(self.moment),
@@ -205,22 +266,15 @@ class Experiment:
             "stop_above": float(self.stop_above),
         }
 
-    def _cells_of(self, names: tuple[str, ...]) -> Array:
-        layout = LanesRecord(self.rule.initial_state() if names else {"weights": 0.0}, 1)
-        return np.array([cell for name in names for cell in layout.cells_of(name)], int)
-
 
 def _prepared(filter: Filter, scenario: Scenario) -> Filter:
     signal = Signal(
         power=scenario.reference_power(filter.taps),
+        channels=scenario.channels,
         dtype=np.complex128 if scenario.is_complex or filter.is_complex else np.float64,
         covariance=partial(scenario.covariance, filter.taps),
     )
-    return filter.prepared(signal)
-
-
-def _numbers_in(state: Mapping[str, Any]) -> int:
-    return sum(np.size(value) for _, value in leaves(state))
+    return with_outputs(filter, scenario.outputs).prepared(signal)
 
 
 def check_pair(filter: Filter, scenario: Scenario) -> None:

@@ -2,8 +2,9 @@
 
 For a transversal filter that is the Wiener filter's. Feedback or a nonlinearity may take a filter
 below it, and a secondary path may keep one above it. There the floor is found by the rule itself.
-Averaging the states of many runs removes their gradient noise, and the rule then holds that state
-at a negligible speed. Adapting ever longer and more slowly, the error of the held state settles.
+Averaging the states of many runs removes their gradient noise, and the rule then holds that state,
+frozen or at a negligible speed. Adapting ever longer and more slowly, the error of the held state
+settles.
 """
 
 import math
@@ -11,35 +12,68 @@ import math
 import numpy as np
 
 from adaptlab.checks import Array
+from adaptlab.filters.probing import has_own_update
 from adaptlab.results import Estimate
+from adaptlab.scenarios import Generated
 from adaptlab.simulation import driver
+from adaptlab.simulation.excess import steady_state
 from adaptlab.simulation.experiment import Experiment, Floor
 from adaptlab.simulation.population import Population
-from adaptlab.simulation.rule import Symmetries
+from adaptlab.simulation.rule import LanesRule, Symmetries
 from adaptlab.simulation.speed import speed_for
-from adaptlab.simulation.workers import Monitor
+from adaptlab.simulation.workers import Monitor, Workers
 
 _RUNS = 64
 _WORK = 2**32  # Runs × steps × cells for the whole search: a second or two.
 _HELD = 1e-13  # Of the first speed. A forgetting factor can still tell it from nothing.
 _AGE = 2**15  # Steps. Least squares of this age adds a misadjustment of taps / 32,768.
 _SETTLED = 0.997  # A round that gains less than this is lost in the noise of measuring it.
+_MOST_HALVINGS = 8
 _SEED = np.random.SeedSequence(0)  # The floor is a property of the problem, not of a study.
 
 
 def with_floor(experiment: Experiment) -> Experiment:
-    """The experiment with its floors measured, before and after any jump, if they need to be."""
-    if experiment.traits.transversal or not experiment.filter.speed_parameter:
+    """The experiment with the floor of each stage of its scenario, if that must be measured."""
+    scenario, filter = experiment.scenario, experiment.filter
+    if (
+        experiment.traits.transversal
+        or not filter.speed_parameter
+        or isinstance(scenario, Generated)
+    ):
         return experiment
-    scenario = experiment.scenario
-    stages = [scenario, scenario.after_jump()] if scenario.jump else [scenario]
+    stages = scenario.tamed.stages
     plain = experiment.with_symmetries(Symmetries()).but(weights=None, tracked=())
     return experiment.but(floors=tuple(_find(plain.but(scenario=s.steady())) for s in stages))
 
 
+def with_limit(pool: Workers, experiment: Experiment) -> Experiment:
+    """The experiment with a floor, where each run may have an optimum of its own that is unknown.
+
+    The excess error is in proportion to a slow speed, so halving that shows how much is left.
+    """
+    filter, zero = experiment.filter, Estimate(0.0, 0.0, "")
+    speed, steps, seed = speed_for(filter, 0.04), 256 + 200 * filter.weight_count, pool.seed()
+
+    def steady_mse(speed: float) -> Estimate:
+        tuned = experiment.at_speed(speed).but(limit=zero)
+        return steady_state(pool, tuned, 256, steps, seed).excess
+
+    faster = steady_mse(speed)
+    for _ in range(_MOST_HALVINGS):
+        slower = steady_mse(speed := speed / 2)
+        if faster.value < 1.05 * slower.value < math.inf:
+            break
+        faster, steps = slower, steps * 3 // 2
+    excess = max(faster.value - slower.value, 0.0)
+    method = "extrapolated to no speed, from two slow ones"
+    return experiment.but(limit=Estimate(slower.value - excess, slower.error, method))
+
+
 def _find(experiment: Experiment) -> Floor:
-    speed, steps = speed_for(experiment.filter, 0.1), 256 + 32 * experiment.filter.taps
+    speed, steps = speed_for(experiment.filter, 0.1), 256 + 32 * experiment.filter.weight_count
     held = experiment.at_speed(_HELD * speed)
+    if not has_own_update(experiment.filter):
+        held = held.but(rule=LanesRule(held.filter, frozen=True))
     state = Population(held, 1, _SEED).mean_state()
     best, work, stalls = _held_mse(held, state), 0, 0
     negligible = 1e-20 * experiment.scenario.desired_power
@@ -56,7 +90,8 @@ def _find(experiment: Experiment) -> Floor:
         speed, stalls = (speed / 2, stalls + 1) if stalled else (speed, 0)
         steps *= 2
     # Least squares that forgets nothing still learns, ever more slowly. Age it until it is still.
-    candidate = _adapted(held, state, min(_AGE, _WORK // (_RUNS * experiment.cells)))
+    age = min(_AGE, _WORK // (_RUNS * experiment.cells))
+    candidate = _adapted(experiment.at_speed(_HELD * speed), state, age)
     if (found := _held_mse(held, candidate)).value < best.value:
         best, state = found, candidate
     method = "the least that this filter reached, by ever slower adaptation"

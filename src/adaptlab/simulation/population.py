@@ -9,13 +9,21 @@ from adaptlab.checks import Array
 from adaptlab.compiled.random import WORDS, seed_words
 from adaptlab.compiled.records import LanesRecord, Record
 from adaptlab.compiled.vectors import WIDTH
+from adaptlab.scenarios import Generated
 from adaptlab.simulation import driver
 from adaptlab.simulation.experiment import Experiment
-from adaptlab.simulation.sources import stationary_memory
+from adaptlab.simulation.generated import GeneratedPopulation
 from adaptlab.simulation.workers import Monitor
 
 _WORK_PER_CALL = 2**28  # Runs × steps × cells: about 0.1 s, which is how long Ctrl-C may wait.
 _LONGEST_CALL = 4096  # Steps. It bounds the memory of the record and the traces.
+
+
+def populate(
+    experiment: Experiment, runs: int, seed: np.random.SeedSequence, traced: int = 0
+) -> "Population | GeneratedPopulation":
+    kind = GeneratedPopulation if isinstance(experiment.scenario, Generated) else Population
+    return kind(experiment, runs, seed, traced)
 
 
 class Population:
@@ -25,15 +33,14 @@ class Population:
         self, experiment: Experiment, runs: int, seed: np.random.SeedSequence, traced: int = 0
     ) -> None:
         self.experiment, self.size, self._traced = experiment, runs, min(traced, runs)
+        self.lanes = min(runs, WIDTH)  # Until runs are resampled, each lane is a separate sample.
         rng, self._constants = np.random.default_rng(seed), experiment.constants[0]
         self._states = self._optimal = self._new_states()
         if experiment.floors:
             self._optimal = self._filled_with(experiment.floors[0].state)
         self.runs = self._new_runs(rng)
 
-        stride = int(
-            np.clip(240 // experiment.hop, 1, 32)
-        )  # Its samples must fit the fastest cache.
+        stride = min(max(240 // experiment.hop, 1), 32)  # Its samples must fit the fastest cache.
         self._batch = self._new_batch(rng, stride)
         steps = min(_WORK_PER_CALL // (max(runs, WIDTH) * experiment.cells), _LONGEST_CALL)
         self._chunk = max(steps // stride, 1) * stride
@@ -65,16 +72,16 @@ class Population:
         experiment, scenario = self.experiment, self.experiment.scenario
         zeros, taps = experiment.filter.zeros, experiment.filter.taps
         lanes = self._states.groups * WIDTH
-        signals = {
-            "input_memory": scenario.input,
-            "noise_memory": scenario.as_process(scenario.noise),
-            "sensor_memory": scenario.as_process(scenario.reference_noise),
+        inputs = [scenario.input.memory(lanes, rng) for _ in range(scenario.channels)]
+        memories = {
+            "input_memory": np.hstack(inputs),
+            "noise_memory": scenario.as_process(scenario.noise).memory(lanes, rng),
+            "sensor_memory": scenario.as_process(scenario.reference_noise).memory(lanes, rng),
         }
-        memories = {name: stationary_memory(each, lanes, rng) for name, each in signals.items()}
         translated = experiment.traits.symmetries.translation
         fields = dict.fromkeys(["log_weight", "log_size", "exponent", "peak", "present"], 0.0) | {
             "optimum": zeros(0) if translated else self._constants["wiener"],
-            "inputs": zeros(experiment.line),
+            "inputs": zeros(experiment.line * scenario.channels),
             "sensed": zeros(0 if scenario.is_direct else taps - 1),
             "log_ratios": np.zeros(0 if experiment.tilt == 1 else max(taps - 1, 1)),
             "phasor": 0j,
@@ -95,13 +102,13 @@ class Population:
         zeros, taps, hop = experiment.filter.zeros, experiment.filter.taps, experiment.hop
         fields = {
             "words": np.zeros(WORDS),
-            "inputs": zeros(stride * hop + experiment.line),
+            "inputs": zeros((stride + experiment.line) * hop),
             "log_ratios": np.zeros(stride + taps),
             "innovations": zeros(stride + len(experiment.sources[4]["foresight"])),
             "sensed": zeros(stride + taps),
             **dict.fromkeys(["noise", "residuals", "errors", "optimal_errors"], zeros(stride)),
-            "drift": zeros(taps * experiment.scenario.drifts),
-            "spare": zeros(max(taps, hop)),
+            "drift": zeros(experiment.filter.size * experiment.scenario.drifts),
+            "spare": zeros(max(experiment.filter.size, hop)),
             "distances": np.zeros(stride),
             "sums": np.zeros((stride, driver.MEASURES + len(self._constants["tracked"]))),
             "lane_runs": 0.0,
@@ -130,36 +137,40 @@ class Population:
 
     def chunks(self, steps: int, monitor: Monitor) -> Iterator[Array]:
         """Advance by `steps`, and yield the driver's record piece by piece."""
-        experiment, jump = self.experiment, self.experiment.scenario.jump
+        experiment, jumps = self.experiment, [jump.at for jump in self.experiment.scenario.jumps]
         end = int(self.status["step"]) + steps
         optimal = experiment.floors[0].rule if experiment.floors else experiment.rule
+        rule, fused = experiment.rule, self._constants["fused"]
+        rules = rule.addresses, optimal.addresses, rule.correction_addresses if fused else (0, 0)
         while (now := int(self.status["step"])) < end:
-            if jump and now == jump.at:
-                self._jump()
-            until = min(now + self._chunk, end, jump.at if jump and now < jump.at else end)
+            if now in jumps:
+                self._jump(jumps.index(now) + 1)
+            until = min(now + self._chunk, end, *(at for at in jumps if at > now))
             record = np.empty((until - now, driver.TRACKED + len(self._constants["tracked"])))
-            driver.advance(
-                (experiment.rule.addresses, optimal.addresses),
-                self._constants,
-                experiment.sources,
-                (self._states.seen_as("weights"), self._optimal.seen_as("weights")),
-                self.runs,
-                self._batch,
-                self.status,
-                record,
-                self._traces,
-            )
+            states = self._states.seen_as("weights"), self._optimal.seen_as("weights")
+            with rule.explaining(until):
+                driver.advance(
+                    rules,
+                    self._constants,
+                    experiment.sources,
+                    states,
+                    self.runs,
+                    self._batch,
+                    self.status,
+                    record,
+                    self._traces,
+                )
             monitor.advance(self.size * len(record))
             yield record
 
     def advance(self, steps: int, monitor: Monitor) -> Array:
         return np.concatenate(list(self.chunks(steps, monitor)))
 
-    def _jump(self) -> None:
-        before, self._constants = self.experiment.constants
+    def _jump(self, stage: int) -> None:
+        before, self._constants = self._constants, self.experiment.constants[stage]
         move = self._constants["wiener"] - before["wiener"]
         if floors := self.experiment.floors:
-            self._optimal = self._filled_with(floors[1].state)
+            self._optimal = self._filled_with(floors[stage].state)
 
         # Runs that have shrunk far must come back to true scale, or the jump would overflow.
         exponent = self.runs["exponent"]

@@ -9,8 +9,8 @@ from typing import Literal, Self
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.filters import Filter
-from adaptlab.scenarios import Recorded, Scenario
+from adaptlab.filters import Filter, Structure
+from adaptlab.scenarios import Generated, Recorded, Scenario
 from adaptlab.simulation.experiment import Experiment, check_pair
 from adaptlab.simulation.population import Population
 from adaptlab.simulation.tally import population_sizes
@@ -48,6 +48,15 @@ class Dynamics:
                 f"{type(filter).__name__} has no growth rates or step limits: it is not linear in "
                 "its error, so how fast an error grows depends on its size. Use burst_risk() or "
                 "design(). (A rule of your own that is linear must declare linear = True.)"
+            )
+        if (
+            isinstance(filter, Structure)
+            or isinstance(scenario, Generated)
+            or scenario.channels > 1
+        ):
+            raise ValueError(
+                "growth rates and step limits are for a filter on one delay line, in a scenario "
+                "of built-in signals. Use burst_risk() or design()"
             )
         quiet = replace(scenario, plant=[0.0], noise=0.0, drift=0.0, jump=None)
         experiment = Experiment.at_any_speed(filter, quiet).but(reserve=0.0)

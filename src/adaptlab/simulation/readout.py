@@ -1,6 +1,7 @@
 """Turns a request into an experiment, and the driver's measures back into a `LearningCurve`."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.compiled.records import leaves
 from adaptlab.results.curve import DB_PER_NEPER, TRUSTED_WITHIN_DB, LearningCurve
+from adaptlab.scenarios import Generated
 from adaptlab.simulation import driver
 from adaptlab.simulation.ensemble import Ensemble
 from adaptlab.simulation.experiment import Experiment
@@ -25,7 +27,7 @@ def asked_for(
     """The experiment with its starting weights and tracked state, once they are checked."""
     state, rule = dict(leaves(experiment.rule.initial_state())), type(experiment.filter).__name__
     if weights is not None:
-        weights = checks.constant("weights", weights)
+        weights = checks.constant("weights", weights, (1, 2, 3)).ravel()
         if weights.shape != state["weights"].shape:
             raise ValueError(f"{rule} has {len(state['weights'])} weights, not {len(weights)}")
         if np.iscomplexobj(weights) and not np.iscomplexobj(state["weights"]):
@@ -44,10 +46,14 @@ def curve_of(
     """The curve of these levels, not yet judged. White noise enters by its known power."""
     steps, log_noise = levels.value.shape[1], float(log_power(experiment.white_noise))
     excess, distance = (_decibels(levels, measure) for measure in (driver.EXCESS, driver.DISTANCE))
-    if not experiment.traits.a_priori:  # Such as a blind filter's, which no floor applies to.
+    # No floor applies to a blind filter's error, for one.
+    if not (experiment.traits.a_priori and experiment.knows_the_optimum):
         excess[:] = math.nan
     if not _weights_have_an_optimum(experiment):
         distance[:] = math.nan
+    elif (interval := experiment.exposure_interval) > 1:
+        seen = np.arange(0, steps, interval)
+        distance[:] = [np.interp(np.arange(steps), seen, each[seen]) for each in distance]
     mse = _decibels(levels, driver.OWN_ERROR, log_noise)
     return LearningCurve(
         label=str(experiment.filter),
@@ -67,7 +73,7 @@ def curve_of(
         trajectories=_trajectories(experiment, ensemble.tracked),
         _emse_band_db=excess[1:],
         _weight_error_band_db=distance[1:],
-        _optimum_db=DB_PER_NEPER * log_power(_optimum_energy(experiment, steps)),
+        _optimum_db=DB_PER_NEPER * log_power(_optimum_energy(experiment, ensemble)),
     )
 
 
@@ -91,6 +97,8 @@ def _decibels(levels: Levels, measure: int, log_noise: float = -math.inf) -> Arr
 
 
 def _weights_have_an_optimum(experiment: Experiment) -> bool:
+    if isinstance(experiment.scenario, Generated):
+        return experiment.knows_the_optimum
     if experiment.traits.transversal:
         return True
     known = bool(experiment.floors) and not experiment.scenario.drifts
@@ -98,14 +106,17 @@ def _weights_have_an_optimum(experiment: Experiment) -> bool:
 
 
 def _stages(experiment: Experiment, steps: int) -> Array:
-    """For each step, 1 if it comes after a jump and else 0."""
-    jump = experiment.scenario.jump
-    return (np.arange(steps) >= (jump.at if jump else steps)).astype(int)
+    """For each step, how many jumps have come."""
+    return np.searchsorted(
+        [jump.at for jump in experiment.scenario.jumps], np.arange(steps), "right"
+    )
 
 
-def _optimum_energy(experiment: Experiment, steps: int) -> Array:
+def _optimum_energy(experiment: Experiment, ensemble: Ensemble) -> Array:
     """The mean squared norm of the optimal weights at each step."""
-    scenario, taps = experiment.scenario, experiment.filter.taps
+    scenario, taps, steps = experiment.scenario, experiment.filter.taps, len(ensemble.typical)
+    if isinstance(scenario, Generated):
+        return ensemble.tracked[:, -1]
     optima = [floor.weights for floor in experiment.floors]
     optima = optima or [constants["wiener"] for constants in experiment.constants]
     energies = np.array([math.nan if w is None else np.vdot(w, w).real for w in optima])
@@ -114,7 +125,8 @@ def _optimum_energy(experiment: Experiment, steps: int) -> Array:
 
 
 def _trajectories(experiment: Experiment, cells: Array) -> dict[str, Array]:
-    state, trajectories = experiment.rule.initial_state() if experiment.tracked else {}, {}
+    state: Mapping[str, Array] = experiment.rule.initial_state() if experiment.tracked else {}
+    trajectories = {}
     for name in experiment.tracked:
         kind = complex if np.iscomplexobj(state[name]) else float
         own, cells = np.hsplit(cells, [state[name].size * (2 if kind is complex else 1)])

@@ -12,9 +12,9 @@ from adaptlab import checks
 from adaptlab.checks import Seed
 from adaptlab.filters import Filter
 from adaptlab.results import Estimate
-from adaptlab.scenarios import Impulsive, Recorded, Scenario
+from adaptlab.scenarios import Generated, Impulsive, Recorded, Scenario
 from adaptlab.simulation.experiment import Experiment
-from adaptlab.simulation.population import Population
+from adaptlab.simulation.population import populate
 from adaptlab.simulation.tally import population_sizes
 from adaptlab.simulation.workers import Monitor, Workers, workers
 
@@ -25,9 +25,12 @@ _TRIAL_RUNS = 1024
 
 def burst_level(scenario: Scenario) -> float:
     """Raised, if need be, above the desired signal's own peaks, which are no filter's fault."""
-    level = BURST * max(scenario.desired_power, scenario.after_jump().desired_power)
+    level = BURST * max(stage.desired_power for stage in scenario.tamed.stages)
+    if isinstance(scenario, Generated):
+        level = max(level, 4 * scenario.desired_peak**2)
     if isinstance(scenario.input, Recorded):
-        peak = abs(signal.convolve(scenario.input.loop, scenario.response)).max()
+        columns = scenario.response.reshape(len(scenario.response), -1)
+        peak = abs(signal.convolve(scenario.input.loop[:, None], columns)).max(axis=0).sum()
         level = max(level, 4 * peak**2)
     if isinstance(scenario.noise, Recorded):
         level = max(level, 4 * abs(scenario.noise.loop).max() ** 2)
@@ -72,7 +75,7 @@ def burst_risk(
     """
     horizon = checks.count("horizon", horizon, most=checks.MAX_STEPS)
     runs = checks.count("runs", runs, least=16, most=checks.MAX_RUNS)
-    experiment = Experiment.of(filter, scenario)
+    experiment = Experiment.of(filter, scenario, horizon)
     with workers(f"Sampling bursts of {filter}", executor, rng) as pool:
         return sample_risk(pool, experiment, horizon, runs, runs)
 
@@ -109,7 +112,7 @@ def _relative_spread(risks: list[float]) -> float:
 def _risk(
     experiment: Experiment, runs: int, steps: int, seed: np.random.SeedSequence, monitor: Monitor
 ) -> float:
-    population = Population(experiment, runs, seed)
+    population = populate(experiment, runs, seed)
     for _ in population.chunks(steps, monitor):
         if population.status["lost"] > 0.999 * runs:
             break

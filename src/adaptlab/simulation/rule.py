@@ -1,7 +1,9 @@
 """A filter's rule compiled for lanes, and the symmetries that a driver may exploit."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,68 +12,112 @@ from numba import types
 from adaptlab.checks import Array
 from adaptlab.compiled.diagnosis import RuleError
 from adaptlab.compiled.kernels import Kernel
-from adaptlab.compiled.lanes import COMPLEX, REAL
-from adaptlab.compiled.record_type import call_rule
-from adaptlab.compiled.records import LanesRecord, Record
+from adaptlab.compiled.lanes import COMPLEX, REAL, Value
+from adaptlab.compiled.record_type import call_through
+from adaptlab.compiled.records import LanesRecord, Record, leaves
 from adaptlab.compiled.vectors import WIDTH
-from adaptlab.compiled.views import window
-from adaptlab.filters import Filter
+from adaptlab.compiled.views import on_stack, window
+from adaptlab.filters import DivergenceError, Filter
 from adaptlab.progress import say_once
 from adaptlab.simulation.scalar_rule import OneAtATime
 
 
+def call_rule(rule: Any, state: Any, x: Array, desired: Value, expose: bool) -> Value:
+    """The error of a rule with one output. With `expose`, its weights are up to date afterwards."""
+    signals = on_stack(x, 2)
+    signals[0] = desired
+    call_through(rule, (state, x, window(signals, 0, 1), window(signals, 1, 1), expose))
+    return signals[1]
+
+
+def call_correction(rule: Any, state: Any, x: Array, desired: Value, error: Value) -> Value:
+    result = on_stack(x, 1)
+    call_through(rule, (state, x, desired, error, result))
+    return result[0]
+
+
 def _stepping(blind: bool) -> Kernel:
-    def step(rule: Any, state: Any, x: Array, desired: Array, error: Array) -> None:
+    def step(rule: Any, state: Any, x: Array, desired: Array, error: Array, expose: bool) -> None:
         rule.update_outputs(state, x, desired, error, blind)
-        rule.expose_weights(state)
+        if expose:
+            rule.expose_weights(state)
 
     return Kernel(step)
+
+
+@Kernel
+def _hold(rule: Any, state: Any, x: Array, desired: Array, error: Array, expose: bool) -> None:
+    rule.hold_outputs(state, x, desired, error, False)
+
+
+@Kernel
+def _correct(rule: Any, state: Any, x: Array, desired: Value, error: Value, result: Array) -> None:
+    result[0] = rule.correction(state, x, desired, error)
+
+
+@Kernel
+def _replay(rule: Any, states: Any, signals: Any, channels: int, size: int) -> None:
+    state, line, desired = states[0], signals[0].line, signals[0].desired
+    for n in range(len(desired)):
+        x = window(line, len(line) - size - n * channels, size)
+        desired[n] = call_rule(rule, state, x, desired[n], n == len(desired) - 1)
 
 
 _STEPS = {blind: _stepping(blind) for blind in (False, True)}
 _refused_by_lanes: set[Any] = set()
 
 
-@Kernel
-def _replay(rule: Any, states: Any, signals: Any, channels: int) -> None:
-    state, line, desired = states[0], signals[0].line, signals[0].desired
-    size = len(state.weights)
-    for n in range(len(desired)):
-        x = window(line, len(line) - size - n * channels, size)
-        desired[n] = call_rule(rule, state, x, desired[n])
-
-
 class LanesRule:
     """A prepared filter, as a function pointer. Drivers compile once and suit every rule."""
 
-    def __init__(self, filter: Filter) -> None:
-        self.filter = filter
-        self._initial = filter.initial_state()
+    def __init__(self, filter: Filter, frozen: bool = False) -> None:
+        self.filter, self.frozen, self._initial = filter, frozen, filter.initial_state()
         constants = filter.compiled(in_lanes=True)
-        if constants._numba_type_ not in _refused_by_lanes:
-            try:
-                self._compile(constants)
-                return
-            except Exception as refusal:  # Numba has many ways to say that it lacks something.
-                self._compile(OneAtATime(filter).compiled())
-                _refused_by_lanes.add(constants._numba_type_)
-                say_once(_why_it_is_slow(filter, refusal))
-        self._compile(OneAtATime(filter).compiled())
+        self.in_lanes = constants._numba_type_ not in _refused_by_lanes
+        try:
+            self._compile(constants if self.in_lanes else OneAtATime(filter).compiled())
+        except Exception as refusal:  # Numba has many ways to say that it lacks something.
+            self._compile(OneAtATime(filter).compiled())
+            self.in_lanes = False
+            _refused_by_lanes.add(constants._numba_type_)
+            say_once(_why_it_is_slow(filter, refusal))
 
     def _compile(self, constants: Record) -> None:
-        lanes = types.Array(COMPLEX if np.iscomplexobj(self.filter.zeros()) else REAL, 1, "C")
-        kinds = constants._numba_type_, LanesRecord(self._initial, 1)._numba_type_, *[lanes] * 3
-        self._constants = constants
-        self.addresses = _STEPS[self.filter.blind].address(*kinds), constants.handle
+        self._lanes = COMPLEX if np.iscomplexobj(self.filter.zeros()) else REAL
+        self._constants, self._layout = constants, LanesRecord(self._initial, 0)
+        array = types.Array(self._lanes, 1, "C")
+        kernel = _hold if self.frozen else _STEPS[self.filter.blind]
+        self.addresses = self._address_of(kernel, array, array, array, types.boolean)
+
+    def _address_of(self, kernel: Kernel, *kinds: Any) -> tuple[int, int]:
+        records = self._constants._numba_type_, self._layout._numba_type_
+        return kernel.address(*records, *kinds), self._constants.handle
+
+    @property
+    def is_rank_one(self) -> bool:
+        return self.in_lanes and not self.frozen and self.filter.is_rank_one
+
+    @cached_property
+    def correction_addresses(self) -> tuple[int, int]:
+        array = types.Array(self._lanes, 1, "C")
+        return self._address_of(_correct, array, self._lanes, self._lanes, array)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LanesRule, (self.filter,)
+        return LanesRule, (self.filter, self.frozen)
 
-    def initial_state(self, weights: Array | None = None) -> Mapping[str, Array]:
+    def initial_state(self, weights: Array | None = None) -> Record:
         state = Record(self._initial)
         if weights is not None:
             self.filter.load_weights(state, weights)
         return state
+
+    @cached_property
+    def numbers(self) -> int:
+        return numbers_in(self._initial)
+
+    def cells_of(self, path: str) -> range:
+        """Where a part of the state lies among a run's cells."""
+        return self._layout.cells_of(path)
 
     def replay(self, states: LanesRecord, reference: Array, desired: Array) -> Array:
         """The errors of WIDTH runs on given signals, which have runs along their first axis.
@@ -82,8 +128,29 @@ class LanesRule:
         zeros = self.filter.zeros
         signals = LanesRecord({"line": zeros(line.shape[1]), "desired": zeros(desired.shape[1])}, 1)
         signals["line"], signals["desired"] = line, desired
-        _replay(self.addresses, states.seen_as("weights"), signals, reference.shape[2])
+        sizes = reference.shape[2], self.filter.size
+        with self.explaining(desired.shape[1]):
+            _replay(self.addresses, states.seen_as("weights"), signals, *sizes)
         return signals["desired"]
+
+    @contextmanager
+    def explaining(self, steps: int) -> Iterator[None]:
+        """Compiled code knows no line numbers. If it fails, a stream on noise may find the line."""
+        try:
+            yield
+        except (ValueError, LookupError, ArithmeticError, AssertionError) as failure:
+            filter, rng = self.filter, np.random.default_rng(0)
+            x = rng.normal(0, filter.signal.power**0.5, (steps, filter.signal.channels))
+            with suppress(DivergenceError):
+                filter.run(
+                    x + filter.zeros(), rng.normal(size=(steps, filter.output_count)).squeeze()
+                )
+            cause = f"{type(failure).__name__}: {failure}"
+            raise RuleError("the rule failed in one of the runs", cause) from None
+
+
+def numbers_in(state: Mapping[str, Any]) -> int:
+    return sum(np.size(value) for _, value in leaves(state))
 
 
 def _why_it_is_slow(filter: Filter, refusal: Exception) -> str:
@@ -107,25 +174,26 @@ def find_symmetries(filter: Filter) -> Symmetries:
     """Try both on a filter that claims to be linear, and refuse the claim if it is false."""
     if not filter.linear:
         return Symmetries()
-    if "step" in filter.parameters():
-        gentle = 0.1 * filter.safe_step(filter.taps * filter.signal.power)
+    if filter.speed_parameter == "step":
+        gentle = 0.1 * filter.safe_step(filter.size * filter.signal.power)
         filter = filter.replace(step=gentle).prepared(filter.signal)
     rule, rng = LanesRule(filter), np.random.default_rng(0)
     taps, factors = filter.taps, np.ones((WIDTH, 1))
     factors[1:3, 0] = 2.0**100, 2.0**-100
     length = 32 + 2 * max(filter.parameters().get("block") or 0, taps * filter.needs_delay_line)
-    x = rng.normal(0, filter.signal.power**0.5, taps - 1 + 2 * length)
-    reference = np.tile(x[:, None], (WIDTH, 1, 1))
+    x = rng.normal(0, filter.signal.power**0.5, (taps - 1 + 2 * length, filter.signal.channels))
+    reference = np.tile(x, (WIDTH, 1, 1))
     desired = np.tile(rng.normal(0, filter.signal.power**0.5, 2 * length), (WIDTH, 1))
 
     states = LanesRecord(rule.initial_state(), WIDTH)
     rule.replay(states, reference[:, :-length], desired[:, :length])
     for name in ("weights", *filter.scaled_state):
         states[name] = (states[name].T * factors[:, 0]).T
-    shift = np.zeros((WIDTH, taps))
-    shift[3] = rng.normal(size=taps)
-    states["weights"] = states["weights"] + shift
-    desired[3, length:] += np.convolve(x[length:], shift[3], "valid")
+    weights, shift = states["weights"], rng.normal(size=(taps, x.shape[1]))
+    weights[3] += np.resize(shift, weights.shape[1])
+    states["weights"] = weights
+    for samples, response in zip(x[length:].T, shift.T, strict=True):
+        desired[3, length:] += np.convolve(samples, response, "valid")
     errors = rule.replay(states, reference[:, length:], desired[:, length:] * factors) / factors
 
     same = abs(errors - errors[0]).max(axis=1) <= 1e-9 * abs(errors[0]).max()

@@ -32,7 +32,7 @@ class OneAtATime(Freezable):
     def __init__(self, filter: Filter) -> None:
         self.law, state = filter, filter.initial_state()
         self.template: Any = scalar_run(filter, state)
-        lanes = LanesRecord(state, 1)
+        lanes = LanesRecord(state, 0)
         self.places, self.whole = np.zeros((2, lanes.cells.shape[1]), int)
         for path, value in leaves(self.template["state"]):
             self.places[lanes.cells_of(path)] = self.template.cells_of(f"state.{path}")

@@ -1,4 +1,4 @@
-"""Turns the description of a signal into the constants and the memory that `draws` works from."""
+"""Turns the description of a signal into the constants that `draws` works from."""
 
 from typing import Any
 
@@ -6,60 +6,29 @@ import numpy as np
 from scipy import fft, linalg, optimize
 
 from adaptlab.checks import Array
-from adaptlab.scenarios import (
-    AR,
-    Impulsive,
-    Independent,
-    Process,
-    Recorded,
-    Tones,
-    White,
-    distribution,
-)
+from adaptlab.scenarios import Independent, distribution
 from adaptlab.scenarios.distributions import Law
-from adaptlab.scenarios.signals import square_root
+from adaptlab.scenarios.process import Source
 
 
-def can_tilt(signal: Process | Independent) -> bool:
+def can_tilt(signal: Source) -> bool:
     """Whether it has a density that can be bent towards loud samples."""
-    laws = Law.GAUSSIAN, Law.LAPLACE, Law.UNIFORM
-    return (
-        isinstance(signal, White | AR | Independent)
-        and distribution(signal.distribution).law in laws
-    )
+    recipe = signal.recipe()
+    return recipe.is_linear and recipe.law is not None and recipe.law.law != Law.DISCRETE
 
 
-def can_shift(signal: Process | Independent) -> bool:
+def can_shift(signal: Source) -> bool:
     """Whether it is made of Gaussian innovations, and passes through a delay line."""
-    return isinstance(signal, White | AR) and distribution(signal.distribution).is_gaussian
+    recipe = signal.recipe()
+    is_gaussian = recipe.law is not None and recipe.law.is_gaussian
+    return recipe.is_linear and is_gaussian and not isinstance(signal, Independent)
 
 
-def source_constants(signal: Process | Independent, dtype: type, tilt: float = 1) -> dict[str, Any]:
+def source_constants(signal: Source, dtype: type, tilt: float = 1) -> dict[str, Any]:
     """With `tilt`, samples are drawn louder: unbounded ones at that many times their power."""
-    default = "complex" if dtype is np.complex128 else "gaussian"
-    law = distribution(getattr(signal, "distribution", default))
-    nothing = np.zeros(0)
-    table = nothing if law.points is None else law.points
-    feedback, resonances, mixing = nothing, nothing, np.zeros((0, 0))
-    power, rare, loud = 1.0, 0.0, 0.0
-    match signal:
-        case White():
-            power = signal.power
-        case Impulsive():
-            power, rare, loud = signal.background, signal.probability, signal.impulse
-        case AR():
-            power, feedback = signal.innovation_power, signal.feedback
-        case Tones():
-            power, resonances = signal.noise, 2 * np.cos(2 * np.pi * np.asarray(signal.frequencies))
-        case Recorded():
-            table = signal.loop
-        case Independent() if np.array_equal(
-            signal.matrix, signal.power * np.eye(len(signal.matrix))
-        ):
-            power = signal.power
-        case Independent():
-            mixing = square_root(signal.matrix)
-
+    recipe = signal.recipe()
+    law = recipe.law or distribution("complex" if dtype is np.complex128 else "gaussian")
+    feedback, table = recipe.feedback, law.points if recipe.recording is None else recipe.recording
     proposal, widening = (
         _tilted(feedback, tilt) if len(feedback) and tilt != 1 else (feedback, tilt)
     )
@@ -70,14 +39,16 @@ def source_constants(signal: Process | Independent, dtype: type, tilt: float = 1
     return {
         "law": int(law.law),
         "circular": law.is_complex,
-        "recorded": isinstance(signal, Recorded),
-        "table": np.asarray(table, dtype),
-        "deviation": np.sqrt(power),
-        "rare": float(rare),
-        "loud_deviation": np.sqrt(loud),
+        "recorded": recipe.recording is not None,
+        "table": np.asarray([] if table is None else table, dtype),
+        "deviation": np.sqrt(recipe.power),
+        "rare": float(recipe.impulses[0]),
+        "loud_deviation": np.sqrt(recipe.impulses[1]),
+        "stability": float(recipe.stability),
         "feedback": feedback.astype(dtype),
-        "resonances": resonances,
-        "mixing": mixing.astype(dtype),
+        "feedforward": recipe.feedforward.astype(dtype),
+        "resonances": 2 * np.cos(2 * np.pi * recipe.frequencies),
+        "mixing": recipe.mixing.astype(dtype),
         "proposal": proposal.astype(dtype),
         "tilted": tilt != 1,
         "spread": spread,
@@ -101,25 +72,3 @@ def _tilted(feedback: Array, tilt: float) -> tuple[Array, float]:
     correlation = correlation if np.iscomplexobj(feedback) else correlation.real
     proposal = linalg.solve_toeplitz(correlation[:-1], correlation[1:])
     return proposal, float((correlation[0] - np.vdot(correlation[1:], proposal)).real)
-
-
-def stationary_memory(signal: Process | Independent, runs: int, rng: np.random.Generator) -> Array:
-    """What each run remembers of the signal at its start, with shape (runs, anything)."""
-    match signal:
-        case AR():
-            shape = runs, len(signal.feedback)
-            draws: Array = rng.normal(size=shape)
-            if signal.is_complex:
-                draws = (draws + 1j * rng.normal(size=shape)) / np.sqrt(2)
-            memory: Array = draws @ square_root(signal.covariance_of(shape[1])).T
-            return memory
-        case Tones():
-            frequencies, powers = np.asarray(signal.frequencies), np.asarray(signal.powers)
-            turns = rng.random((runs, len(powers), 1)) - np.outer(frequencies, [0, 1])
-            tones: Array = (np.sqrt(powers)[:, None] * np.exp(2j * np.pi * turns)).reshape(runs, -1)
-            return tones if signal.is_complex else np.sqrt(2) * tones.real
-        case Recorded():
-            # Each start is uniform, and together they cover the recording evenly.
-            places: Array = (rng.permutation(runs) + rng.random()) / runs * len(signal.loop)
-            return places[:, None] // 1
-    return np.zeros((runs, 0))

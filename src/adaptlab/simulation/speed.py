@@ -12,8 +12,8 @@ def speed_for(filter: Filter, misadjustment: float) -> float:
     """A first guess at the speed that gives a prepared filter this misadjustment."""
     name = str(filter.speed_parameter)
     if name == "forgetting":
-        return min(2 * misadjustment / filter.taps, 0.5)
+        return min(2 * misadjustment / filter.weight_count, 0.5)
     if name == "step":
-        safe = filter.safe_step(filter.taps * filter.signal.power)
+        safe = filter.safe_step(filter.size * filter.signal.power)
         return safe * misadjustment / (0.5 + misadjustment)
-    return float(filter.parameters()[name] or misadjustment / filter.taps)
+    return float(filter.parameters()[name] or misadjustment / filter.weight_count)

@@ -12,7 +12,8 @@ from adaptlab.checks import Array
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.simulation import driver
 from adaptlab.simulation.experiment import Experiment
-from adaptlab.simulation.population import Population
+from adaptlab.simulation.generated import GeneratedPopulation
+from adaptlab.simulation.population import Population, populate
 from adaptlab.simulation.workers import Monitor, Workers
 
 _LARGEST_POPULATION = 8192  # Stays in the second-level cache for short filters.
@@ -50,14 +51,14 @@ class Tally:
     agreement: float  # The least share of any population's runs that ever carried its mean.
 
     @classmethod
-    def of(cls, population: Population, record: Array) -> "Tally":
+    def of(cls, population: Population | GeneratedPopulation, record: Array) -> "Tally":
         runs, status = population.size, population.status
         sums = np.nan_to_num(record.T[:_REPORTED], nan=math.inf, posinf=math.inf, neginf=-math.inf)
         sums[:, int(status["finite_steps"]) :] = math.inf  # One overflow makes the mean infinite.
         concentration = np.nan_to_num(record.T[driver.CONCENTRATION :][:_REPORTED], nan=1.0)
         return cls(
             runs=runs,
-            lanes=min(runs, WIDTH),
+            lanes=population.lanes,
             populations=1,
             sums=sums,
             lane_squares=2 * sums + np.log(concentration.clip(1 / runs)),
@@ -134,5 +135,5 @@ def start_tally(
 def _tally(
     experiment: Experiment, runs: int, steps: int, seed: np.random.SeedSequence, monitor: Monitor
 ) -> Tally:
-    population = Population(experiment, runs, seed)
+    population = populate(experiment, runs, seed)
     return Tally.of(population, population.advance(steps, monitor))

@@ -13,9 +13,9 @@ import numpy as np
 from scipy import signal
 
 from adaptlab.checks import Array
-from adaptlab.compiled.records import LanesRecord, leaves
+from adaptlab.compiled.records import LanesRecord
 from adaptlab.compiled.vectors import WIDTH
-from adaptlab.scenarios import AR, Scenario
+from adaptlab.scenarios import Scenario
 from adaptlab.simulation.rule import LanesRule
 
 _GRID = 8192  # Frequencies: enough to find the peak of a pole at radius 0.999.
@@ -95,14 +95,17 @@ def _share_to_come(frequency: float, scenario: Scenario, taps: int) -> Array:
 
 def _transfer(scenario: Scenario) -> tuple[Array, Array]:
     """From the input's innovations to the reference."""
-    channel = np.ones(1) if scenario.channel is None else np.asarray(scenario.channel)
-    return channel, scenario.input.polynomial if isinstance(scenario.input, AR) else np.ones(1)
+    recipe, channel = (
+        scenario.input.recipe(),
+        [1.0] if scenario.channel is None else scenario.channel,
+    )
+    return np.convolve(np.asarray(channel), np.append(1, recipe.feedforward)), np.append(
+        1, -recipe.feedback
+    )
 
 
 def _deviation(scenario: Scenario) -> float:
-    source = scenario.input
-    power = source.innovation_power if isinstance(source, AR) else source.covariance_of(1)[0, 0]
-    return math.sqrt(power.real)
+    return math.sqrt(scenario.input.recipe().power)
 
 
 def _crest(frequencies: Array) -> Array:
@@ -112,7 +115,7 @@ def _crest(frequencies: Array) -> Array:
 
 def _duration(rule: LanesRule) -> int:
     """Long enough to fill the delay line, and to pass through any block or path several times."""
-    memory = sum(np.size(value) for _, value in leaves(rule.initial_state())) - rule.filter.taps
+    memory = rule.numbers - rule.filter.taps
     return rule.filter.taps + 63 + min(2 * memory, 2048)
 
 
@@ -121,7 +124,7 @@ def _growth(rule: LanesRule, scenario: Scenario, tones: Array) -> Array:
     steps = tones.shape[1] - rule.filter.taps + 1
     desired = np.zeros((WIDTH, steps))
     desired[:, : steps // 4] = np.random.default_rng(0).standard_normal(steps // 4)
-    desired *= math.sqrt(scenario.desired_power or rule.filter.signal.power)
+    desired *= math.sqrt(scenario.tamed.desired_power or rule.filter.signal.power)
     errors = rule.replay(LanesRecord(rule.initial_state(), WIDTH), tones[..., None], desired)
     with np.errstate(all="ignore"):
         peaks = np.maximum.accumulate(2 * np.log(abs(errors)), axis=1)

@@ -6,6 +6,7 @@ import numpy as np
 
 from adaptlab.compiled.records import LanesRecord
 from adaptlab.compiled.vectors import WIDTH
+from adaptlab.filters import Structure
 from adaptlab.simulation.rule import LanesRule, Symmetries, find_symmetries
 
 _SAMPLES = 24  # Enough for weights that start at zero, such as feedback weights, to have moved.
@@ -23,17 +24,19 @@ class Traits:
     def of(cls, rule: LanesRule) -> "Traits":
         filter, symmetries = rule.filter, find_symmetries(rule.filter)
         initial = rule.initial_state()
+        if isinstance(filter, Structure):
+            return cls(not filter.blind, False, Symmetries(symmetries.scaling))
         if filter.blind or filter.derived_weights:
-            return cls(not filter.blind, len(initial["weights"]) == filter.taps, symmetries)
-        if len(initial["weights"]) != filter.taps:
+            return cls(not filter.blind, len(initial["weights"]) == filter.size, symmetries)
+        if len(initial["weights"]) != filter.size:
             return cls(True, False, Symmetries(symmetries.scaling))
 
         rng, deviation = np.random.default_rng(0), filter.signal.power**0.5
-        x = rng.normal(0, deviation, filter.taps + _SAMPLES)
-        reference, states = np.tile(x[:, None], (WIDTH, 1, 1)), LanesRecord(initial, WIDTH)
-        rule.replay(states, reference[:, :-1], np.tile(x[-_SAMPLES:], (WIDTH, 1)))
+        x = rng.normal(0, deviation, (filter.taps + _SAMPLES, filter.signal.channels))
+        reference, states = np.tile(x, (WIDTH, 1, 1)), LanesRecord(initial, WIDTH)
+        rule.replay(states, reference[:, :-1], np.tile(x[-_SAMPLES:, 0], (WIDTH, 1)))
         with np.errstate(all="ignore"):  # A rule that overflows here is given the usual traits.
-            linear = states["weights"][0] @ x[: -filter.taps - 1 : -1]
+            linear = states["weights"][0] @ x[: -filter.taps - 1 : -1].ravel()
             desired = rng.normal(0, deviation, (WIDTH, 1))
             outputs = desired - rule.replay(states, reference[:, -filter.taps :], desired)
             tolerance = 1e-9 * (deviation + abs(linear))

@@ -26,9 +26,16 @@ def departure(curve: LearningCurve, mean: LearningCurve) -> int | None:
 
 
 def verdict(
-    curve: LearningCurve, seen: LearningCurve, ensemble: Ensemble, found: TrueMean | None
+    curve: LearningCurve,
+    seen: LearningCurve,
+    ensemble: Ensemble,
+    found: TrueMean | None,
+    instead: str = "",
 ) -> str:
-    """`seen` is what experiments show, and `found` the search for the true mean, if any."""
+    """`seen` is what experiments show, and `found` the search for the true mean, if any.
+
+    `instead` is what to say of the true mean if nothing could be found out.
+    """
     mean, step = curve.true_mean, curve.departs_at
     sentences = [_course(curve, seen, ensemble)]
     if seen.hides_the_typical_run:
@@ -37,7 +44,7 @@ def verdict(
         if step is not None:
             sentences += [_departure(mean, step), _cause(seen, mean, step, ensemble, found)]
         else:
-            sentences.append(_agreement(curve))
+            sentences.append(instead or _agreement(curve))
     sentences.append(_bursts(ensemble, matters=step is not None))
     if found and found.cut_short and not mean.exact:
         sentences.append(cut_short(found))

@@ -8,7 +8,15 @@ import numpy as np
 from adaptlab.filters import LMS, NLMS, RLS, Filter, LMSNewton
 from adaptlab.filters.base import Signal
 from adaptlab.results import Estimate
-from adaptlab.scenarios import AR, Distribution, Independent, Scenario, White, distribution
+from adaptlab.scenarios import (
+    AR,
+    Distribution,
+    Generated,
+    Independent,
+    Scenario,
+    White,
+    distribution,
+)
 from adaptlab.theory.approximations import Exponential, FirstOrder
 from adaptlab.theory.autoregressive import AutoregressiveLine, is_quick
 from adaptlab.theory.coordinates import Coordinates
@@ -71,6 +79,8 @@ def check_covered(f: Filter, scenario: Scenario, instead: str) -> None:
     # A subclass changes the rule, so only the exact type will do.
     if type(f) not in (LMS, LMSNewton, NLMS, RLS):
         raise NoTheory(f"there is no formula for {type(f).__name__}", instead)
+    if isinstance(scenario, Generated) or scenario.channels > 1 or scenario.noise_power == np.inf:
+        raise NoTheory("formulas need one channel of built-in signals of finite power", instead)
     if getattr(f, "leak", 0):
         raise NoTheory(f"there is no formula for {type(f).__name__} with a leak", instead)
 
@@ -188,7 +198,7 @@ def analyse(
 ) -> Analysis:
     """The theory of the whole scenario, with its plant and noise."""
     check_covered(f, scenario, "adaptlab.learning_curve")
-    if scenario.jump is not None:
+    if scenario.jumps:
         raise NoTheory("there is no formula for a plant that jumps")
     analysis = dynamics(f, scenario, independence=independence, first_order=first_order)
     if scenario.identifies(f.taps):

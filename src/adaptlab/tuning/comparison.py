@@ -185,7 +185,8 @@ def compare(
     entrants = list(dict.fromkeys([*filters, ideal] if invertible else filters))
 
     with workers("Comparing filters", executor, rng) as pool:
-        trials = [_trial(pool, Tuner(pool, filter, scenario, target)) for filter in entrants]
+        tuners = [Tuner(pool, filter, scenario, target) for filter in entrants]
+        trials = [_trial(pool, tuner) for tuner in tuners]
         slowest = np.nanmax([0, *(learning.settling.value for _, learning in trials)])
         steps = int(np.clip(1.5 * slowest, 200, _LONGEST_CURVE))
         tuned = [at_speed(f, trial[0].speed) for f, trial in zip(entrants, trials, strict=True)]
@@ -196,7 +197,7 @@ def compare(
             filter=tuned[k],
             matched=abs(setting.misadjustment.value / target - 1) < 0.1,
             misadjustment=setting.misadjustment,
-            floor=curves[k].floor,
+            floor=tuners[k].steady.floor,
             learning_time=learning.time,
             settling_time=learning.settling,
             curve=curves[k],

@@ -24,7 +24,7 @@ class Learning:
 
 def measure_learning(pool: Workers, experiment: Experiment, misadjustment: Estimate) -> Learning:
     """`misadjustment` is the steady level that the filter is on its way to."""
-    taps, floor = experiment.filter.taps, experiment.floor.value
+    taps, floor = experiment.filter.weight_count, experiment.floor.value
     height, steady = experiment.scenario.desired_power - floor, misadjustment.over(1 / floor)
     if not 0 < steady.value < height:
         nothing = Estimate(math.nan, 0.0, "none: it settles no lower than it starts")

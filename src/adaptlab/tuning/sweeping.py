@@ -15,7 +15,7 @@ from adaptlab.results import Estimate, Summary
 from adaptlab.scenarios import Scenario
 from adaptlab.simulation.excess import steady_state
 from adaptlab.simulation.experiment import Experiment, check_pair
-from adaptlab.simulation.floor import with_floor
+from adaptlab.simulation.floor import with_floor, with_limit
 from adaptlab.simulation.workers import workers
 
 if TYPE_CHECKING:
@@ -158,7 +158,7 @@ def sweep(
     runs = checks.count("runs", runs, most=checks.MAX_RUNS)
     filters, scenario = [filter.replace(**{name: v}) for v in values], scenario.after_jump()
 
-    points, floors, experiment = [], [], None
+    points, floors, experiment, limit = [], [], None, None
     with workers(f"Sweeping the {name} of {kind}", executor, rng) as pool:
         seed = pool.seed()
         for each in filters:
@@ -166,6 +166,9 @@ def sweep(
             known = experiment.floors if experiment and name == filter.speed_parameter else ()
             experiment = Experiment.of(each, scenario)
             experiment = experiment.but(floors=known) if known else with_floor(experiment)
+            if not experiment.knows_the_optimum:
+                experiment = experiment.but(limit=limit) if limit else with_limit(pool, experiment)
+                limit = experiment.limit if name == filter.speed_parameter else None
             points.append(steady_state(pool, experiment, runs, 256 + 32 * each.taps, seed))
             floors.append(experiment.floor.value)
 

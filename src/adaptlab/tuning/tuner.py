@@ -11,7 +11,7 @@ from adaptlab.results import Estimate
 from adaptlab.scenarios import Scenario
 from adaptlab.simulation.excess import steady_state
 from adaptlab.simulation.experiment import Experiment, check_pair
-from adaptlab.simulation.floor import with_floor
+from adaptlab.simulation.floor import with_floor, with_limit
 from adaptlab.simulation.search import crossing
 from adaptlab.simulation.speed import speed_for
 from adaptlab.simulation.workers import Workers
@@ -38,7 +38,11 @@ class Tuner:
         self.name, self.target = name, target
         self._pool, self._seed = pool, pool.seed()
         self.steady = steady_experiment(filter, scenario)
-        self._steps = 256 + round(8 * filter.taps / min(target, 1))
+        if not self.steady.knows_the_optimum:
+            self.steady = with_limit(pool, self.steady)
+        self._steps = 256 + round(8 * self.steady.filter.weight_count / min(target, 1))
+        if not self.steady.floor.value > 1e-20 * scenario.desired_power:
+            raise ValueError("misadjustment is a ratio to the noise: give the scenario some noise")
         self._steps += 16 * (filter.parameters().get("block") or 0)
 
     @property
@@ -115,7 +119,11 @@ def steady_experiment(filter: Filter, scenario: Scenario) -> Experiment:
     """With no jump, and with a floor above zero: misadjustment is a ratio to it."""
     if not scenario.desired_power:
         raise ValueError("the scenario's desired signal is zero, so there is nothing to design for")
-    scenario = replace(scenario, jump=None)
+    if scenario.noise_power == math.inf:
+        raise ValueError(
+            "misadjustment is a ratio to the noise's power, and this noise's is infinite"
+        )
+    scenario = replace(scenario, jump=None) if scenario.jumps else scenario
     experiment = with_floor(Experiment.at_any_speed(filter, scenario))
     if scenario.noise_power or experiment.floor.value > 1e-12 * scenario.desired_power:
         return experiment

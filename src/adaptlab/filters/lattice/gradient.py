@@ -29,6 +29,24 @@ class GradientLattice(Regularized, Lattice):
 
     Powers and reflection coefficients are averages that fade by `forgetting` (left out, over
     10,000 samples or 200 per weight). With those exact it would be LMS/Newton.
+
+    Parameters
+    ----------
+    taps, step, regularization
+        As in `NLMS`.
+    forgetting : float, optional
+        Of the powers and the reflection coefficients.
+
+    References
+    ----------
+    L. J. Griffiths, "An adaptive lattice structure for noise-cancelling applications", ICASSP,
+    1978.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=2000)
+    >>> al.GradientLattice(2).run(x, np.convolve(x, [1, 2])[:2000]).weights.round(1)
+    array([1., 2.])
     """
 
     step: float = 0.2

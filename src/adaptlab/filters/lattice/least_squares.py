@@ -26,6 +26,23 @@ class LatticeRLS(Lattice, LeastSquares):
 
     It starts from a correlation matrix of regularization · λ^-k at tap k, so it equals `RLS`
     exactly when λ = 1, and otherwise once that start has faded.
+
+    Parameters
+    ----------
+    taps, forgetting, regularization
+        As in `RLS`.
+
+    References
+    ----------
+    F. Ling, D. Manolakis and J. G. Proakis, "Numerically robust least-squares lattice-ladder
+    algorithms with direct updating of the reflection coefficients", IEEE Transactions on Acoustics,
+    Speech, and Signal Processing 34(4), 1986.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=2000)
+    >>> al.LatticeRLS(2).run(x, np.convolve(x, [1, 2])[:2000]).weights.round(1)
+    array([1., 2.])
     """
 
     name = "lattice-rls"

@@ -165,6 +165,10 @@ class Structure(Wrapper):
         return law
 
     @property
+    def weight_count(self) -> int:
+        return self.length
+
+    @property
     def scale_exponents(self) -> Array:
         return self.exponents * self.restarts
 

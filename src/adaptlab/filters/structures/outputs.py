@@ -42,6 +42,10 @@ class Parallel(Wrapper):
         return self.outputs
 
     @property
+    def weight_count(self) -> int:
+        return int(self.law.weight_count)
+
+    @property
     def needs_desired(self) -> bool:
         return self.filter.needs_desired
 
