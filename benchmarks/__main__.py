@@ -8,9 +8,15 @@ import llvmlite.binding
 import numba
 import numpy as np
 
-from benchmarks import curves, rules, scaling, streams
+from benchmarks import commands, curves, peers, rules, scaling, streams
 
-PARTS = {"curves": curves, "streams": streams, "rules": rules, "scaling": scaling}
+PARTS = {
+    "curves": curves,
+    "streams": streams,
+    "rules": rules,
+    "scaling": scaling,
+    "commands": commands,
+}
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("--only", choices=PARTS, action="append", help="run this part; repeatable")
@@ -19,5 +25,7 @@ chosen = parser.parse_args().only or PARTS
 processor = numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name()
 print(f"{os.cpu_count()} cores, {platform.machine()} {processor}", end="; ")
 print(f"Python {platform.python_version()}, NumPy {np.__version__}, Numba {numba.__version__}")
+for name, version in peers.versions().items():
+    print(f"- {name}: {version}")
 for name in chosen:
     PARTS[name].run()

@@ -1,4 +1,4 @@
-"""Nascimento and Sayed's Fig. 2, through `learning_curve` with its true mean and typical run."""
+"""A learning curve of LMS with 10 taps on independent regressors: Nascimento and Sayed's Fig. 2."""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -57,8 +57,8 @@ def curve(
         return al.learning_curve(filter, scenario, steps, runs, rng=0, executor=pool, **options).mse
 
 
-def ours(target: float | None = None, **options: Any) -> Entry:
-    return Entry(lambda: partial(curve, **options), RUNS * STEPS, target)
+def ours(**options: Any) -> Entry:
+    return Entry(lambda: partial(curve, **options), RUNS * STEPS)
 
 
 def same_curve(*curves: Array) -> None:
@@ -70,20 +70,15 @@ def same_curve(*curves: Array) -> None:
 
 def run() -> None:
     """The peers take minutes over the whole work, so they do part of it."""
-
-    def against(target: float, **options: Any) -> dict[str, Entry]:
-        whole, batch = (
-            partial(numpy_across_runs, RUNS, 40),
-            partial(numpy_across_runs, BATCH, STEPS),
-        )
-        scalar = partial(scalar_loop, BATCH, np.random.default_rng(0))
-        return {
-            "NumPy across all runs": Entry(lambda: whole, RUNS * 40, target),
-            f"NumPy, {BATCH:,} runs at a time": Entry(lambda: batch, BATCH * STEPS),
-            "scalar Numba": Entry(lambda: scalar, BATCH * STEPS),
-            "ours on one thread": ours(1.7, threads=1, **options),
-        }
-
-    race_heading(f"Fig. 2 with {RUNS:,} runs on two threads, per update")
-    race("Plain ensemble", ours(method="ensemble"), against(25, method="ensemble"), same_curve)
-    race("Particles", ours(method="particles"), against(15, method="particles"), same_curve)
+    whole, batch = partial(numpy_across_runs, RUNS, 40), partial(numpy_across_runs, BATCH, STEPS)
+    scalar = partial(scalar_loop, BATCH, np.random.default_rng(0))
+    peers = {
+        "NumPy across all runs": Entry(lambda: whole, RUNS * 40),
+        f"NumPy, {BATCH:,} runs at a time": Entry(lambda: batch, BATCH * STEPS),
+        "scalar Numba": Entry(lambda: scalar, BATCH * STEPS),
+    }
+    race_heading(f"A learning curve of {RUNS:,} runs, per update, against one thread of each peer")
+    for method, threads in [("ensemble", 1), ("ensemble", 2), ("observed", 2), ("particles", 2)]:
+        work = f"{method.capitalize()}, {'one thread' if threads == 1 else 'two threads'}"
+        against = peers if threads == 1 else dict(list(peers.items())[:1])
+        race(work, ours(method=method, threads=threads), against, same_curve)

@@ -3,10 +3,12 @@
 import ctypes
 import ctypes.util
 import importlib
+import importlib.metadata
 import os
 import subprocess
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,9 @@ from adaptlab.checks import Array
 Work = Callable[[], Array]  # Returns the errors.
 
 C_FLAGS = ["-O3", "-march=native", "-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math"]
+GCC_FLAGS = ["--param", "avoid-fma-max-bits=0"]  # On Zen, GCC would otherwise not fuse the sums.
+COMPILER = os.environ.get("CC", "cc")
+SPEEX_SET_RATE = 24
 
 
 class Missing(Exception):
@@ -39,16 +44,53 @@ def _library(name: str) -> ctypes.CDLL:
     return ctypes.CDLL(path)
 
 
+def _built(*arguments: Any) -> ctypes.CDLL:
+    with tempfile.TemporaryDirectory() as folder:
+        library = f"{folder}/peer.so"
+        flags = C_FLAGS + GCC_FLAGS * ("clang" not in _compiler_version())
+        subprocess.run(
+            [COMPILER, *flags, "-shared", "-fPIC", *arguments, "-o", library], check=True
+        )
+        return ctypes.CDLL(library)
+
+
+def _compiler_version() -> str:
+    try:
+        return subprocess.check_output([COMPILER, "--version"], text=True).splitlines()[0]
+    except FileNotFoundError:
+        raise Missing("needs a C compiler") from None
+
+
 @cache
 def _our_c() -> ctypes.CDLL:
-    with tempfile.TemporaryDirectory() as folder:
-        source, built = Path(__file__).with_suffix(".c"), f"{folder}/peers.so"
-        command = [os.environ.get("CC", "cc"), *C_FLAGS, "-shared", "-fPIC", source, "-o", built]
-        try:
-            subprocess.run(command, check=True)
-        except FileNotFoundError:
-            raise Missing("needs a C compiler") from None
-        return ctypes.CDLL(built)
+    return _built(Path(__file__).with_suffix(".c"))
+
+
+@cache
+def _cmsis() -> ctypes.CDLL:
+    """Built here with the flags of our own C, since its wheel is built for any processor."""
+    if not (root := os.environ.get("CMSIS_DSP")):
+        raise Missing("set CMSIS_DSP to the folder of its source")
+    sources = [f"{root}/Source/FilteringFunctions/arm_lms{part}_f32.c" for part in ("", "_init")]
+    return _built("-D__GNUC_PYTHON__", f"-I{root}/Include", f"-I{root}/PrivateInclude", *sources)
+
+
+def versions() -> dict[str, str]:
+    """Of each peer that is installed, with how it was built."""
+    found = {}
+    with suppress(Missing):
+        found["C loops, CMSIS-DSP"] = f"{_compiler_version()}, {' '.join(C_FLAGS + GCC_FLAGS)}"
+    if root := os.environ.get("CMSIS_DSP"):
+        found["CMSIS-DSP"] = f"the source in {Path(root).name}"
+    with suppress(Missing):
+        version = _call(_library("liquid").liquid_libversion, returns=ctypes.c_char_p)
+        found["liquid-dsp"] = f"{version.decode()}, as the system builds it"
+    if path := ctypes.util.find_library("speexdsp"):
+        found["SpeexDSP"] = f"{path}, as the system builds it"
+    for name in ("padasip", "pyroomacoustics"):
+        with suppress(importlib.metadata.PackageNotFoundError):
+            found[name] = importlib.metadata.version(name)
+    return found
 
 
 def _call(function: Any, *arguments: Any, returns: Any = None) -> Any:
@@ -67,8 +109,9 @@ def _aligned_zeros(length: int, dtype: Any) -> Array:
     return spare[-spare.ctypes.data % 64 // spare.itemsize :][:length]
 
 
-def c_lms(x: Array, d: Array, taps: int, step: float) -> Work:
-    loop, line = getattr(_our_c(), f"lms_{x.dtype}"), np.pad(x, (taps - 1, 0))
+def c_lms(x: Array, d: Array, taps: int, step: float, fused: bool = False) -> Work:
+    loop = getattr(_our_c(), f"{'fused_' * fused}lms_{x.dtype}")
+    line = np.pad(x, (taps - 1 + fused, 0))
 
     def work() -> Array:
         error = np.empty_like(d)
@@ -97,13 +140,32 @@ def numba_lms(x: Array, d: Array, taps: int, step: float) -> Work:
     return lambda: _numba_loop(line, d, taps, step)
 
 
-def cmsis_lms(x: Array, d: Array, taps: int, step: float) -> Work:
-    dsp = _module("cmsisdsp")
+def cmsis_lms(x: Array, d: Array, taps: int, step: float, block: int = 16_384) -> Work:
+    """In blocks that are long enough to hide the calls, and short enough for the cache."""
+    library = _cmsis()
 
     def work() -> Array:
-        filter, state = dsp.arm_lms_instance_f32(), np.zeros(taps + len(x) - 1, np.float32)
-        dsp.arm_lms_init_f32(filter, taps, np.zeros(taps, np.float32), state, step)
-        return d - dsp.arm_lms_f32(filter, x, d, np.zeros_like(d))
+        filter, weights = np.zeros(8), _aligned_zeros(taps, np.float32)
+        line, output, error = np.zeros(taps + block, np.float32), d[:block].copy(), np.empty_like(d)
+        _call(library.arm_lms_init_f32, filter, taps, weights, line, ctypes.c_float(step), block)
+        for n in range(0, len(x), block):
+            count = min(block, len(x) - n)
+            _call(library.arm_lms_f32, filter, x[n:], d[n:], output, error[n:], count)
+        return error
+
+    return work
+
+
+def padasip_by_sample(x: Array, d: Array, taps: int, step: float) -> Work:
+    """Its `adapt` alone, which is given each regressor ready made and reports no error."""
+    kind = _module("padasip").filters.FilterNLMS
+    samples = list(zip(d, sliding_window_view(np.pad(x, (taps - 1, 0)), taps).copy(), strict=True))
+
+    def work() -> Array:
+        filter = kind(taps, mu=step, w="zeros")
+        for desired, regressor in samples:
+            filter.adapt(desired, regressor)
+        return filter.w[::-1]
 
     return work
 
@@ -144,12 +206,13 @@ def liquid(name: str, x: Array, d: Array, taps: int, bandwidth: float) -> Work:
     return work
 
 
-def speex(x: Array, d: Array, taps: int, block: int) -> Work:
+def speex(x: Array, d: Array, taps: int, block: int, rate: int) -> Work:
     library, loop = _library("speexdsp"), _our_c().speex_loop
     x, d = (np.round(32767 * signal).astype(np.int16) for signal in (x, d))
 
     def work() -> Array:
         state, error = _create(library.speex_echo_state_init, block, taps), np.zeros_like(d)
+        _call(library.speex_echo_ctl, state, SPEEX_SET_RATE, ctypes.byref(ctypes.c_int(rate)))
         _call(loop, state, library.speex_echo_cancellation, x, d, error, len(d), block)
         _call(library.speex_echo_state_destroy, state)
         return error / 32767

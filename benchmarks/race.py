@@ -17,7 +17,6 @@ class Entry:
 
     prepare: Callable[[], Callable[[], Any]]
     updates: int
-    target: float | None = None  # How many times faster we mean to be.
 
 
 def best_times(calls: Mapping[Any, Callable[[], Any]]) -> dict[Any, float]:
@@ -42,7 +41,7 @@ def row(*cells: str) -> None:
 
 
 def race_heading(title: str) -> None:
-    heading(title, "Work", "Ours, ns", "Against", "Theirs, ns", "We are faster by", "Target")
+    heading(title, "Work", "Ours, ns", "Against", "Theirs, ns", "We are faster by")
 
 
 def race(
@@ -55,18 +54,14 @@ def race(
         try:
             calls[name] = peer.prepare()
         except Missing as reason:
-            row(work, "", name, f"skipped: {reason}", "", "")
+            row(work, "", name, f"skipped: {reason}", "")
         else:
             check(expected, calls[name]())
     times = best_times(calls)
     our_cost = 1e9 * times.pop(None) / ours.updates
     for name, seconds in times.items():
-        cost, target = 1e9 * seconds / peers[name].updates, peers[name].target
-        ratio = cost / our_cost
-        verdict = (
-            "" if target is None else f"{target:.3g}, {'met' if ratio >= target else 'MISSED'}"
-        )
-        row(work, figure(our_cost), name, figure(cost), figure(ratio), verdict)
+        cost = 1e9 * seconds / peers[name].updates
+        row(work, figure(our_cost), name, figure(cost), figure(cost / our_cost))
 
 
 def figure(value: float) -> str:

@@ -22,7 +22,13 @@ def peak_memory(work: Callable[[], object]) -> int:
 
 
 def with_runs_and_steps() -> None:
-    heading("Growth with runs and steps: Fig. 2", "Runs", "Steps", "Seconds", "Peak memory, MB")
+    heading(
+        "Growth of a learning curve with runs and steps",
+        "Runs",
+        "Steps",
+        "Seconds",
+        "Peak memory, MB",
+    )
     sizes = (10**4, 1000), (10**5, 1000), (10**6, 1000), (10**4, 10**4), (10**4, 10**5)
     calls = {size: partial(curves.curve, 2, *size) for size in sizes}
     for (runs, steps), seconds in best_times(calls).items():

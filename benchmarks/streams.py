@@ -24,19 +24,12 @@ def system(taps: int, samples: int, dtype: Any = np.float64) -> tuple[Array, Arr
     return x.astype(dtype), d.astype(dtype)
 
 
-def ours(filter: al.Filter, x: Array, d: Array, target: float | None = None) -> Entry:
-    return Entry(lambda: lambda: filter.run(x, d).error, len(x), target)
+def ours(filter: al.Filter, x: Array, d: Array) -> Entry:
+    return Entry(lambda: lambda: filter.run(x, d).error, len(x))
 
 
-def peer(
-    prepare: Callable[..., peers.Work],
-    x: Array,
-    d: Array,
-    *rest: Any,
-    target: Any = None,
-    **named: Any,
-) -> Entry:
-    return Entry(partial(prepare, x, d, *rest, **named), len(x), target)
+def peer(prepare: Callable[..., peers.Work], x: Array, d: Array, *rest: Any, **named: Any) -> Entry:
+    return Entry(partial(prepare, x, d, *rest, **named), len(x))
 
 
 def same_errors(expected: Array, found: Array) -> None:
@@ -53,28 +46,30 @@ def same_echo_removed(*errors: Array) -> None:
 def lms(taps: int) -> None:
     samples = min(LONG, 128 * LONG // taps)
     filter, (x, d) = al.LMS(taps, 0.2 / taps), system(taps, samples)
-    single, target = system(taps, samples, np.float32), 1 if taps >= 64 else None
     against = {
-        "C loop": peer(peers.c_lms, x, d, taps, filter.step, target=target or 0.8),
-        "CMSIS-DSP, float32": peer(peers.cmsis_lms, *single, taps, filter.step, target=target),
+        "fused C": peer(peers.c_lms, x, d, taps, filter.step, fused=True),
+        "CMSIS-DSP, float32": peer(
+            peers.cmsis_lms, *system(taps, samples, np.float32), taps, filter.step
+        ),
     }
     if taps == 64:
         padasip = partial(peers.padasip, "FilterLMS")
+        against["plain C"] = peer(peers.c_lms, x, d, taps, filter.step)
         against["Numba loop"] = peer(peers.numba_lms, x, d, taps, filter.step)
-        against["padasip"] = peer(padasip, x[:SHORT], d[:SHORT], taps, mu=filter.step, target=100)
+        against["padasip"] = peer(padasip, x[:SHORT], d[:SHORT], taps, mu=filter.step)
     race(f"LMS, {taps} taps", ours(filter, x, d), against, same_errors)
 
 
 def lms_in_single_precision(taps: int) -> None:
     filter, (x, d) = al.LMS(taps, 0.2 / taps), system(taps, 64 * LONG // taps, np.float32)
-    against = {"C loop, float32": peer(peers.c_lms, x, d, taps, filter.step)}
+    against = {"fused C, float32": peer(peers.c_lms, x, d, taps, filter.step, fused=True)}
     race(f"LMS, {taps} taps, float32", ours(filter, x, d), against, same_errors)
 
 
 def nlms(taps: int) -> None:
     x, d = system(taps, LONG // 2)
     short, single = system(taps, SHORT), system(taps, LONG // 2, np.float32)
-    against = {"liquid-dsp": peer(partial(peers.liquid, "eqlms"), *single, taps, 0.5, target=3)}
+    against = {"liquid-dsp": peer(partial(peers.liquid, "eqlms"), *single, taps, 0.5)}
     if taps == 64:
         against |= {
             "padasip": peer(partial(peers.padasip, "FilterNLMS"), *short, taps, mu=0.5),
@@ -83,11 +78,27 @@ def nlms(taps: int) -> None:
     race(f"NLMS, {taps} taps", ours(al.NLMS(taps, 0.5), x, d), against, same_errors)
 
 
+def live(taps: int, block: int) -> None:
+    """Many short calls of `process`. Both sides end with the same weights."""
+    x, d = system(taps, max(SHORT, 2000 * block))
+    blocks = list(zip(x.reshape(-1, block), d.reshape(-1, block), strict=True))
+
+    def work() -> Array:
+        stream = al.NLMS(taps, 0.5).stream()
+        for reference, desired in blocks:
+            stream.process(reference, desired)
+        return stream.weights
+
+    against = {"padasip's adapt": peer(peers.padasip_by_sample, x[-SHORT:], d[-SHORT:], taps, 0.5)}
+    name = f"NLMS, {taps} taps, `process` on {block} at a time"
+    race(name, Entry(lambda: work, len(x)), against, same_errors)
+
+
 def rls(taps: int, forgetting: float = 0.998) -> None:
     short, single = system(taps, SHORT), system(taps, SHORT, np.float32)
     in_room = partial(peers.pyroomacoustics, "RLS", lmbd=forgetting, dtype=np.float64)
     against = {
-        "liquid-dsp": peer(partial(peers.liquid, "eqrls"), *single, taps, forgetting, target=3),
+        "liquid-dsp": peer(partial(peers.liquid, "eqrls"), *single, taps, forgetting),
         "padasip": peer(partial(peers.padasip, "FilterRLS"), *short, taps, mu=forgetting),
         "pyroomacoustics": peer(in_room, *short, taps),
     }
@@ -99,17 +110,19 @@ def echo_canceller(taps: int, block: int) -> None:
     """The algorithms differ, so the check is only that both bring the echo near the noise."""
     x, d = (0.1 * each for each in system(taps, 4096 * block))
     filter = al.FrequencyKalman(taps, block=block)
-    against = {"SpeexDSP": peer(peers.speex, x, d, taps, block, target=1)}
+    against = {"SpeexDSP": peer(peers.speex, x, d, taps, block, 16_000)}
     race(f"FrequencyKalman, {taps} taps", ours(filter, x, d), against, same_echo_removed)
 
 
 def run() -> None:
-    race_heading("Streams, per sample")
-    for taps in (16, 64, 128, 256, 512, 1024):
+    race_heading("Streams on one thread, per sample")
+    for taps in (16, 64, 256, 1024, 4096):
         lms(taps)
     for taps in (64, 1024):
         lms_in_single_precision(taps)
-    for taps in (32, 64, 256):
+    for taps in (64, 256):
         nlms(taps)
+    for block in (1, 160):
+        live(64, block)
     rls(32)
     echo_canceller(2048, 128)

@@ -1,19 +1,33 @@
-"""Active noise control, block by block: a loudspeaker silences an engine at a microphone."""
+"""Active noise control: two loudspeakers silence an engine at two microphones in a cabin.
+
+The controller sees only what a real one would: the engine's signal and the microphones.
+"""
 
 import numpy as np
-from scipy.signal import lfilter
+from scipy.signal import fftconvolve, lfilter
 
 import adaptlab as al
 
-RATE, BLOCK = 8000, 4000
-time = np.arange(4 * RATE) / RATE
-engine = sum(np.sin(2 * np.pi * 60 * k * time * (1 + 0.01 * time)) / k for k in (1, 2, 3))
-through_the_cabin = np.r_[np.zeros(20), 0.8, 0.3, -0.2]
-from_the_loudspeaker = np.r_[np.zeros(6), 0.9, 0.2]
-heard = lfilter(through_the_cabin, 1, engine)
+RATE, BLOCK, SECONDS = 2000, 8, 6
+rng = np.random.default_rng(0)
 
-stream = al.FilteredXNLMS(taps=64, secondary=from_the_loudspeaker).stream()
+time = np.arange(SECONDS * RATE) / RATE
+engine = sum(np.sin(2 * np.pi * 45 * k * time * (1 + 0.001 * time)) / k for k in (1, 2, 3))
+noise = np.column_stack([lfilter(rng.normal(size=30), 5, engine) for _ in range(2)])
+
+# From each loudspeaker to each microphone: (length, microphones, loudspeakers). The first BLOCK
+# samples are the sound card's latency. The controller has only a rough measurement of it.
+paths = np.r_[np.zeros((BLOCK, 2, 2)), [np.eye(2) + 0.3], 0.1 * rng.normal(size=(7, 2, 2))]
+measured = paths * rng.uniform(0.8, 1.2, paths.shape)
+
+controller = al.FilteredXNLMS(taps=32, secondary=measured).stream()
+played, heard = np.zeros((len(paths) - 1, 2)), np.empty_like(noise)
 for start in range(0, len(time), BLOCK):
     block = slice(start, start + BLOCK)
-    left = stream.process(engine[block], heard[block]).error
-    print(f"{time[start]:.1f} s: {20 * np.log10(heard[block].std() / left.std()):.0f} dB quieter")
+    played = np.r_[played[1 - len(paths) :], -controller.output(engine[block])]
+    heard[block] = noise[block] + fftconvolve(played[:, None], paths, "valid", axes=0).sum(axis=2)
+    controller.learn(heard[block])
+
+for second in range(SECONDS):
+    span = slice(second * RATE, (second + 1) * RATE)
+    print(f"{second} s: {20 * np.log10(noise[span].std() / heard[span].std()):.0f} dB quieter")

@@ -242,7 +242,7 @@ class Recursive(al.Filter):
 def test_frozen_it_keeps_its_own_output_and_learns_nothing(rule):
     x = np.random.default_rng(0).normal(size=6000)
     d = lfilter([1], [1, -0.5], x + 0.3) if rule is Recursive else lfilter(PLANT, 1, x)
-    stream = rule(4).stream()
+    stream = rule(1 if rule is Recursive else 4).stream()
     stream.process(x[:5000], d[:5000])
     stream.frozen = True
     np.testing.assert_allclose(stream.process(x[5000:], -d[5000:]).output[20:], d[5020:], atol=1e-2)

@@ -130,7 +130,9 @@ def test_a_pole_zero_filter_is_designed_against_a_floor_below_the_wiener_filters
 @pytest.mark.parametrize("filter", STRUCTURES.values(), ids=list(STRUCTURES))
 def test_a_structures_curve_settles_just_above_its_floor(filter):
     plant = PLANT[-1:] if isinstance(filter, al.RandomFeatures) else PLANT
-    curve = al.learning_curve(filter, al.Scenario(al.White(), plant, noise=0.01), 1500, 128, rng=0)
+    curve = al.learning_curve(
+        filter, al.Scenario(al.White(1, "uniform"), plant, 0.01), 1500, 128, rng=0
+    )
     floor, late = curve.floor.value, slice(-500, None)
     assert 0.0098 < floor < (0.05 if isinstance(filter, al.RandomFeatures) else 0.0104)
     assert floor < curve.mse[late].mean() < 2 * floor

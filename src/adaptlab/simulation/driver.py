@@ -43,7 +43,7 @@ TINY, OVERFLOW = 1e-300, 1e200
 
 
 def _distance(weights: Array, optimum: Array, gain: Value) -> Value:
-    if len(optimum) == 0:
+    if len(optimum) != len(weights):  # They are held less the optimum, or it is not yet known.
         return energy(weights)
     distance = abs2(weights[0] - gain * optimum[0])
     for k in range(1, len(weights)):

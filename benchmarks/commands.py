@@ -1,0 +1,53 @@
+"""Whole commands in new processes, with the compiled code cached and without."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+
+import numpy as np
+import soundfile
+from scipy import signal
+
+from benchmarks.race import best_times, figure, heading, row
+
+RATE, SECONDS = 16_000, 10
+COMMANDS = {
+    "10 s of echo": "cancel far.wav mic.wav -o clean.wav",
+    "10,000 runs of 16 taps": "curve --filter lms --taps 16 --step 0.01 -o curve.csv",
+}
+
+
+def record_echo(folder: str) -> None:
+    rng, samples = np.random.default_rng(0), RATE * SECONDS
+    syllables = np.repeat(rng.random(samples // 4000) ** 2, 4000)
+    far = 0.03 * syllables * signal.lfilter([1], [1, -0.9], rng.normal(size=samples))
+    room = np.r_[np.zeros(1000), 0.05 * rng.normal(size=2000) * 0.997 ** np.arange(2000)]
+    mic = signal.fftconvolve(far, room)[:samples] + rng.normal(0, 1e-4, samples)
+    for name, sound in (("far", far), ("mic", mic)):
+        soundfile.write(f"{folder}/{name}.wav", sound, RATE)
+
+
+def run() -> None:
+    heading("Commands, in seconds", "Command", "Work", "First time", "Afterwards")
+    with tempfile.TemporaryDirectory() as folder:
+        record_echo(folder)
+
+        def python(*arguments: str, cache: str = "") -> None:
+            environment = os.environ | {"NUMBA_CACHE_DIR": f"{folder}/cache-{cache}"}
+            command = [sys.executable, *arguments]
+            subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
+
+        for work, command in COMMANDS.items():
+            name, *rest = command.split()
+            call, start = (
+                partial(python, "-m", "adaptlab", name, *rest, cache=name),
+                time.perf_counter(),
+            )
+            call()
+            first = time.perf_counter() - start
+            row(f"`adaptlab {name}`", work, figure(first), figure(best_times({name: call})[name]))
+        imports = partial(python, "-c", "import numba, scipy.signal")
+        row("`import numba, scipy.signal`", "For scale", "", figure(best_times({0: imports})[0]))
