@@ -40,13 +40,43 @@ def test_hum_in_a_table_takes_its_rate_from_the_time_column(capsys):
     assert power_db(np.loadtxt("out.csv", delimiter=",", skiprows=1)[:, 1] - wanted) < -20
 
 
+def test_empty_cells_stay_empty_and_a_band_is_named(capsys):
+    x, wanted = np.random.default_rng(0).normal(size=(2, 2000))
+    rows = [f"{k / 100},{x[k]},{'' if k == 50 else 3 * x[k] + wanted[k]}" for k in range(2000)]
+    Path("run.csv").write_text("\n".join(["time,x,d", *rows]), encoding="utf-8")
+    line = "cancel run.csv:x run.csv:d --band 5 20 -o out.npy --report page.html"
+    assert main(line.split()) == 0
+    assert "5 to 20 Hz" in capsys.readouterr().out
+    assert list(np.flatnonzero(np.isnan(np.load("out.npy")))) == [50]
+
+
+def test_a_jump_is_in_the_record_and_the_report(capsys):
+    soundfile.write(
+        "slip.wav", 0.1 * np.r_[echo_of(FAR, 300)[:30_000], echo_of(FAR, 700)[30_000:]], RATE
+    )
+    assert main(["cancel", "far.wav", "slip.wav", "--json", "--report", "page.html"]) == 0
+    (jump,) = json.loads(capsys.readouterr().out)["jumps"]
+    assert jump == {"sample": pytest.approx(30_000, abs=20), "delay": 700}
+    assert "where it jumped" in Path("page.html").read_text(encoding="utf-8")
+
+
+def test_suppression_is_a_causal_run(capsys):
+    assert main(["cancel", "far.wav", "mic.flac:1", "--suppress", "--json"]) == 0
+    record = json.loads(capsys.readouterr().out)
+    assert record["causal"]
+    assert record["suppressed"]
+    assert record["reduction_db"] > 10
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
         ("far.wav mic.flac -o mic.flac", "also an input"),
         ("far.wav far.wav -o out.wav", "same signal"),
         ("far.wav nothing.wav", "nothing.wav"),
-        ("far.wav", "name REFERENCE and DESIRED"),
+        ("far.wav", "predict --enhance"),
+        ("far.wav --hum --suppress", "--suppress does not apply"),
+        ("far.wav mic.flac --band 100 9000 -o out.wav", "at most 4000"),
         ("far.wav mic.flac --hum", "one signal"),
         ("far.wav mic.flac --filter magic -o out.wav", "magic"),
     ],

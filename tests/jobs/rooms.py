@@ -33,4 +33,20 @@ def hum(mains, rate=1000, seconds=20):
     return wanted, 5 * np.cos(phase) + 2 * np.sin(3 * phase) + np.cos(5 * phase)
 
 
+def heartbeat(rng, length, rate):
+    """Sharp beats at uneven intervals, on a wandering baseline."""
+    beats = np.zeros(3 * length)
+    beats[(np.cumsum(rng.uniform(0.7, 1.0, 2 * length // rate)) * rate).astype(int)] = 1
+    shape = signal.windows.gaussian(rate // 10 | 1, 0.01 * rate)
+    baseline = 0.2 * swaying(rng, length, 0.3 / rate)
+    return np.convolve(beats[:length], shape, "same") + baseline + rng.normal(0, 0.005, length)
+
+
+def swaying(rng, length, frequency):
+    """Noise of unit power below a frequency in cycles a sample."""
+    low_pass = signal.butter(4, frequency, fs=1, output="sos")
+    wave = signal.sosfilt(low_pass, rng.normal(size=2 * length))[length:]
+    return wave / wave.std()
+
+
 FAR = talker(1)

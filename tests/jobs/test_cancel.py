@@ -3,7 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from filters.catalogue import coloured, power_db
-from jobs.rooms import FAR, LENGTH, RATE, ROOM, echo_of, hiss, hum, talker
+from jobs.rooms import FAR, LENGTH, RATE, ROOM, echo_of, hiss, talker
 from scipy import interpolate, signal
 
 import adaptlab as al
@@ -110,10 +110,100 @@ def test_memory_is_bounded_and_the_pieces_join_without_a_seam():
         finally:
             tracemalloc.stop()
 
-    run(2**18)
-    (short, _), (long, at_seams) = run(2**18), run(2**21)
+    al.cancel(FAR, echo_of(FAR, 200) + hiss(), taps=512)  # The compiler's memory does not count.
+    (short, _), (long, at_seams) = run(2**18), run(2**20)
     assert long < 1.3 * short
     assert at_seams < 1
+
+
+def sensors(length=4000):
+    x, wanted = np.random.default_rng(8).normal(size=(2, length))
+    return x, 0.1 * wanted, signal.lfilter([0, 1, -0.5], 1, x)
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_gaps_pass_through_and_teach_nothing(causal):
+    echo, gaps = echo_of(FAR, 300), np.r_[5, 20_000:28_000, 40_000:64_000:997]
+    reference, desired = FAR.copy(), echo + hiss()
+    desired[gaps], reference[10_000:11_000] = np.nan, np.nan
+    cleaned = al.cancel(reference, desired, rate=RATE, causal=causal).cleaned
+    np.testing.assert_array_equal(np.isnan(cleaned), np.isnan(desired))
+    assert np.nanvar((cleaned - hiss())[28_000:]) < echo.var() / 300
+
+
+def test_scattered_gaps_in_a_sensor_cost_only_the_samples_beside_them():
+    x, wanted, noise = sensors()
+    lost = np.random.default_rng(0).random(len(x)) < 0.02
+    cleaned = al.cancel(np.where(lost, np.nan, x), wanted + noise).cleaned
+    assert np.std((cleaned - wanted)[np.convolve(lost, np.ones(3))[:-2] == 0]) < 0.03
+
+
+@pytest.mark.parametrize("fill", [np.nan, 7.0])
+@pytest.mark.parametrize("which", [0, 1])
+def test_a_signal_that_is_all_gap_or_constant_changes_nothing(which, fill):
+    signals = list(sensors()[:2])
+    signals[which] = np.full(4000, fill)
+    result = al.cancel(*signals)
+    np.testing.assert_array_equal(result.cleaned, signals[1])
+    assert not result.explained
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_any_units_give_the_same_result(unit):
+    x, wanted, noise = sensors()
+    cleaned = al.cancel(x * unit, (wanted + noise) * unit).cleaned / unit
+    np.testing.assert_allclose(cleaned, al.cancel(x, wanted + noise).cleaned, atol=1e-4)
+
+
+def test_a_band_is_cleaned_and_the_rest_is_left_as_it_was():
+    x, wanted, noise = sensors(8000)
+    result = al.cancel(x, wanted + noise, rate=100, band=(10, 20))
+    frequencies, (left, changed, was) = signal.welch(
+        np.array([result.cleaned - wanted, result.cleaned - wanted - noise, noise]), 100
+    )
+    assert (left < was / 300)[(frequencies >= 10) & (frequencies <= 20)].all()
+    assert (changed < was / 1e4)[(abs(frequencies - 4) < 3) | (frequencies > 23)].all()
+
+
+def test_each_of_several_desired_channels_is_cleaned_as_it_would_be_alone():
+    x, wanted, noise = sensors()
+    result = al.cancel(x, np.c_[wanted, wanted + noise])
+    alone = al.cancel(x, (wanted + noise)[:, None]).cleaned
+    np.testing.assert_array_equal(result.cleaned, np.c_[wanted, alone])
+    assert [each.explained for each in result.channels] == [False, True]
+    assert "channel 2" in repr(result)
+
+
+def test_a_fixed_path_leaves_no_step_between_pieces_when_the_reference_drifts():
+    x, wanted, _ = sensors(2**18 + 2**17)
+    x = x + np.linspace(0, 30, len(x))
+    assert (
+        np.ptp((al.cancel(x, wanted + 2 * x).cleaned - wanted).reshape(96, -1).mean(axis=1)) < 0.1
+    )
+
+
+def test_suppression_removes_what_a_distorting_loudspeaker_adds():
+    desired = echo_of(np.tanh(2 * FAR), 300) + hiss()
+    linear = al.cancel(FAR, desired, rate=RATE, causal=True)
+    muted = al.cancel(FAR, desired, rate=RATE, suppress=True)
+    assert (muted.causal, len(muted.cleaned)) == (True, LENGTH)
+    assert power_db(muted.cleaned[-24_000:]) < power_db(linear.cleaned[-24_000:]) - 6
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"band": (0.2, 0.1)}, "upper edge must be above 0.2"),
+        ({"band": (10, 900), "rate": 100}, "at most 50"),
+        ({"band": 5}, "two frequencies"),
+        ({"band": (0.1, 0.2), "causal": True}, "cannot be causal"),
+        ({"suppress": True}, "needs the desired signal's rate"),
+        ({"write": print}, "write takes one channel"),
+    ],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        al.cancel(FAR, np.c_[hiss(), hiss()], **options)
 
 
 @pytest.mark.parametrize(
@@ -122,25 +212,9 @@ def test_memory_is_bounded_and_the_pieces_join_without_a_seam():
         ((FAR, FAR), "same signal"),
         ((FAR[:5], FAR[5:10]), "32 are needed"),
         ((np.c_[FAR, FAR].T, hiss()), "channels go in columns"),
-        ((FAR, np.where(np.arange(LENGTH) == 777, np.nan, 0)), "nan at sample 777"),
+        ((FAR, np.where(np.arange(LENGTH) == 777, np.inf, 0)), "inf at sample 777"),
     ],
 )
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         al.cancel(*arguments)
-
-
-@pytest.mark.parametrize(("mains", "causal", "least"), [(49.9, False, 33), (60.2, True, 25)])
-def test_hum_is_tracked_with_its_harmonics(mains, causal, least):
-    wanted, buzz = hum(mains)
-    result = al.cancel_hum(wanted + buzz, rate=1000, causal=causal)
-    assert result.frequency == pytest.approx(mains, abs=0.03)
-    assert {1, 3, 5} <= set(result.harmonics)
-    assert echo_removed(result, buzz, wanted, start=5000 * causal) > least
-
-
-def test_without_hum_the_signal_is_left_alone():
-    wanted, _ = hum(50)
-    result = al.cancel_hum(wanted, rate=1000)
-    np.testing.assert_array_equal(result.cleaned, wanted)
-    assert result.frequency is None

@@ -14,20 +14,17 @@ from adaptlab.checks import Array
 from adaptlab.cli.output import show
 from adaptlab.files import Frames, Signal
 from adaptlab.files.frames import BLOCK
-from adaptlab.jobs.cancel import Cancellation, HumCancellation
-from adaptlab.jobs.choosing import decibels
+from adaptlab.jobs.cancel.result import Cleaning
 from adaptlab.results import Summary
-
-Result = Cancellation | HumCancellation
 
 
 @contextmanager
 def clean_channels(
-    job: Callable[..., Result],
+    job: Callable[..., Cleaning],
     inputs: Sequence[Signal[Array | Frames]],
     destination: Path | None,
     rate: float | None,
-) -> Iterator[tuple[list[Result], Frames]]:
+) -> Iterator[tuple[list[Cleaning], Frames]]:
     """Run `job(channel, write=…)` on each channel of the last input, and save what it writes.
 
     Yields the results, and the cleaned signal. That waits on disk, one channel after another.
@@ -65,7 +62,7 @@ def clean_channels(
         yield results, cleaned
 
 
-def show_channels(results: Sequence[Result], names: Sequence[str], json: bool) -> None:
+def show_channels(results: Sequence[Cleaning], names: Sequence[str], json: bool) -> None:
     """As JSON, several channels are a list under "channels"."""
     if json:
         records = [_record(result, name) for result, name in zip(results, names, strict=True)]
@@ -81,18 +78,15 @@ def _channel(samples: Array | Frames, k: int) -> Array | Frames:
     return samples.reshape(len(samples), -1)[:, k]
 
 
-def _record(result: Result, name: str) -> dict[str, Any]:
-    record = files.fields_of(result) | {"name": name, "verdict": result.verdict}
-    del record["cleaned"]
-    record["reduction_db"] = decibels(result.reduction)
-    if isinstance(result, HumCancellation):
-        return record | {"frequency": result.frequency}
-    return record | {"taps": result.filter.taps}
+def _record(result: Cleaning, name: str) -> dict[str, Any]:
+    record = files.fields_of(result) | {"name": name} | result.derived()
+    del record["cleaned"], record["channels"]
+    return record
 
 
 @dataclass(frozen=True, repr=False)
 class _Named(Summary):
-    result: Result
+    result: Cleaning
     name: str
 
     def title(self) -> str:

@@ -7,14 +7,17 @@ from matplotlib.figure import Figure
 
 from adaptlab.checks import Array
 from adaptlab.files import Frames, Signal
-from adaptlab.jobs.cancel import Cancellation, HumCancellation
+from adaptlab.jobs.cancel import Cancellation
+from adaptlab.jobs.cancel.recording import Recording
+from adaptlab.jobs.cancel.result import Cleaning
+from adaptlab.jobs.hum import HumCancellation
 from adaptlab.report import panels
 from adaptlab.report.page import Page
 from adaptlab.report.style import figure
 
 
 def cancellation_page(
-    results: Sequence[Cancellation | HumCancellation],
+    results: Sequence[Cleaning],
     reference: Signal[Array | Frames] | None,
     desired: Signal[Array | Frames],
     cleaned: Array | Frames,
@@ -26,25 +29,42 @@ def cancellation_page(
     for result, name in zip(results, desired.names, strict=True):
         (page.heading(name) if results[1:] else page).summary(result)
 
-    parts = {"Desired": desired.samples, "Cleaned": cleaned}
-    parts["Removed"] = _difference(desired.samples, cleaned)
-    alongside = {"Reference": reference.samples} if reference and reference.rate == rate else {}
+    given, cleaned = _gapless(desired.samples), _gapless(cleaned, like=desired.samples)
+    parts = {"Desired": given, "Cleaned": cleaned, "Removed": _difference(given, cleaned)}
+    alongside = {}
+    if reference and reference.rate == rate:
+        alongside["Reference"] = _gapless(reference.samples)
     page.heading(f"Signals: {desired.names[0]}")
     strips = panels.signals(parts | alongside, rate, shared=list(parts))
     page.figure(strips, "The desired signal and its two parts share one scale.")
     page.figure(panels.spectra(parts, rate), "Spectra of the desired signal and of its two parts.")
     page.figure(
-        panels.reduction(desired.samples, cleaned, rate),
+        panels.reduction(given, cleaned, rate),
         "The desired signal's power over the cleaned one's. Whatever is meant to stay limits it.",
     )
     if isinstance(first, Cancellation) and reference and first.explained:
         path = panels.weights(first.weights, reference.names, round(first.delay) - first.lead)
         page.heading("Filter").figure(path, "The path from the reference, bulk delay included.")
+        if first.jumps:
+            page.figure(_delays(first), "The delay of the echo, and where it jumped.")
     if isinstance(first, HumCancellation) and first.harmonics:
         page.heading("Mains").figure(_track(first), "The frequency, wherever hum was found.")
     if desired.is_sound and rate and cleaned.dtype.kind == "f":
         page.heading("Listen").audio(parts, rate)
     return page
+
+
+def _gapless(samples: Array | Frames, like: Array | Frames | None = None) -> Frames:
+    """With its gaps at its mean, or at that of another signal, so that it can be drawn."""
+    recording = Recording("signal", samples)
+    mean = (recording if like is None else Recording("signal", like)).mean
+
+    def read(start: int, stop: int) -> Array:
+        block = recording.columns(slice(start, stop))
+        return np.where(np.isnan(block), mean, block)
+
+    channels = tuple(range(recording.channels))
+    return Frames(read, len(recording), channels, recording.dtype, None, "the signal")
 
 
 def _difference(minuend: Array | Frames, subtrahend: Array | Frames) -> Frames:
@@ -53,6 +73,18 @@ def _difference(minuend: Array | Frames, subtrahend: Array | Frames) -> Frames:
 
     channels = tuple(range(int(np.prod(minuend.shape[1:]))))
     return Frames(read, len(minuend), channels, subtrahend.dtype, None, "the removed part")
+
+
+def _delays(result: Cancellation) -> Figure:
+    starts, delays = np.transpose([(0, result.delay), *result.jumps])
+    stops, rate = np.r_[starts[1:], result.samples], result.rate or 1
+    with figure(panels.WIDTH, 2.5) as drawing:
+        axes = drawing.subplots()
+        ends = np.c_[delays, delays + result.drift * (stops - starts)]
+        axes.plot(np.c_[starts, stops].ravel() / rate, ends.ravel())
+        axes.set(xlabel="Time (s)" if result.rate else "Sample", ylabel="Delay (samples)")
+        axes.margins(x=0)
+    return drawing
 
 
 def _track(result: HumCancellation) -> Figure:

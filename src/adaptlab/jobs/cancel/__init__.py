@@ -1,7 +1,6 @@
-"""Cancelling echo or noise with a reference, and mains hum without one."""
+"""Cancelling echo or noise with a reference."""
 
 from adaptlab.jobs.cancel.echo import cancel
-from adaptlab.jobs.cancel.hum import cancel_hum
-from adaptlab.jobs.cancel.result import Cancellation, HumCancellation
+from adaptlab.jobs.cancel.result import Cancellation
 
-__all__ = ["Cancellation", "HumCancellation", "cancel", "cancel_hum"]
+__all__ = ["Cancellation", "cancel"]

@@ -1,21 +1,27 @@
 """Cancelling what a reference explains: echo, or noise picked up by another sensor."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from adaptlab import checks
-from adaptlab.filters import Filter
+from adaptlab.filters import RLS, Filter, FrequencyKalman
 from adaptlab.jobs.cancel.aligning import Aligner
-from adaptlab.jobs.cancel.live import cancel_live
-from adaptlab.jobs.cancel.offline import cancel_offline
+from adaptlab.jobs.cancel.band import band_limited
+from adaptlab.jobs.cancel.crosstalk import without_crosstalk
+from adaptlab.jobs.cancel.offline import Outcome, cancel_offline
 from adaptlab.jobs.cancel.pair import Pair
 from adaptlab.jobs.cancel.recording import Output, Recording, Sliceable, Write
-from adaptlab.jobs.cancel.result import Cancellation
+from adaptlab.jobs.cancel.result import Cancellation, Jump
 from adaptlab.jobs.choosing import Request
+from adaptlab.jobs.selection import gain
 from adaptlab.progress import progress
 
 MAX_REFERENCES = 64
 MAX_RATIO = 64
+SURVEY_SHARE = 0.15  # Of the work, for the progress bar.
 
 
 def cancel(
@@ -25,6 +31,8 @@ def cancel(
     rate: float | None = None,
     reference_rate: float | None = None,
     causal: bool = False,
+    suppress: bool = False,
+    band: tuple[float, float] | None = None,
     filter: Filter | str | None = None,
     taps: int | None = None,
     step: float | None = None,
@@ -35,58 +43,178 @@ def cancel(
 ) -> Cancellation:
     """Subtract from `desired` whatever a linear filter can make of `reference`.
 
-    `reference` has shape (n,) or (n, channels), of any length, and may have a rate of its own.
-    Whatever is left out is chosen from the data. `delay` is in samples of `desired`, and `drift` is
-    its growth per sample. With `causal`, each output sample depends only on the past.
+    Whatever is left out is chosen from the data: the delay, the clock drift, and the simplest
+    model that does best on samples which it did not learn from.
 
-    The signals may be anything that has a shape and can be sliced. If `write` is given, it receives
-    the cleaned signal piece by piece and none is kept, so memory does not grow with length.
+    Parameters
+    ----------
+    reference : array of shape (n,) or (n, channels)
+        What is to be removed, as another sensor has it. Its length may differ from `desired`'s.
+    desired : array of shape (m,) or (m, channels)
+        What is to be cleaned. Each channel is cleaned by itself. In either signal NaN marks a gap,
+        which nothing is learned from. Both may be anything that has a shape and can be sliced.
+    rate, reference_rate : float, optional
+        Samples a second of `desired`, and of `reference` if that differs.
+    causal : bool
+        Use only the past, through a `Canceller`.
+    suppress : bool
+        Also mute the echo that a linear filter leaves. It implies `causal`, and needs `rate`.
+    band : (low, high), optional
+        Change only these frequencies: in hertz, or in cycles a sample if there is no rate.
+    filter, taps, step, forgetting : optional
+        Fix the adaptive filter, or some of its settings.
+    delay : int, optional
+        The samples of `desired` by which the echo comes after the reference.
+    drift : float, optional
+        The growth of that delay per sample; 0 for none.
+    write : callable, optional
+        Receives one channel's cleaned signal piece by piece. None of it is kept, so memory does
+        not grow with length.
+
+    Returns
+    -------
+    Cancellation
+        The cleaned signal, what was found and chosen, and a verdict.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> noise, wanted = rng.normal(size=4000), np.sin(0.1 * np.arange(4000))
+    >>> result = al.cancel(noise, wanted + 3 * np.roll(noise, 40))
+    >>> result.delay, float(result.weights[result.lead].round(1))
+    (40.0, 3.0)
+    >>> bool(np.std((result.cleaned - wanted)[40:]) < 0.05)
+    True
+
+    References
+    ----------
+    B. Widrow et al., "Adaptive noise cancelling: principles and applications", Proceedings of the
+    IEEE 63 (12), 1975.
     """
-    request = Request(filter, taps, step, forgetting)
-    pair = _checked_pair(reference, desired, rate, reference_rate)
+    request, causal = Request(filter, taps, step, forgetting), causal or suppress
+    if rate is not None:
+        rate = checks.number("rate", rate, above=0)
+    elif suppress or reference_rate is not None:
+        name = "suppress" if suppress else "reference_rate"
+        raise ValueError(f"{name} needs the desired signal's rate too")
+    ratio = 1.0
+    if rate and reference_rate is not None:
+        ratio = checks.number("reference_rate", reference_rate, above=0) / rate
+        checks.number("the ratio of the rates", ratio, least=1 / MAX_RATIO, most=MAX_RATIO)
     if delay is not None:
         delay = checks.count("delay", delay, 0 if causal else -(2**53), 2**53)
     if drift is not None:
         drift = checks.number("drift", drift, least=-0.01, most=0.01)
-    output = Output(pair.desired, np.result_type(pair.reference.dtype, pair.desired.dtype), write)
-    with progress("Cancelling", len(pair.desired)) as advance:
-        work = cancel_live if causal else cancel_offline
-        model = work(Aligner(pair, delay, drift, causal), request, output, advance)
-    return Cancellation(
-        cleaned=output.cleaned,
-        samples=len(pair.desired),
-        rate=pair.rate,
-        reduction=output.reduction,
-        causal=causal,
-        explained=model.explained,
-        filter=model.setup.filter,
-        weights=model.weights.reshape(-1, *pair.reference.shape[1:]),
-        delay=float(model.setup.alignment.delay),
-        drift=model.setup.alignment.drift,
-        lead=model.setup.lead,
-    )
-
-
-def _checked_pair(
-    reference: ArrayLike | Sliceable,
-    desired: ArrayLike | Sliceable,
-    rate: float | None,
-    reference_rate: float | None,
-) -> Pair:
-    ratio = 1.0
-    if rate is not None:
-        rate = checks.number("rate", rate, above=0)
-    if reference_rate is not None:
-        if rate is None:
-            raise ValueError("reference_rate needs the desired signal's rate too")
-        ratio = checks.number("reference_rate", reference_rate, above=0) / rate
-        checks.number("the ratio of the rates", ratio, least=1 / MAX_RATIO, most=MAX_RATIO)
-    recordings = Recording("reference", reference, (1, 2)), Recording("desired", desired, (1,))
-    pair = Pair(*recordings, rate, ratio)
-    checks.count("reference channels", pair.channels, most=MAX_REFERENCES)
-    if pair.is_one_signal():
+    if band is not None:
+        band = _checked_band(band, rate, causal)
+    source, heard = Recording("reference", reference), Recording("desired", desired)
+    checks.count("reference channels", source.channels, most=MAX_REFERENCES)
+    pairs = [Pair(source, channel, rate, ratio) for channel in heard.apart(write)]
+    if any(pair.is_one_signal() for pair in pairs):
         raise ValueError(
             "the reference is the same signal as the desired one, so cancelling would leave "
             "nothing; it should hold only what is to be removed"
         )
-    return pair
+
+    results = []
+    with progress("Cancelling", len(pairs) * len(heard) * (1 + SURVEY_SHARE * (not causal))) as bar:
+        for pair in pairs:
+            output = Output(pair.desired, np.result_type(source.dtype, heard.dtype), write, bar)
+            if causal:
+                found = _live(pair, request, delay, drift, suppress, output)
+            else:
+                pair, crosstalk = without_crosstalk(_within(pair, band))
+                aligner = Aligner(pair, delay, drift)
+                outcomes = cancel_offline(aligner, request, output, lambda n: bar(SURVEY_SHARE * n))
+                found = _described(outcomes, pair.channels) | {"crosstalk": crosstalk, "band": band}
+            found["weights"] = found["weights"].reshape(-1, *source.shape[1:])
+            results.append(
+                Cancellation(output.cleaned, len(heard), rate, output.reduction, causal, **found)
+            )
+    return Cancellation.of_channels(results)
+
+
+def _checked_band(band: Any, rate: float | None, causal: bool) -> tuple[float, float]:
+    if causal:
+        raise ValueError("a band cannot be causal: cutting it out takes samples from the future")
+    if np.shape(band) != (2,):
+        raise ValueError(f"band must be two frequencies, low and high, not {band!r}")
+    low = checks.number("the band's lower edge", band[0], least=0, below=(rate or 1) / 2)
+    return low, checks.number("the band's upper edge", band[1], above=low, most=(rate or 1) / 2)
+
+
+def _within(pair: Pair, band: tuple[float, float] | None) -> Pair:
+    if band is None:
+        return pair
+    low, high = np.divide(band, pair.rate or 1)
+    reference = band_limited(pair.reference, low / pair.ratio, high / pair.ratio)
+    return replace(pair, reference=reference, desired=band_limited(pair.desired, low, high))
+
+
+def _live(
+    pair: Pair,
+    request: Request,
+    delay: int | None,
+    drift: float | None,
+    suppress: bool,
+    output: Output,
+) -> dict[str, Any]:
+    from adaptlab.jobs.cancel.live import cancel_live  # Only a causal run pays for importing it.
+
+    live = cancel_live(
+        pair.reference,
+        pair.desired,
+        output.append,
+        rate=pair.rate,
+        ratio=pair.ratio,
+        request=request,
+        delay=delay,
+        drift=drift,
+        suppress=suppress,
+    )
+    return {
+        "explained": output.reduction > 1.01,
+        "filter": live.filter,
+        "weights": live.weights,
+        "delay": float(live.delay - live.drift * len(pair.desired)),
+        "drift": live.drift,
+        "lead": live.lead,
+        "method": f"{live.filter}, then a suppressor" if suppress else str(live.filter),
+        "suppressed": suppress,
+    }
+
+
+def _described(outcomes: list[Outcome], channels: int) -> dict[str, Any]:
+    """The first delay and each later one, with the model of the longest segment that has one."""
+    done = [each for each in outcomes if each.model and each.path]
+    main = max(done or outcomes, key=lambda each: each.span.stop - each.span.start)
+    first = (done or outcomes)[0].alignment
+    found: dict[str, Any] = {"delay": float(first.delay), "drift": main.alignment.drift}
+    if not (main.model and main.path):
+        nothing = {"filter": RLS(1, forgetting=1.0), "weights": np.zeros((1, channels))}
+        return found | nothing | {"explained": False, "lead": 0}
+
+    model, window, weights = main.model, main.path.window, main.path.weights
+    if model.run and model.tracker:
+        filter, method = model.tracker.filter, str(model.tracker)
+        if model.path:
+            method = f"least squares on {_taps(model.path.window.taps)}, then {method}"
+    else:
+        kind = RLS if weights.size <= RLS.max_size else FrequencyKalman
+        filter, method = kind(window.taps, forgetting=1.0), f"least squares on {_taps(window.taps)}"
+    return found | {
+        "explained": True,
+        "filter": filter,
+        "weights": weights,
+        "lead": -window.first,
+        "method": method,
+        "moves": model.run is not None,
+        "gain": gain(model.score.power, model.untouched.power),
+        "jumps": tuple(
+            Jump(each.span.start, each.alignment.at(each.span.start)) for each in done[1:]
+        ),
+    }
+
+
+def _taps(count: int) -> str:
+    return "1 tap" if count == 1 else f"{count} taps"

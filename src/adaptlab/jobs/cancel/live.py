@@ -1,71 +1,93 @@
-"""Cancelling from the past alone, in one forward pass."""
+"""Cancelling from the past alone: a loop over a `Canceller`."""
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from typing import Any, Protocol
 
 import numpy as np
-from scipy.signal import lfilter
 
 from adaptlab.checks import Array
-from adaptlab.jobs.cancel.aligning import WANDER, Aligner, Finding
-from adaptlab.jobs.cancel.pair import Alignment
-from adaptlab.jobs.cancel.recording import MIN_SAMPLES, Output, growing_pieces
-from adaptlab.jobs.cancel.setup import Model, Setup, Units, candidates, usual_lead, usual_taps
 from adaptlab.jobs.choosing import Request
+from adaptlab.jobs.live import Canceller
+from adaptlab.jobs.live.scales import usual_filter
+from adaptlab.jobs.resampling import interpolate, sinc_kernels
+
+PIECE = 2**14  # Samples read at a time.
+# Two recorders may have been started well apart, so files are searched further than a call is.
+LONGEST_DELAY_SECONDS = 20
+LONGEST_DELAY_SAMPLES = 2**17, 2**21  # The fewest, and the most over all channels.
 
 
-class _Credit:
-    """Holds an estimate back until its recent past has been found in the desired signal.
+class Source(Protocol):
+    @property
+    def shape(self) -> tuple[int, ...]: ...
 
-    A filter that is given an unrelated reference fits the wanted signal for a while, and harms it.
-    """
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
 
-    def __init__(self, memory: float) -> None:
-        self._fading, self._sums = [1, -math.exp(-1 / memory)], np.zeros((1, 2))
-
-    def granted(self, estimate: Array, desired: Array) -> Array:
-        products = np.c_[desired * estimate.conj(), abs(estimate) ** 2].real
-        sums, self._sums = lfilter([0, 1], self._fading, products, axis=0, zi=self._sums)
-        found = sums[:, 0] / (sums[:, 1] + 1e-30)  # Subtracting pays once this passes a half.
-        return np.asarray(np.clip((found - 0.4) / 0.2, 0, 1) * estimate)
+    def __getitem__(self, span: slice, /) -> Array: ...
 
 
 def cancel_live(
-    aligner: Aligner, request: Request, output: Output, advance: Callable[[float], None]
-) -> Model:
-    """Revise the alignment now and then. If it has moved, learn the recent past afresh."""
-    pair, memory = aligner.pair, aligner.pair.piece // 2
-    filters = candidates(request, pair, request.taps or usual_taps(pair), pair.piece)
-    setup, last = Setup(filters[len(filters) // 2], 0, aligner.given), None
-    for span in growing_pieces(len(pair.desired), 8 * MIN_SAMPLES, memory // 2):
-        now = span.start
-        past = slice(max(0, now - memory), now)
-        found = aligner.find(past, last) if now else None
-        last = found if found and found.clear else last
-        # Until the memory is full, each revision knows much more than the last.
-        setup, afresh = _revised(setup, found, span, afresh=now <= memory)
-        if afresh:
-            units = Units.of(pair, past, Alignment()) if now else Units(np.ones(1), np.ones(()))
-            stream, credit = setup.filter.stream(), _Credit(pair.piece / 20)
-        piece = setup.piece(pair, slice(past.start, span.stop), units, now)
-        seen = 0 if afresh else now - past.start
-        piece = replace(piece, reference=piece.reference[seen:], desired=piece.desired[seen:])
-        estimate = credit.granted(piece.desired - piece.forward(stream), piece.desired)
-        output.subtract(span, units.desired * estimate[now - span.stop :] * (now > 0))
-        advance(span.stop - now)
-    weights = stream.weights * (units.desired / units.reference)
-    return Model(setup, weights, explained=output.reduction > 1.01)
+    reference: Source,
+    desired: Source,
+    write: Callable[[Array], object],
+    *,
+    rate: float | None,
+    ratio: float = 1.0,
+    request: Request,
+    delay: int | None = None,
+    drift: float | None = None,
+    suppress: bool = False,
+) -> Canceller:
+    """Hand the cleaned signal to `write` piece by piece, with the canceller's latency taken off.
+
+    `ratio` is the reference's rate over `rate`. In either signal NaN marks a gap.
+    """
+    length, channels = desired.shape[0], math.prod(reference.shape[1:])
+    filter = usual_filter(rate, channels, request.taps)
+    if request.filter or request.step or request.forgetting:
+        # There is no trying them first, so take the one that is neither calmest nor liveliest.
+        speeds = request.candidates(filter.name, filter.taps, channels, LONGEST_DELAY_SAMPLES[0])
+        filter = speeds[len(speeds) // 2]
+    reach = max(round(LONGEST_DELAY_SECONDS * (rate or 0)), LONGEST_DELAY_SAMPLES[0])
+    dtype = np.result_type(reference.dtype, desired.dtype, float)
+    canceller = Canceller(
+        rate,
+        channels,
+        suppress,
+        filter=filter,
+        delay=None if delay is None else min(delay, length),
+        drift=drift,
+        max_delay=min(reach, length, LONGEST_DELAY_SAMPLES[1] // channels),
+        dtype=dtype,
+        gaps=True,
+    )
+    for start in range(0, length + canceller.latency, PIECE):
+        stop = min(start + PIECE, length + canceller.latency)
+        heard = _padded(desired, start, stop)[:, 0].astype(dtype)
+        cleaned = canceller.process(_resampled(reference, start, stop, ratio), heard)
+        write(cleaned[max(canceller.latency - start, 0) :])
+    return canceller
 
 
-def _revised(setup: Setup, found: Finding | None, span: slice, afresh: bool) -> tuple[Setup, bool]:
-    """The setup for the next piece, and whether the filter must start again for it."""
-    alignment, now = setup.alignment, span.start
-    if found and found.clear:
-        afresh |= not setup.holds(found.alignment, now)
-        afresh |= abs(found.alignment.drift - alignment.drift) > WANDER
-        drift = (found.alignment.drift or alignment.drift) if alignment.drift else 0.0
-        alignment = found.alignment if afresh else alignment.bent(now, drift)
-    room = math.floor(min(alignment.at(now), alignment.at(span.stop)))  # Before the future begins.
-    lead = min(usual_lead(setup.filter.taps) if afresh else setup.lead, room)
-    return Setup(setup.filter, lead, alignment), afresh or lead != setup.lead
+def _padded(source: Source, start: int, stop: int) -> Array:
+    """These samples in columns, with a gap where there are none."""
+    shape = stop - start, math.prod(source.shape[1:])
+    samples = np.full(shape, np.nan, np.result_type(source.dtype, float))
+    if (low := max(start, 0)) < (high := min(stop, source.shape[0])):
+        samples[low - start : high - start] = source[low:high].reshape(high - low, -1)
+    return samples
+
+
+def _resampled(reference: Source, start: int, stop: int, ratio: float) -> Array:
+    """The reference for these samples of the desired signal."""
+    if ratio == 1:
+        return _padded(reference, start, stop)
+    kernels, first = sinc_kernels(max(ratio, 1.0)), start * ratio
+    before = math.floor(first) - kernels.shape[1] // 2 + 1
+    source = _padded(reference, before, math.ceil(stop * ratio) + kernels.shape[1])
+    result = np.empty((source.shape[1], stop - start), source.dtype)
+    for samples, row in zip(np.ascontiguousarray(source.T), result, strict=True):
+        interpolate(samples, kernels, first % 1, ratio, row)
+    return result.T

@@ -1,88 +1,141 @@
 """Cancelling with the whole recording at hand."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from adaptlab.jobs.cancel.aligning import WANDER, Aligner, Finding
-from adaptlab.jobs.cancel.recording import Output, even_pieces
-from adaptlab.jobs.cancel.setup import Model, Setup, Trials, Units
-from adaptlab.jobs.choosing import Request
+from adaptlab.checks import Array
+from adaptlab.jobs.cancel.aligning import LEAST_JUMP, Aligner, Finding
+from adaptlab.jobs.cancel.guard import follows_the_path
+from adaptlab.jobs.cancel.jumps import Segment, survey
+from adaptlab.jobs.cancel.pair import Alignment, Stretch
+from adaptlab.jobs.cancel.passes import harmless
+from adaptlab.jobs.cancel.piece import Path, Window
+from adaptlab.jobs.cancel.recording import Advance, Output, even_pieces
+from adaptlab.jobs.cancel.scoring import Score, simplest_best
+from adaptlab.jobs.cancel.shortlist import Shortlist
+from adaptlab.jobs.cancel.trials import Model, best_run, choose_model, left_by
+from adaptlab.jobs.cancel.weighted import WeightedFit
+from adaptlab.jobs.choosing import Request, power
+
+WANDER = 2e-5  # How far one clock's drift may stray. More is a glitch that looks like drift.
+LEAST_VALID = 16  # Samples, without which nothing can be judged.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What was done to one segment. `path` is in the signals' own units; None if nothing was."""
+
+    span: slice
+    alignment: Alignment
+    model: Model | None = None
+    path: Path | None = None
 
 
 def cancel_offline(
-    aligner: Aligner, request: Request, output: Output, advance: Callable[[float], None]
-) -> Model:
-    """Survey every piece, choose a filter on the one with most echo, and run it both ways."""
-    pair = aligner.pair
-    spans = even_pieces(len(pair.desired), pair.piece)
-    findings: list[Finding] = []
-    for span in spans:
-        last = next((found for found in reversed(findings) if found.clear), None)
-        findings.append(aligner.find(span, last))
-        advance(0.15 * (span.stop - span.start))
+    aligner: Aligner, request: Request, output: Output, advance: Advance
+) -> list[Outcome]:
+    """Survey the delay, and clean each segment between its jumps. `advance` follows the survey."""
+    return [_clean(aligner, segment, request, output) for segment in survey(aligner, advance)]
 
-    best = max(range(len(spans)), key=lambda k: (findings[k].clear, findings[k].strength))
-    span, found = spans[best], findings[best].alignment
-    steady = found.bent((span.start + span.stop) / 2, aligner.given.drift)
+
+def _clean(aligner: Aligner, segment: Segment, request: Request, output: Output) -> Outcome:
+    """Choose a model on the piece with the most echo, and take it through the others."""
+    pair, start, stop = aligner.pair, segment.span.start, segment.span.stop
+    spans = even_pieces(stop - start, pair.piece_length, start)
+    findings = [min(segment.findings, key=lambda each: _distance(each, span)) for span in spans]
+    best = max(
+        range(len(spans)), key=lambda k: (-_distance(findings[k], spans[k]), findings[k].strength)
+    )
+    trial = _best_aligned(aligner, spans[best], findings[best], request)
+    zero = round(aligner.given.delay - trial.alignment.at(findings[best].middle))
+    model = None
+    if trial.piece(Window(0, 1)).valid.sum() >= LEAST_VALID:
+        model = choose_model(Shortlist(trial, request, zero))
+    if not (
+        model
+        and (model.path or model.run)
+        and (model.score.clearly_beats(model.untouched) or findings[best].clear)
+    ):
+        for span in spans:
+            output.subtract(np.zeros(span.stop - span.start))
+        return Outcome(segment.span, aligner.given)
+
+    followed = findings[best].clear and aligner.delay is None
+    alignments = _route(trial.alignment, best, spans, findings if followed else None)
+    path = model.path
+    for k, (span, alignment) in enumerate(zip(spans, alignments, strict=True)):
+        stretch = replace(trial, span=span, alignment=alignment)
+        estimate, path = _estimate(stretch, model, model.path if k == best else path, k == best)
+        output.subtract(trial.desired_unit * estimate)
+        if k == best:
+            assert path
+            reported = trial.in_own_units(path)
+    return Outcome(segment.span, alignments[0].bent(start, trial.alignment.drift), model, reported)
+
+
+def _distance(found: Finding, span: slice) -> int:
+    """How far the middle of a span lies outside that of a finding."""
+    middle = (span.start + span.stop) // 2
+    return int(max(found.span.start - middle, middle - found.span.stop, 0))
+
+
+def _best_aligned(aligner: Aligner, span: slice, found: Finding, request: Request) -> Stretch:
+    """Drift, or a delay that is not clear, must prove itself in a rough fit."""
+    steady = found.alignment.bent(found.middle, aligner.given.drift)
     if aligner.delay is not None:
         steady = aligner.given
-    options = [steady, found, aligner.given] if findings[best].clear else [aligner.given, found]
-    units = Units.of(pair, span, options[0])
-    trials = Trials(pair, span, units, request)
-    chosen = trials.choose(list(dict.fromkeys(options)))
-    if not trials.explains(chosen):
-        for span in spans:
-            output.subtract(span, np.zeros(span.stop - span.start))
-        nothing = np.zeros((chosen.filter.taps, pair.channels))
-        return Model(replace(chosen, alignment=aligner.given), nothing, explained=False)
+    options = dict.fromkeys([steady if found.clear else aligner.given, found.alignment])
+    first = Stretch.of(aligner.pair, span, next(iter(options)))
+    if len(options) == 1:
+        return first
+    stretches = [replace(first, alignment=each) for each in options]
+    window = Shortlist(first, request).usual()
+    window = Window(window.first, min(window.taps, 1024 - window.first))
+    plain, bold = (power(WeightedFit(each.piece(window)).fit_plainly()) for each in stretches)
+    return stretches[int(bold < (0.99 if found.clear else 0.9) * plain)]
 
-    lead = chosen.lead + round(steady.delay - chosen.alignment.delay)
-    unaligned = chosen.alignment == aligner.given and not aligner.given.drift
-    if findings[best].clear and unaligned and 0 <= lead < chosen.filter.taps:
-        chosen = replace(chosen, alignment=steady, lead=lead)  # The same lags, from the echo.
-    followed = findings[best].clear and chosen.alignment in (steady, found)
-    setups = _route(chosen, best, spans, findings) if followed else [chosen] * len(spans)
-    stream = chosen.filter.stream()
-    for k, (span, setup) in enumerate(zip(spans, setups, strict=True)):
-        piece = setup.piece(pair, span, units)
-        rehearsal = np.empty(0)
-        jump = setup.alignment.at(span.start) - setups[k - 1].alignment.at(span.start)
-        if k == 0 or abs(jump) > 0.01:
-            stream = chosen.filter.stream()
-            rehearsal = piece.forward(stream, len(piece.desired) // 2)
-        forward = piece.forward(stream)
-        estimate = piece.harmless(
-            piece.merged(forward, piece.backward(setup.filter, stream.weights))
+
+def _route(
+    chosen: Alignment, best: int, spans: list[slice], findings: list[Finding] | None
+) -> list[Alignment]:
+    """An alignment for each piece, working outwards. They join up unless the echo has crept off."""
+    alignments, usual = [chosen] * len(spans), chosen.drift
+    for k in [*range(best + 1, len(spans)), *reversed(range(best))] if findings else ():
+        assert findings
+        alignment, joint = (
+            (alignments[k - 1], spans[k].start) if k > best else (alignments[k + 1], spans[k].stop)
         )
-        unseen = np.concatenate([rehearsal, forward[len(rehearsal) :]])
-        helps = k == best or piece.gains(unseen).mean() > 0 or findings[k].clear
-        output.subtract(span, helps * units.desired * estimate)
-        if k == best:
-            weights = stream.weights * (units.desired / units.reference)
-        advance(0.85 * (span.stop - span.start))
-    return Model(
-        replace(chosen, alignment=setups[0].alignment.bent(0, chosen.alignment.drift)),
-        weights,
-        explained=True,
-    )
+        found, middle = findings[k].alignment, findings[k].middle
+        drift = found.drift if usual and abs(found.drift - usual) < WANDER else usual
+        if abs(found.at(middle) - alignment.at(middle)) <= LEAST_JUMP:
+            alignments[k] = alignment.bent(joint, drift)
+        else:
+            alignments[k] = found.bent(middle, drift)
+    return alignments
 
 
-def _route(chosen: Setup, best: int, spans: list[slice], findings: list[Finding]) -> list[Setup]:
-    """A setup for each piece, working outwards. They join up unless the echo has jumped."""
-    setups, usual = {best: chosen}, chosen.alignment.drift
-    for k in [*range(best + 1, len(spans)), *reversed(range(best))]:
-        setup, joint = (
-            (setups[k - 1], spans[k].start) if k > best else (setups[k + 1], spans[k].stop)
-        )
-        if findings[k].clear:
-            found, middle = findings[k].alignment, (spans[k].start + spans[k].stop) // 2
-            drift = found.drift if usual and abs(found.drift - usual) < WANDER else usual
-            if setup.holds(found, middle):
-                alignment = setup.alignment.bent(joint, drift)
-            else:
-                alignment = found.bent(middle, drift)
-            setup = replace(setup, alignment=alignment)
-        setups[k] = setup
-    return [setups[k] for k in range(len(spans))]
+def _estimate(
+    stretch: Stretch, model: Model, path: Path | None, tried: bool
+) -> tuple[Array, Path | None]:
+    """What to subtract from a piece, and the path to take on to the next.
+
+    Away from the piece that the model was `tried` on, the choice between nothing, the fixed path
+    and the tracker is made again, since the path may move, or the echo stop, anywhere.
+    """
+    trackers = [model.tracker] if model.tracker else []
+    piece, run = left_by(path, stretch, trackers), model.run
+    if not tried:
+        if piece.valid.sum() < LEAST_VALID:
+            return np.zeros(len(stretch)), path
+        guard = None if model.run else follows_the_path  # A tracker that won has passed it.
+        run, _, (_, after) = best_run(trackers, piece, guard)
+        before = Score.of(piece.heard, piece)
+        if not simplest_best([before, after], yardstick=before):
+            return np.zeros(len(stretch)), path
+    estimate = harmless(run.error if run else piece.desired, piece)
+    if path:  # The reference's mean differs from piece to piece. Leaving it out would leave steps.
+        estimate = estimate + path.weights.sum(axis=0) @ piece.offset
+    if run and run.path:
+        path = path + run.path if path else run.path
+    return estimate, path

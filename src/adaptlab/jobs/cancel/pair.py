@@ -2,21 +2,21 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from typing import Self
 
 import numpy as np
-import scipy.special
+import scipy.ndimage
 
 from adaptlab.checks import Array
-from adaptlab.compiled.kernels import Kernel
-from adaptlab.compiled.primitives import dot
-from adaptlab.compiled.views import window
-from adaptlab.jobs.cancel.recording import Recording, centred
+from adaptlab.jobs.cancel.piece import SOUND_RATE, Path, Piece, Window
+from adaptlab.jobs.cancel.recording import Recording, centred, known_mean, size_of
+from adaptlab.jobs.resampling import interpolate, sinc_kernels
 
+UNRATED_SECOND = 250  # Stands for the rate when there is none: that of a slow sensor.
+LEAST_SECOND = 32  # Fewer samples teach a filter nothing.
 PIECE_SECONDS = 20
 PIECE_SAMPLES = 2**17, 2**21  # The fewest, and the most over all channels.
-SINC_ZEROS = 32  # On each side of the interpolator's centre.
-SINC_PHASES = 256
+GAP_REACH = 64  # Lags around the bulk delay, which hold most of a path's energy.
 
 
 @dataclass(frozen=True)
@@ -40,14 +40,23 @@ class Pair:
     reference: Recording
     desired: Recording
     rate: float | None
-    ratio: float  # Samples of the reference for each of the desired signal.
+    ratio: float = 1.0  # Samples of the reference for each of the desired signal.
 
     @property
     def channels(self) -> int:
-        return math.prod(self.reference.shape[1:])
+        return self.reference.channels
 
     @property
-    def piece(self) -> int:
+    def is_sound(self) -> bool:
+        return self.second >= SOUND_RATE
+
+    @property
+    def second(self) -> float:
+        """The samples in a second, which is the shortest memory that a filter is given."""
+        return max(self.rate or UNRATED_SECOND, LEAST_SECOND)
+
+    @property
+    def piece_length(self) -> int:
         """About how many samples are worked on at once."""
         wanted = max(round(PIECE_SECONDS * (self.rate or 0)), PIECE_SAMPLES[0])
         return min(wanted, int(PIECE_SAMPLES[1] / self.channels / max(self.ratio, 1)))
@@ -56,59 +65,80 @@ class Pair:
         """Whether a channel of the reference is the desired signal itself."""
         length, varies = min(len(self.reference), len(self.desired)), False
         same = np.full(self.channels, self.ratio == 1)
-        for start in range(0, length, self.piece):
-            span = slice(start, min(start + self.piece, length))
+        for start in range(0, length, self.piece_length):
+            span = slice(start, min(start + self.piece_length, length))
             desired = self.desired[span][:, None]
-            same &= (self.reference[span].reshape(len(desired), -1) == desired).all(axis=0)
-            varies |= bool((desired != desired[0]).any())
+            same &= ((self.reference.columns(span) == desired) | np.isnan(desired)).all(axis=0)
+            varies |= bool(np.nan_to_num(centred(desired)).any())
             if not same.any():
                 return False
         return varies
 
-    def aligned(self, start: int, stop: int, alignment: Alignment, now: int | None = None) -> Array:
-        """The reference for these samples of the desired signal, as columns without their means.
+    def aligned(self, start: int, stop: int, alignment: Alignment) -> tuple[Array, Array]:
+        """The reference for these samples of the desired signal, and where it was not recorded.
 
-        It is zero where it was not recorded. Only samples before `now` count towards the means.
+        It comes as columns without their means, and is zero where it was not recorded.
         """
         first = (start - alignment.at(start)) * self.ratio
         step = (1 - alignment.drift) * self.ratio
-        known = None if now is None else math.floor(now * self.ratio)
         if step == 1 and first == round(first):
-            return self._padded(round(first), round(first) + stop - start, known)
-        kernels = _sinc_kernels(max(self.ratio, 1.0))
-        before = math.floor(first) - kernels.shape[1] // 2 + 1
-        length = math.ceil(step * (stop - start)) + kernels.shape[1] + 1
-        source = np.ascontiguousarray(self._padded(before, before + length, known).T)
+            samples, gaps = self.reference.filled(round(first), round(first) + stop - start)
+            return samples, np.asarray(gaps.any(axis=1))
+        kernels = sinc_kernels(max(self.ratio, 1.0))
+        half = kernels.shape[1] // 2
+        before = math.floor(first) - half + 1
+        length = math.ceil(step * (stop - start)) + 2 * half + 1
+        source, gaps = self.reference.filled(before, before + length)
         result = np.empty((self.channels, stop - start), source.dtype)
-        for samples, resampled in zip(source, result, strict=True):
-            _interpolate(samples, kernels, first % 1, step, resampled)
-        return result.T
+        for samples, resampled in zip(np.ascontiguousarray(source.T), result, strict=True):
+            interpolate(samples, kernels, first % 1, step, resampled)
+        nearest = np.rint(first - before + step * np.arange(stop - start)).astype(int)
+        return result.T, np.asarray(gaps[nearest].any(axis=1))
 
-    def _padded(self, start: int, stop: int, known: int | None) -> Array:
-        block = np.zeros((stop - start, self.channels), self.reference.dtype)
-        low, high = max(start, 0), min(stop, len(self.reference))
-        if low < high:
-            samples = self.reference[low:high].reshape(high - low, -1)
-            known = None if known is None else max(known - low, 0)
-            block[low - start : high - start] = centred(samples, known)
-        return block
+    def heard(self, span: slice) -> tuple[Array, Array]:
+        """The desired signal without its mean here and with zeros for gaps, and where those are."""
+        desired = centred(self.desired[span])
+        return np.nan_to_num(desired), np.isnan(desired)
 
 
-@cache
-def _sinc_kernels(stretch: float) -> Array:
-    """A windowed sinc for each fraction of a sample, stretched so that nothing aliases."""
-    half = math.ceil(SINC_ZEROS * stretch)
-    offsets = np.arange(1 - half, half + 1) - np.linspace(0, 1, SINC_PHASES + 1)[:, None]
-    kernels = np.sinc(offsets / stretch) * scipy.special.i0(7 * np.sqrt(1 - (offsets / half) ** 2))
-    return np.asarray(kernels / kernels.sum(axis=1, keepdims=True))
+@dataclass(frozen=True)
+class Stretch:
+    """A span of a pair under one alignment, and the sizes that are divided out of its signals."""
 
+    pair: Pair
+    span: slice
+    alignment: Alignment
+    reference_unit: Array
+    desired_unit: Array
 
-@Kernel
-def _interpolate(source: Array, kernels: Array, first: float, step: float, result: Array) -> None:
-    """Sample `source` at any spacing, which polyphase resamplers cannot do for a few ppm."""
-    for n in range(len(result)):
-        position = (first + n * step) * SINC_PHASES
-        whole = int(position)
-        phase, samples = whole % SINC_PHASES, window(source, whole // SINC_PHASES, kernels.shape[1])
-        early, late = dot(kernels[phase], samples), dot(kernels[phase + 1], samples)
-        result[n] = early + (position - whole) * (late - early)
+    @classmethod
+    def of(cls, pair: Pair, span: slice, alignment: Alignment) -> Self:
+        """In units that give both signals a power of one here."""
+        reference = centred(pair.aligned(span.start, span.stop, alignment)[0])
+        return cls(pair, span, alignment, size_of(reference), size_of(pair.heard(span)[0]))
+
+    def __len__(self) -> int:
+        return int(self.span.stop - self.span.start)
+
+    def piece(self, window: Window) -> Piece:
+        desired, gaps = self.pair.heard(self.span)
+        reach = max(1, min(GAP_REACH, len(self) // 16))
+        read = window | Window(-(reach // 4), reach)
+        start, stop = self.span.start - read.stop + 1, self.span.stop - read.first
+        reference, missing = self.pair.aligned(start, stop, self.alignment)
+        # Samples just after a gap hold an echo of it, unless so many gaps would leave none.
+        reach = max(1, min(reach, len(self) // (4 * int(np.diff(missing).sum()) + 1)))
+        spoilt = scipy.ndimage.maximum_filter1d(
+            missing, reach, origin=(reach - 1) // 2 - reach // 4
+        )
+        valid = ~(gaps | spoilt[read.stop - 1 :][: len(self)])
+        reference = reference / self.reference_unit
+        offset = known_mean(np.where(missing[:, None], np.nan, reference))
+        reference[~missing] -= offset
+        kind = np.result_type(reference, desired)
+        reference = reference.astype(kind, copy=False)
+        desired = (desired / self.desired_unit).astype(kind, copy=False)
+        return Piece(reference, desired, valid, read, self.pair.second, offset).narrowed(window)
+
+    def in_own_units(self, path: Path) -> Path:
+        return Path(path.window, path.weights * (self.desired_unit / self.reference_unit))

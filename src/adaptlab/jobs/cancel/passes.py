@@ -5,15 +5,18 @@ their mistakes partly cancel, and next to a change of path one of them is always
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import scipy.ndimage
 
 from adaptlab.checks import Array
 from adaptlab.filters import Filter, FrequencyKalman, Stream
-from adaptlab.jobs.choosing import fill_delay_line
+from adaptlab.jobs.cancel.piece import Path, Piece, Window
+from adaptlab.jobs.cancel.scoring import Candidate, frame_means
+from adaptlab.jobs.cancel.spectra import powers
 
-MERGE_FRAMES = 4  # How quickly the balance between the passes may change.
+MERGE_FRAMES = 2  # How quickly the balance between two estimates may change.
 HARM_FRAMES = 16
 
 
@@ -26,72 +29,69 @@ class _MirroredKalman(FrequencyKalman):
 
 
 @dataclass(frozen=True)
-class Piece:
-    """Centred signals of about unit power. The reference starts with a full delay line."""
+class TwoPasses:
+    """Any adaptive filter, run both ways."""
 
-    reference: Array
-    desired: Array
-    rate: float | None
+    window: Window
+    filter: Filter
+    memory = None
 
-    def forward(self, stream: Stream, length: int | None = None) -> Array:
-        """The errors of a stream that goes on through the first `length` samples, or all."""
-        desired, line = self.desired[:length], stream.filter.taps - 1
-        fill_delay_line(stream, self.reference[:line])
-        return stream.process(self.reference[line : line + len(desired)], desired).error
+    def __str__(self) -> str:
+        return f"{self.filter} forwards and backwards"
 
-    def backward(self, filter: Filter, weights: Array | None = None) -> Array:
-        """The errors from the last sample to the first, starting with these forward weights."""
-        if type(filter) is FrequencyKalman:
-            filter = _MirroredKalman(**filter.parameters())
-        stream = filter.stream(None if weights is None else weights[::-1])
-        return Piece(self.reference[::-1], self.desired[::-1], self.rate).forward(stream)[::-1]
-
-    def merged(self, forward: Array, backward: Array) -> Array:
-        """The error of the best mix of two estimates. Quiet frames show echo, and count most."""
-        gap = backward - forward
-        say = 1 / (self._powers(forward) + self._powers(backward) + 1e-30)
-        agreement = _smoothed(say * self._frames((backward * gap.conj()).real), MERGE_FRAMES)
-        share = agreement / (_smoothed(say * self._powers(gap), MERGE_FRAMES) + 1e-30)
-        return np.asarray(backward - self._spread(share) * gap)
-
-    def harmless(self, error: Array) -> Array:
-        """The estimate behind an error, faded out where subtracting it would add power."""
-        after, before = (_smoothed(self._powers(v), HARM_FRAMES) for v in (error, self.desired))
-        return np.asarray(
-            self._spread((1.5 - after / (before + 1e-30)) / 0.4) * (self.desired - error)
+    def __call__(self, piece: Piece) -> Candidate:
+        piece, mirrored = piece.narrowed(self.window), self.filter
+        if type(mirrored) is FrequencyKalman:
+            mirrored = _MirroredKalman(**mirrored.parameters())
+        stream = self.filter.stream()
+        forward = _errors(stream, piece.reference, piece.desired, piece.valid)
+        backward = _errors(
+            mirrored.stream(), piece.reference[::-1], piece.desired[::-1], piece.valid[::-1]
         )
-
-    def gains(self, error: Array) -> Array:
-        """The log of the power removed from each frame.
-
-        Their mean ranks filters as a likelihood would, and is not drowned by a loud second talker.
-        """
-        before, after = self._powers(_innovation(self.desired)), self._powers(_innovation(error))
-        floor = 0.05 * min(after.mean(), before.mean()) + 1e-12
-        return np.asarray(np.log((before + floor) / (after + floor)))
-
-    @property
-    def _frame(self) -> int:
-        """16 ms of sound, and less of a short signal."""
-        return max(4, min(max(256, int(self.rate or 0) // 64), len(self.desired) // 64))
-
-    def _frames(self, values: Array) -> Array:
-        whole = len(values) // self._frame * self._frame
-        return np.asarray(values[:whole].reshape(-1, self._frame).mean(axis=1))
-
-    def _powers(self, signal: Array) -> Array:
-        return self._frames((signal * signal.conj()).real)
-
-    def _spread(self, shares: Array) -> Array:
-        middles = self._frame * (np.arange(len(shares)) + 0.5)
-        return np.asarray(np.interp(np.arange(len(self.desired)), middles, shares.clip(0, 1)))
+        error = merged(merged(forward, backward[::-1], piece), piece.desired, piece)
+        return Candidate(error, Path(self.window, stream.weights), self)
 
 
-def _smoothed(frames: Array, width: float) -> Array:
-    return np.asarray(scipy.ndimage.gaussian_filter1d(frames, width))
+def _errors(stream: Stream, reference: Array, desired: Array, valid: Array) -> Array:
+    line = len(reference) - len(desired)
+    desired, valid = np.pad(desired, (line, 0)), np.pad(valid, (line, 0))
+    edges = [0, *np.flatnonzero(np.diff(valid)) + 1, len(valid)]
+    errors = []
+    for start, stop in pairwise(edges):
+        stream.frozen = not valid[start]
+        errors.append(stream.process(reference[start:stop], desired[start:stop]).error)
+    return np.concatenate(errors)[line:]
 
 
-def _innovation(signal: Array) -> Array:
-    """What each sample adds to the last. Any filter can seem to explain a wandering baseline."""
-    carried = np.vdot(signal[:-1], signal[1:]) / (np.vdot(signal, signal) + 1e-30)
-    return np.concatenate([[0], signal[1:] - carried * signal[:-1]])
+def merged(first: Array, second: Array, piece: Piece) -> Array:
+    """The error of the best mix of two estimates. Quiet frames show echo, and count most.
+
+    A frame's balance comes from the frames around it, so that it cannot fit the wanted signal.
+    """
+    gap, frame = second - first, piece.frame
+    counted = gap * piece.valid
+    say = 1 / (frame_means(powers(first) + powers(second), frame) + 1e-30)
+    offsets = np.arange(-4 * MERGE_FRAMES, 4 * MERGE_FRAMES + 1)
+    kernel = np.exp(-0.5 * (offsets / MERGE_FRAMES) ** 2) * (offsets != 0)
+    agreement, spread = (
+        scipy.ndimage.convolve1d(say * frame_means(values, frame), kernel, mode="constant")
+        for values in ((second * counted.conj()).real, powers(counted))
+    )
+    return np.asarray(second - _by_sample((agreement + 1e-30) / (spread + 2e-30), piece) * gap)
+
+
+def harmless(error: Array, piece: Piece) -> Array:
+    """The estimate behind an error, faded out where subtracting it would add power."""
+    after, before = (
+        scipy.ndimage.gaussian_filter1d(
+            frame_means(powers(each) * piece.valid, piece.frame), HARM_FRAMES
+        )
+        for each in (error, piece.heard)
+    )
+    share = (1.5 - after / (before + 1e-30)) / 0.4  # All of it up to +0.4 dB, none from +1.8.
+    return np.asarray(_by_sample(share, piece) * (piece.heard - error))
+
+
+def _by_sample(shares: Array, piece: Piece) -> Array:
+    middles = piece.frame * (np.arange(len(shares)) + 0.5)
+    return np.asarray(np.interp(np.arange(len(piece.desired)), middles, shares.clip(0, 1)))

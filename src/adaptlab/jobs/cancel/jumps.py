@@ -1,0 +1,88 @@
+"""Cutting a recording where the delay jumps, as it does when a buffer slips."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import scipy.ndimage
+
+from adaptlab.jobs.cancel.aligning import LEAST_JUMP, Aligner, Finding
+from adaptlab.jobs.cancel.pair import Pair, Stretch
+from adaptlab.jobs.cancel.piece import Path, Window
+from adaptlab.jobs.cancel.recording import Advance, even_pieces
+from adaptlab.jobs.cancel.spectra import powers
+from adaptlab.jobs.cancel.weighted import WeightedFit
+
+SHORTEST = 4096  # Samples between jumps. Fewer do not show a delay.
+NEAR = Window(-32, 512)  # Enough of a path to tell it from the same path moved.
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A span without a jump, and what was found in it: only what is clear, if anything is."""
+
+    span: slice
+    findings: list[Finding]
+
+
+def survey(aligner: Aligner, advance: Advance) -> list[Segment]:
+    pair, findings, last = aligner.pair, [], None
+    for span in even_pieces(len(pair.desired), pair.piece_length):
+        for found in _divided(aligner, aligner.find(span, last)):
+            findings.append(found)
+            last = found if found.clear else last
+        advance(span.stop - span.start)
+    clear = [found for found in findings if found.clear]
+    if not clear:
+        return [Segment(slice(0, len(pair.desired)), findings)]
+    groups, edges = [clear[:1]], [0]
+    for before, after in pairwise(clear):
+        if _has_jumped(before, after):
+            edges.append(_place_of_jump(pair, before, after, edges[-1]))
+            groups.append([])
+        groups[-1].append(after)
+    spans = [slice(*ends) for ends in pairwise([*edges, len(pair.desired)])]
+    return list(map(Segment, spans, groups))
+
+
+def _has_jumped(before: Finding, after: Finding) -> bool:
+    """Whether the delay has moved by more than either finding's drift accounts for."""
+    moves = [
+        abs(after.alignment.at(sample) - before.alignment.at(sample))
+        for sample in (before.middle, after.middle)
+    ]
+    return before.clear and after.clear and min(moves) > LEAST_JUMP
+
+
+def _divided(aligner: Aligner, found: Finding) -> list[Finding]:
+    """The finding, or those of its parts if the echo is elsewhere during one of its absences."""
+    for absence in found.absences:
+        other = aligner.find(absence, found)
+        if _has_jumped(found, other) and absence.stop - absence.start >= SHORTEST:
+            sides = slice(found.span.start, absence.start), slice(absence.stop, found.span.stop)
+            before, after = (
+                _divided(aligner, aligner.find(side, found))
+                if side.stop - side.start >= SHORTEST
+                else []
+                for side in sides
+            )
+            return [*before, *_divided(aligner, other), *after]
+    return [found]
+
+
+def _place_of_jump(pair: Pair, before: Finding, after: Finding, earliest: int) -> int:
+    """Fit a path on each side. The jump is where the second begins to leave less error."""
+    reach = pair.piece_length // 2
+    start = max(before.span.start, before.span.stop - reach, earliest + SHORTEST // 4)
+    stop = min(after.span.stop, after.span.start + reach)
+    if not 0 < stop - start <= 2 * pair.piece_length:  # The echo fell silent for long in between.
+        return max(int(after.span.start), start)
+    both, errors = Stretch.of(pair, slice(start, stop), before.alignment), []
+    for found in (before, after):
+        fit = WeightedFit(replace(both, span=found.span, alignment=found.alignment).piece(NEAR))
+        fit.fit_plainly()
+        piece = replace(both, alignment=found.alignment).piece(NEAR)
+        errors.append(powers(piece.less(Path(NEAR, fit.weights)).desired) * piece.valid)
+    level = scipy.ndimage.uniform_filter1d(errors[0] + errors[1], 256)
+    advantage = np.cumsum((errors[1] - errors[0]) / (level + 1e-3 * level.mean() + 1e-30))
+    return min(start + int(advantage.argmax()) + 1, stop - SHORTEST // 4)

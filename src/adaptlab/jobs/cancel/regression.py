@@ -1,0 +1,115 @@
+"""Short paths by plain least squares, from sums over blocks: fixed ones, and ones that move."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from adaptlab.checks import Array
+from adaptlab.filters import RLS, Filter
+from adaptlab.jobs.cancel.piece import Path, Piece, Window
+from adaptlab.jobs.cancel.scoring import Candidate, detrended
+
+FOLDS = 8
+CHUNK = 2**18  # Regressor cells at a time, which stay in the processor's cache.
+BLOCKS_PER_MEMORY = 8
+RIDGE = 0.05  # Of the mean energy of a regressor. Weak directions would only fit the wanted signal.
+
+
+def fixed_paths(piece: Piece, windows: Sequence[Window]) -> Iterator[Candidate]:
+    """The least-squares path in each window. Its errors in a block come from the other blocks."""
+    block, size = -(-len(piece.desired) // FOLDS), piece.window.taps * piece.channels
+    sums = _sums(piece, block)
+    total = sums.sum(axis=0)
+    ridge = 1e-12 * len(piece.desired)
+    others = np.zeros((len(sums), size, len(windows)), sums.dtype)
+    paths = []
+    for k, window in enumerate(windows):
+        lags = window.within(piece.window)
+        own = slice(lags.start * piece.channels, lags.stop * piece.channels)
+        others[:, own, k] = _solved(total - sums, own, ridge)
+        paths.append(Path(window, _solved(total, own, ridge).reshape(window.taps, -1)))
+    for path, estimate in zip(paths, _outputs(piece, others, block).T, strict=True):
+        yield Candidate(piece.desired - estimate, path)
+
+
+@dataclass(frozen=True)
+class TwoSidedRLS:
+    """Least squares that forgets exponentially into the past and into the future alike.
+
+    Half of its `memory`, in samples, lies on each side.
+    """
+
+    window: Window
+    memory: float
+
+    @property
+    def filter(self) -> Filter:
+        return RLS(self.window.taps, forgetting=1 - 1 / self.memory)
+
+    def __str__(self) -> str:
+        return f"two-sided RLS(taps={self.window.taps}) with a memory of {self.memory:g} samples"
+
+    def __call__(self, piece: Piece) -> Candidate:
+        """Each block's weights come from the other blocks, so that they cannot fit its noise."""
+        piece = piece.narrowed(self.window)
+        block = max(1, round(self.memory / BLOCKS_PER_MEMORY))
+        # With a drifting reference, moving weights could follow a wandering baseline.
+        reference, desired = (
+            detrended(each, self.memory) for each in (piece.reference, piece.desired)
+        )
+        sums = _sums(replace(piece, reference=reference, desired=desired), block)
+        around, fading = np.zeros_like(sums), math.exp(-2 * block / self.memory)
+        for target, source in ((around, sums), (around[::-1], sums[::-1])):
+            running = np.zeros_like(sums[0])
+            for k in range(1, len(sums)):
+                running = fading * running + source[k - 1]
+                target[k] += running
+        everything = slice(0, sums.shape[1] - 1)
+        level = np.einsum("bii->b", around[:, everything, everything]).real / everything.stop
+        ridge = RIDGE * (level + level.mean() / 10)[:, None, None] + 1e-30
+        weights = _solved(around, everything, ridge)
+        error = piece.desired - _outputs(piece, weights[..., None], block)[:, 0]
+        return Candidate(error, Path(self.window, weights[-1].reshape(self.window.taps, -1)), self)
+
+
+def _solved(sums: Array, own: slice, ridge: float | Array) -> Array:
+    gram = sums[..., own, own] + ridge * np.eye(own.stop - own.start)
+    return np.asarray(np.linalg.solve(gram, sums[..., own, -1:])[..., 0])
+
+
+def _rows(piece: Piece, block: int) -> Iterator[tuple[slice, slice, Array]]:
+    """Which blocks, which samples, and their regressors and desired samples by block and row."""
+    taps, length = piece.window.taps, len(piece.desired)
+    lines = sliding_window_view(piece.reference, taps, axis=0)[..., ::-1].transpose(0, 2, 1)
+    width = taps * piece.channels + 1
+    count, part = max(1, CHUNK // (block * width)), min(block, CHUNK // width)
+    for first in range(0, -(-length // block), count):
+        end = min((first + count) * block, length)
+        for start in range(first * block, end, count * part):
+            span = slice(start, min(start + count * part, end))
+            used = span.stop - start
+            rows = np.zeros((used + -used % part, width), piece.desired.dtype)
+            rows[:used, :-1], rows[:used, -1] = lines[span].reshape(used, -1), piece.desired[span]
+            yield slice(first, first + len(rows) // part), span, rows.reshape(-1, part, width)
+
+
+def _sums(piece: Piece, block: int) -> Array:
+    """For each block, XᴴX with Xᴴy as its last column."""
+    width = piece.window.taps * piece.channels + 1
+    sums = np.zeros((-(-len(piece.desired) // block), width, width), piece.desired.dtype)
+    for blocks, span, rows in _rows(piece, block):
+        rows.reshape(-1, width)[np.flatnonzero(~piece.valid[span])] = 0
+        sums[blocks] += rows.conj().transpose(0, 2, 1) @ rows
+    return sums
+
+
+def _outputs(piece: Piece, weights: Array, block: int) -> Array:
+    """One column of output for each column of the weights, which differ from block to block."""
+    outputs = np.empty((len(piece.desired), weights.shape[2]), weights.dtype, order="F")
+    for blocks, span, rows in _rows(piece, block):
+        product = rows[..., :-1] @ weights[blocks]
+        outputs[span] = product.reshape(-1, weights.shape[2])[: span.stop - span.start]
+    return outputs

@@ -1,0 +1,88 @@
+"""Transforms of real or complex signals, along the last axis, in half-overlapping frames."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import scipy.fft
+from numpy.lib.stride_tricks import sliding_window_view
+
+from adaptlab.checks import Array
+
+
+class Transforms(NamedTuple):
+    forward: Callable[..., Array]
+    inverse: Callable[..., Array]
+    frequencies: Callable[[int], Array]
+
+
+def transforms(*signals: Array) -> Transforms:
+    """The one-sided transforms if every signal is real."""
+    if any(map(np.iscomplexobj, signals)):
+        return Transforms(scipy.fft.fft, scipy.fft.ifft, scipy.fft.fftfreq)
+    return Transforms(scipy.fft.rfft, scipy.fft.irfft, scipy.fft.rfftfreq)
+
+
+def sine_window(length: int) -> Array:
+    """Its square is a Hann window, whose half-overlapping copies add up to one."""
+    return np.asarray(np.sin(np.pi * (np.arange(length) + 0.5) / length))
+
+
+def tapered_ends(length: int, share: float) -> Array:
+    """Tukey's window, which rises over this share of its length at each end."""
+    from_end = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
+    return np.asarray(np.sin(np.pi / 2 * np.minimum(from_end / (share * length), 1)) ** 2)
+
+
+def frames_of(signal: Array, length: int) -> Array:
+    """A view with shape (..., frames, length)."""
+    return np.asarray(sliding_window_view(signal, length, axis=-1)[..., :: length // 2, :])
+
+
+def stft(signal: Array, length: int) -> Array:
+    """Spectra by frame. Frame k is centred on sample k · length / 2."""
+    hop = length // 2
+    padding = [(0, 0)] * (signal.ndim - 1) + [(hop, hop + -signal.shape[-1] % hop)]
+    window = sine_window(length).astype(signal.real.dtype)
+    return transforms(signal).forward(frames_of(np.pad(signal, padding), length) * window)
+
+
+def istft(spectra: Array, like: Array) -> Array:
+    """The inverse of `stft`, and its adjoint, as a signal of the same length and kind as `like`."""
+    frames = transforms(like).inverse(spectra)
+    frames *= sine_window(frames.shape[-1]).astype(frames.real.dtype)
+    hop = frames.shape[-1] // 2
+    joined = frames[..., 1:, :hop] + frames[..., :-1, hop:]
+    return np.asarray(joined.reshape(*spectra.shape[:-2], -1)[..., : like.shape[-1]])
+
+
+def powers(values: Array) -> Array:
+    return np.asarray(values.real**2 + values.imag**2 if values.dtype.kind == "c" else values**2)
+
+
+class Convolver:
+    """A matrix whose rows are a delay line's contents, multiplied by overlap-save.
+
+    `signal` has shape (n + taps - 1, channels), and weights have shape (taps, channels).
+    """
+
+    def __init__(self, signal: Array, taps: int) -> None:
+        self._taps, self._rows = taps, len(signal) - taps + 1
+        self._size = max(512, 1 << min(3 * taps, len(signal) - 1).bit_length())
+        self._hop, self._fft = self._size - taps + 1, transforms(signal)
+        padded = np.pad(signal.T, ((0, 0), (0, -self._rows % self._hop)))
+        self._spectra = self._fft.forward(
+            sliding_window_view(padded, self._size, axis=1)[:, :: self._hop]
+        )
+
+    def convolve(self, weights: Array) -> Array:
+        response = self._fft.forward(weights.T, self._size).astype(self._spectra.dtype)
+        blocks = self._fft.inverse(sum(map(np.multiply, self._spectra, response)))
+        return np.asarray(blocks[:, self._taps - 1 :].ravel()[: self._rows])
+
+    def correlate(self, values: Array) -> Array:
+        """The adjoint of `convolve`."""
+        blocks = np.pad(values, (0, -self._rows % self._hop)).reshape(-1, self._hop)
+        spectra = self._fft.forward(np.pad(blocks, ((0, 0), (self._taps - 1, 0))))
+        total = np.einsum("cbk,bk->ck", self._spectra, spectra.conj()).conj()
+        return np.asarray(self._fft.inverse(total)[:, : self._taps].T)

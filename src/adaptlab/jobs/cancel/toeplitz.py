@@ -1,0 +1,72 @@
+"""Normal equations whose matrix is a correlation: block Toeplitz, and solved by transforms."""
+
+from typing import Self
+
+import numpy as np
+import scipy.fft
+
+from adaptlab.checks import Array
+from adaptlab.jobs.cancel.spectra import Convolver, transforms
+
+MAX_ITERATIONS = 16
+TOLERANCE = 1e-4  # Of the residual's energy.
+
+
+class Toeplitz:
+    """`lags[k, i, j]` is Σ conj(xᵢ(n − k)) · xⱼ(n), and `ridge` is added to the diagonal."""
+
+    def __init__(self, lags: Array, ridge: float) -> None:
+        self._lags, self._ridge, self._fft = lags, ridge, transforms(lags)
+        taps, channels, _ = lags.shape
+        self._size = 2 * scipy.fft.next_fast_len(taps, real=True)
+        diagonal = ridge * np.eye(channels)
+        self._spectrum = self._embedded(lags) + diagonal
+        # Under a triangular window the spectrum is never negative, so it can precondition.
+        windowed = lags * (1 - np.arange(taps) / taps)[:, None, None]
+        self._inverse = np.linalg.inv(self._embedded(windowed) + diagonal)
+
+    @classmethod
+    def of(cls, signal: Array, taps: int, ridge: float) -> Self:
+        """From a signal of shape (n, channels), which is zero before and after."""
+        line = Convolver(np.pad(signal, ((taps - 1, 0), (0, 0))), taps)
+        lags = np.stack([line.correlate(channel) for channel in signal.T], axis=-1)
+        # Rounding in single precision could leave the matrix indefinite.
+        rounding = 10 * np.finfo(lags.dtype).eps * abs(lags[0]).max()
+        return cls(lags.astype(np.result_type(lags, float)), ridge + rounding)
+
+    @property
+    def freedom(self) -> float:
+        """How many of the weights the data determine, and not the ridge."""
+        undetermined = self._ridge * np.einsum("kii->k", self._inverse).real.mean()
+        return float(len(self._lags) * (self._lags.shape[1] - undetermined))
+
+    def shortened(self, taps: int) -> Self:
+        return type(self)(self._lags[:taps], self._ridge)
+
+    def __matmul__(self, weights: Array) -> Array:
+        return self._filtered(self._spectrum, weights)
+
+    def solve(self, right: Array) -> Array:
+        """An approximate solution, by preconditioned conjugate gradients."""
+        solution, residual = np.zeros_like(right, self._lags.dtype), right
+        direction = self._filtered(self._inverse, residual)
+        energy = first = np.vdot(residual, direction).real
+        for _ in range(MAX_ITERATIONS):
+            if energy <= TOLERANCE * first:
+                break
+            product = self @ direction
+            step = energy / np.vdot(direction, product).real
+            solution, residual = solution + step * direction, residual - step * product
+            whitened = self._filtered(self._inverse, residual)
+            energy, last = np.vdot(residual, whitened).real, energy
+            direction = whitened + energy / last * direction
+        return solution
+
+    def _embedded(self, lags: Array) -> Array:
+        """The spectrum of a circulant matrix that holds this one."""
+        half = self._fft.forward(lags, self._size, axis=0)
+        return np.asarray(half + half.conj().transpose(0, 2, 1) - lags[0])
+
+    def _filtered(self, spectrum: Array, weights: Array) -> Array:
+        product = np.einsum("kij,kj->ki", spectrum, self._fft.forward(weights, self._size, axis=0))
+        return np.asarray(self._fft.inverse(product, axis=0)[: len(weights)])
