@@ -10,11 +10,9 @@ from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import (
     anywhere,
     as_complex,
-    blend,
     dot,
     energy,
     fill,
-    mix,
     scale,
     where,
 )
@@ -97,7 +95,6 @@ class FrequencyKalman(ChangeDetector):
         cells = self.bins, self.columns
         return super().start() | {
             "uncertainty": np.zeros(cells),
-            "gains": np.zeros(cells),
             "floors": np.zeros(self.columns),
             "energies": np.zeros(self.columns),
             "noise": np.zeros(self.bins),
@@ -108,23 +105,20 @@ class FrequencyKalman(ChangeDetector):
 
     def correct(self, state: State) -> None:
         self.revise_uncertainty(state)
-        for k in range(self.bins):
-            uncertainty = state.uncertainty[k]
-            unlearned = dot(uncertainty, state.powers[k]) + dot(uncertainty, state.floors)
-            mix(state.gains[k], 0.0, ratio(1.0, state.noise[k] + 0.5 * unlearned), uncertainty)
-
-        # One long loop over all the cells runs far faster than a short one for each bin.
-        gains, response = state.gains.reshape(-1), state.response.reshape(-1)
-        uncertainties, powers = state.uncertainty.reshape(-1), state.powers.reshape(-1)
-        observed = self.observed_share
-        for i in range(len(gains)):
-            uncertainties[i] *= 1 - observed * gains[i] * powers[i]
         self.weigh_partitions(state)
+        retention, observed, energies = self.retention, self.observed_share, state.energies
         for k in range(self.bins):
-            mix(state.uncertainty[k], self.retention, 1 - self.retention, state.energies)
-            blend(state.response[k], 0.0, state.residual[k], state.spectra[k])
-        for i in range(len(gains)):
-            response[i] = as_complex(gains[i] * response[i].real, gains[i] * response[i].imag)
+            uncertainty, powers = state.uncertainty[k], state.powers[k]
+            spectra, change = state.spectra[k], state.response[k]
+            unlearned = dot(uncertainty, powers) + dot(uncertainty, state.floors)
+            share = ratio(1.0, state.noise[k] + 0.5 * unlearned)
+            error = share * state.residual[k]
+            for p in range(len(change)):
+                product, size = error * spectra[p].conjugate(), uncertainty[p]
+                change[p] = as_complex(size * product.real, size * product.imag)
+            for p in range(len(change)):
+                remaining = uncertainty[p] * (1 - observed * share * uncertainty[p] * powers[p])
+                uncertainty[p] = retention * remaining + (1 - retention) * energies[p]
 
     def weigh_partitions(self, state: State) -> None:
         """Find ‖wₚ‖² for each column."""

@@ -10,12 +10,16 @@ from adaptlab.jobs.live.spectra import Transform
 
 # The curve's corners, as shares of the reference's peak. Speech spends its time far below that.
 CORNERS = 0.7 ** np.arange(7, 0, -1)
+LOUD = 0.3  # A stretch that stays below this share of the peak says little of the bend.
 OUTGROWN = 1.5  # A peak this much higher needs new corners.
-WAIT_SECONDS = 0.25, 0.75  # Between fits, with a curve in use and without.
+FIRST_WAIT_SECONDS, BACKOFF = 0.25, 1.2  # Between fits. A loudspeaker's curve hardly changes,
+LONGEST_WAIT_SECONDS = 2.0  # so once it is known they can be rare.
 MEMORY = 0.95  # Per fit.
 RIDGE = 1e-4  # Pulls towards a straight line where the data say nothing.
 EVIDENCE = 3.0  # Fits that must have been summed before a curve is used.
-PAYS = 0.7  # A curve is used if it would leave less than this of the error.
+# A curve is taken up if it would leave less than the first share of the error, and kept while it
+# leaves less than the second.
+PAYS, STILL_PAYS = 0.7, 0.9
 
 
 class Distortion:
@@ -30,12 +34,12 @@ class Distortion:
         self._second, self._taps = scales.second, -(-scales.taps // 2)  # The rest hold little.
         self._length = max(self._taps, scales.second // 8)
         self._transform = Transform(self._length + self._taps - 1, np.dtype(float))
-        self._due = 0.0
+        self._due: float = 0
         self._restart(0.0)
 
     def _restart(self, peak: float) -> None:
         count = len(CORNERS) + 2
-        self._peak, self._fits = peak, 0.0
+        self._peak, self._fits, self._wait = peak, 0.0, FIRST_WAIT_SECONDS
         self._sums = np.zeros((count + 1, count + 1))  # Of the ramps' echoes and the plain error.
 
     def _ramps(self, x: Array) -> Array:
@@ -48,21 +52,26 @@ class Distortion:
         now, start = path.now, path.now - self._length
         if now < self._due:
             return
-        self._due = now + WAIT_SECONDS[path.curve is None and self._fits >= EVIDENCE] * self._second
+        self._due = now + self._length
         x = path.straight_inputs(signals.reference, start - self._taps + 1, now) * path.units
-        if not (peak := abs(x).max()):
-            return
-        if peak > OUTGROWN * self._peak:
+        if (peak := abs(x).max()) > OUTGROWN * self._peak:
             self._restart(peak)
-        heard, left = signals.desired.row(start, now), energy(signals.errors.row(start, now))
-        weights = path.weights[: self._taps] * (self._peak / np.sqrt(energy(heard) or 1.0))
+        if abs(x[-self._length :]).max() <= LOUD * self._peak:
+            return
+        self._due = now + self._wait * self._second
+        self._wait = min(BACKOFF * self._wait, LONGEST_WAIT_SECONDS)
+        # A stretch counts for less the more error it has, so that a talker does not bend the curve.
+        error = signals.errors.row(start, now)
+        if not (unit := np.sqrt(energy(error))):
+            return
+        weights = path.weights[: self._taps] * (self._peak / unit)
         ramps = (self._ramps((column / self._peak).astype(np.float32)) for column in x.T)
         echoes = np.sum(list(map(self._transform.convolved, ramps, weights.T)), axis=0)
-        # The error that there would have been with no curve.
-        error = signals.errors.row(start, now) / np.sqrt(energy(heard) or 1.0)
-        rows = np.concatenate([echoes, [error + self._in_use(path) @ echoes]])
-        # A stretch counts for less the more error it has, so that a talker does not bend the curve.
-        self._sums = MEMORY * self._sums + rows @ rows.T * (energy(heard) / (left or 1.0))
+        plain = (
+            error / unit + self._in_use(path) @ echoes
+        )  # The error as it would be with no curve.
+        rows = np.concatenate([echoes, [plain]])
+        self._sums = MEMORY * self._sums + rows @ rows.T
         self._fits = MEMORY * self._fits + 1
         if self._fits >= EVIDENCE:
             path.curve = self._curve(path.curve is not None)
@@ -81,9 +90,8 @@ class Distortion:
             return None
         coefficients = np.linalg.solve(gram + RIDGE * gram[0, 0] * np.eye(len(gram)), cross)
         straight = plain - cross[0] ** 2 / gram[0, 0]  # A change of gain needs no curve.
-        if not in_use and plain - coefficients @ cross > PAYS * straight:
+        if plain - coefficients @ cross > (STILL_PAYS if in_use else PAYS) * straight:
             return None
-        x = np.concatenate(
-            [[-1e6], -CORNERS[::-1], [0], CORNERS, [1e6]]
-        )  # Its ends go straight on.
+        far = 1e6  # Beyond the last corner it goes straight on.
+        x = np.concatenate([[-far], -CORNERS[::-1], [0], CORNERS, [far]])
         return x * self._peak, (x + coefficients @ self._ramps(x)) * self._peak

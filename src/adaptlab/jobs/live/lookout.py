@@ -1,5 +1,6 @@
 """When to search for the echo, and when to believe a search."""
 
+import math
 from typing import NamedTuple
 
 from adaptlab.jobs.live.history import Signals
@@ -7,8 +8,8 @@ from adaptlab.jobs.live.scales import Scales
 from adaptlab.jobs.live.search import DelaySearch, Sighting
 
 SHORTEST_SECONDS = 0.064  # Of signal to search in: two phonemes' worth of change.
-# Between searches: at first after an alarm, while the path does badly, and while all is well.
-URGENT_SECONDS, STRUGGLING_SECONDS, CALM_SECONDS = 0.03, 0.25, 0.5
+# Between searches: at first after an alarm, while the echo is missing, and while all is well.
+URGENT_SECONDS, MISSING_SECONDS, CALM_SECONDS = 0.03, 0.25, 1.0
 BACKOFF = 1.15  # The wait grows by this with every search, to the second of those within 2 s.
 AGREEMENT = 4  # Two lags within this many of the search's samples are the same.
 
@@ -38,6 +39,7 @@ class Lookout:
         self.since, self._wait = sample, URGENT_SECONDS * second
         self._due = sample + SHORTEST_SECONDS * second
         self._far_due = [float(sample + second)] * self._channels
+        self._unconfirmed = set(range(self._channels))
         self.forget()
 
     def forget(self) -> None:
@@ -45,19 +47,21 @@ class Lookout:
         for search in self._searches:
             search.forget()
 
-    def look(self, now: int, struggling: bool) -> Report | None:
-        """Make a search if one is due."""
+    def look(self, now: int, missing: bool) -> Report | None:
+        """Make a search if one is due. `missing` says that no path is known to be on the echo."""
         if now < self._due:
             return None
         second, reach = self._scales.second, self._scales.reach
-        self._wait = min(BACKOFF * self._wait, CALM_SECONDS * second)
-        wait = min(self._wait, STRUGGLING_SECONDS * second) if struggling else self._wait
+        calm = not (missing or self._unconfirmed)
+        self._wait = min(math.inf if calm else BACKOFF * self._wait, CALM_SECONDS * second)
+        wait = min(self._wait, MISSING_SECONDS * second) if missing else self._wait
         self._due, self._turn = now + wait / self._channels, (self._turn + 1) % self._channels
         search, channel = self._searches[0], self._turn
-        if struggling and reach > second and now >= self._far_due[channel]:
+        if missing and reach > second and now >= self._far_due[channel]:
             wait = min(now - self.since, reach) / 3
             search, self._far_due[channel] = self._searches[1], now + wait
         last = self._last.get((search, channel))
         self._last[search, channel] = seen = search.find(channel, self.since, now)
         agree = seen and last and abs(seen.onset - last.onset) <= AGREEMENT * search.step
+        self._unconfirmed -= {channel} if agree else set()
         return Report(channel, seen, bool(agree))

@@ -106,9 +106,9 @@ class Tracker:
             self._report = None
             self._pursue(report, struggling)
             return True
-        audible = not self.found or now - self._levels.last_sound < self._scales.reach
+        audible = now - self._levels.last_sound < (self._scales.reach if self.found else math.inf)
         if self._searches and audible and self.score.reduction < CLEAN:
-            self._report = self._lookout.look(now, struggling)
+            self._report = self._lookout.look(now, self.lost or not self.found)
         return self._report is not None
 
     def _assess(self, start: int, now: int) -> bool:
