@@ -17,6 +17,17 @@ def test_limits_found_on_a_dense_grid(pole, taps, limit):
     assert found.value == pytest.approx(limit / 4, rel=2e-4)
 
 
+@pytest.mark.parametrize("taps", [1, 2])
+@pytest.mark.parametrize("pole", [0.95, 0.97, 0.98, 0.985, 0.99])
+def test_with_a_long_memory_the_limit_is_that_of_a_level_held_for_ever(pole, taps):
+    # A level a costs a² / 2S a step and gains 2 ln(step · taps · a² − 1). The best one breaks even
+    # where c = 4 · step · taps · S solves ln c = 1 + 1 / c.
+    held = 3.59112 / (4 * taps * (1 + pole) / (1 - pole))
+    case = al.Scenario(al.AR([pole]), [1.0])
+    assert theory.mean_square_limit(al.LMS(taps), case).value == pytest.approx(held, rel=0.01)
+    assert theory.modes(al.LMS(taps, 1.05 * held), case).growth > 1.1
+
+
 def test_a_curve_found_on_a_dense_grid():
     found = theory.learning_curve(*TWO_TAP_AR).mse_db[[10, 50, 100, 299]]
     assert found == pytest.approx([-2.1, 15.7, 139.0, 629.9], abs=0.06)

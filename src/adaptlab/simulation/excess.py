@@ -110,5 +110,13 @@ def _excess(
     record = populate(experiment, runs, seed).advance(steps, monitor)
     logs = np.nan_to_num(record[:, [driver.ERROR, driver.OPTIMAL_ERROR]], nan=math.inf, neginf=-745)
     error, residual = np.exp(logs.clip(max=500).T)
+    if (
+        experiment.white_noise
+        and not experiment.floors
+        and experiment.scenario.fits(experiment.filter.taps)
+    ):
+        # The optimal error is then white noise, and the cross term with it is only scatter.
+        direct = np.nan_to_num(record[:, driver.EXCESS], nan=math.inf, neginf=-745)
+        error, residual = np.exp(direct.clip(max=500)), 0.0
     excess: Array = np.where(error < 1e200, error - residual, 1e200) / runs
     return excess

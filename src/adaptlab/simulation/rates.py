@@ -109,12 +109,17 @@ class Dynamics:
             experiment = experiment.cloning().but(moment=moment, tone=tone)
         elif moment:
             experiment = experiment.cloning().but(moment=moment, tilt=proposal)
+        # A shift acts over the input's memory, which each run must hold and outlast.
+        settling, memory = (
+            max(self.settling, experiment.lead_in),
+            experiment.lead_in - experiment.line,
+        )
+        window = max(self.window, 2 * memory)
         # Long filters make do with fewer runs, so that a search still ends in reasonable time.
-        runs = max(runs // max(self.window * experiment.cells // _FULL_SIZE_WORK, 1), 64)
-        settling = max(self.settling, experiment.lead_in)  # A shift acts over the input's memory.
+        runs = max(runs // max(window * (experiment.cells + memory) // _FULL_SIZE_WORK, 1), 64)
         job = partial(_sample, experiment, moment, settling)
         sizes = population_sizes(experiment, runs, 4 if runs <= 8192 else 8)
-        results = pool.map(job, sizes, settling + max(self.window, 2 * experiment.lead_in), seed)
+        results = pool.map(job, sizes, settling + window, seed)
 
         def wait() -> Rate:
             rates, rarities = np.array(list(results)).T

@@ -131,6 +131,8 @@ def _slowest_mode(closure: Closure, step: float, start: Array) -> tuple[float, A
     change = _change(closure, step)
     if len(start) <= _LARGEST_DENSE:
         return float(log_factor(np.linalg.eigvals(change.toarray()).real.max())), start
+    # A mode that lives on very improbable input would be missed if the start held none of it.
+    start = start / start[abs(start).argmax()] + 1e-2 * (_isotropic(closure) != 0)
     # Shifted away from zero, since the solver's tolerance is relative to the eigenvalue.
     values, vectors = eigs(change + eye_array(len(start)), 1, which="LR", v0=start, tol=1e-13)
     return float(log_factor(values[0].real - 1)), vectors[:, 0].real

@@ -33,7 +33,7 @@ def command(
     """
     from adaptlab.cli import study
     from adaptlab.cli.study_setup import set_up
-    from adaptlab.report.studies import ComparisonStudy
+    from adaptlab.report.tuning import ComparisonStudy
     from adaptlab.tuning import compare
 
     setup = set_up(filters or DEFAULT_FILTERS, parameters, source, plant)

@@ -33,7 +33,8 @@ def command(
     """
     from adaptlab.cli import study
     from adaptlab.cli.study_setup import set_up
-    from adaptlab.report.studies import DRAWN_SUFFIXES, DesignStudy
+    from adaptlab.report.studies import DRAWN_SUFFIXES
+    from adaptlab.report.tuning import DesignStudy
     from adaptlab.simulation import learning_curve
     from adaptlab.tuning import design
 

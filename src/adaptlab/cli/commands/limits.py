@@ -23,7 +23,7 @@ def command(
     """
     from adaptlab.cli import study
     from adaptlab.cli.study_setup import set_up
-    from adaptlab.report.studies import LimitsStudy
+    from adaptlab.report.tuning import LimitsStudy
     from adaptlab.simulation import growth
     from adaptlab.tuning import step_limits
 

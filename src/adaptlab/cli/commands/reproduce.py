@@ -17,7 +17,7 @@ def command(
 ) -> None:
     """Compute the figures of both papers, and check each of their claims.
 
-    It takes about a minute. Open index.html in the folder afterwards.
+    It takes a minute or two. Open index.html in the folder afterwards.
     """
     from adaptlab import files
     from adaptlab.cli.cluster import executor_at
