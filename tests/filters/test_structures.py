@@ -77,9 +77,7 @@ def test_random_features_approximate_kernel_lms(kind):
         errors.append(d[n] - 0.3 * kernel @ errors)
     filter = al.RandomFeatures(al.LMS(2, 0.3), features=40_000, bandwidth=1.5)
     # Each kernel value errs by about 1 / √features, and an output adds up to 60 of them.
-    np.testing.assert_allclose(
-        filter.run(x, d).error, errors, atol=4 * 0.3 * 60**0.5 / 200
-    )
+    np.testing.assert_allclose(filter.run(x, d).error, errors, atol=4 * 0.3 * 60**0.5 / 200)
 
 
 def test_random_features_reach_the_floor_on_a_smooth_nonlinearity():

@@ -8,6 +8,7 @@ The weights and the line must have a register's width of spare memory after them
 import operator
 from collections.abc import Callable, Iterator
 from functools import reduce
+from itertools import groupby, product
 from typing import Any
 
 from llvmlite import ir
@@ -22,6 +23,37 @@ BLOCK = 8  # Enough independent sums to fill the multipliers, and few enough for
 _UNROLL = 4
 
 Load = Callable[[int, int], Vector]  # Register r of regressor j, counted from the loop's place.
+
+
+@intrinsic
+def for_each_in_block(typing_context: Any, function: Any, arguments: Any) -> Any:
+    """Call `function(j, *arguments)` for each j, unrolled, to keep small arrays in registers."""
+    called = function.get_call_type(typing_context, (types.int64, *arguments), {})
+
+    def lower(context: Any, builder: Any, chosen: Any, values: Any) -> Any:
+        call = context.get_function(function, called)
+        context.add_linking_libs(call.libs)
+        for j in range(BLOCK):
+            call(builder, (I64(j), *cgutils.unpack_tuple(builder, values[1])))
+        return context.get_dummy_value()
+
+    return types.none(function, arguments), lower
+
+
+@intrinsic
+def prefetch(_: Any, address: Any) -> Any:
+    """Start to bring memory into the cache. Any address will do."""
+
+    def lower(context: Any, builder: Any, chosen: Any, values: Any) -> Any:
+        pointer = builder.inttoptr(values[0], cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, I32, I32, I32])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(
+            hint, [pointer, I32(0), I32(2), I32(1)]
+        )  # To read data, from the second level.
+        return context.get_dummy_value()
+
+    return types.none(types.int64), lower
 
 
 def _for_each_hop(builder: Any, hop: Any) -> Iterator[Any]:
@@ -102,39 +134,42 @@ def dot_block(builder: Any, outputs: Operand, weights: Operand, line: Operand, h
 
 def _sums_of(vectors: list[Vector]) -> Vector:
     """The sum of each vector, side by side. Adding them in pairs shares the shuffles."""
-    count = len(vectors)
-    while len(vectors) * vectors[0].width > count:
-        joined = [a.join(b) for a, b in zip(vectors[::2], vectors[1::2], strict=False)] or vectors
-        lanes = list(range(joined[0].width))
-        vectors = [each.shuffle(lanes[::2]) + each.shuffle(lanes[1::2]) for each in joined]
-    return reduce(Vector.join, vectors)
+    count, width, reach = len(vectors), vectors[0].width, 1
+    while reach < min(width, count):
+        own = [lane + width * bool(lane & reach) for lane in range(width)]
+        joined = [a.join(b) for a, b in zip(vectors[::2], vectors[1::2], strict=True)]
+        vectors = [
+            each.shuffle(own) + each.shuffle([lane ^ reach for lane in own]) for each in joined
+        ]
+        reach *= 2
+    return reduce(Vector.join, vectors).fold(operator.add, count)
 
 
 @_define
 def add_block(builder: Any, weights: Operand, gains: Operand, line: Operand, hop: Any) -> None:
     """weights += Σ gains[j] · conj(regressor j)"""
     items, parts = weights.register_items, weights.parts
-    numbers = [gains.item(I64(j))[1] for j in range(BLOCK)]
-    split = [cgutils.unpack_tuple(builder, each) if parts == 2 else [each] for each in numbers]
-    factors = [[Vector.splat(builder, part, items * parts) for part in each] for each in split]
-    for starts, load in _sweep(weights, line, hop):
-        # The loads come first, or each store might change what they read.
-        sums = [
-            _added(weights.load(start, items), factors, load, r) for r, start in enumerate(starts)
-        ]
-        for start, total in zip(starts, sums, strict=True):
-            weights.store(start, total)
+    for first in range(0, BLOCK, BLOCK // parts):  # A complex gain takes two registers.
+        # Regressors that are a register apart share their loads, so they go together.
+        rows = sorted(range(first, first + BLOCK // parts), key=lambda j: j % items)
+        factors = {j: _factors(gains.load(I64(j), 1), items) for j in rows}
+        for starts, load in _sweep(weights, line, hop):
+            sums: list[list[Any]] = [
+                [weights.load(start, items), *[None] * (parts - 1)] for start in starts
+            ]
+            for _, together in groupby(rows, lambda j: j % items):
+                for r, j in product(reversed(range(len(starts))), together):
+                    for k, factor in enumerate(factors[j]):
+                        term = load(j, r) * factor
+                        sums[r][k] = term if sums[r][k] is None else term + sums[r][k]
+            for start, (total, *crossed) in zip(starts, sums, strict=True):
+                weights.store(start, sum(map(swap_parts, crossed), total))
 
 
-def _added(old: Vector, factors: list[list[Vector]], load: Load, r: int) -> Vector:
-    by_real = old if len(factors[0]) == 1 else signed(old, 1.0, -1.0)
-    by_imag: list[Vector] = []
-    for j, (real, *imag) in enumerate(factors):
-        by_real = load(j, r) * real + by_real
-        by_imag += [load(j, r) * each for each in imag]
-    if not by_imag:
-        return by_real
-    return signed(by_real, 1.0, -1.0) + swap_parts(reduce(operator.add, by_imag))
+def _factors(gain: Vector, items: int) -> list[Vector]:
+    """g · conj(x) is (Re g, −Re g) · x, plus Im g · x with its parts swapped."""
+    real, *imag = (gain.shuffle([part] * items * gain.width) for part in range(gain.width))
+    return [signed(real, 1.0, -1.0), *imag] if imag else [real]
 
 
 @_define
@@ -154,11 +189,10 @@ def add_overlaps(builder: Any, sums: Operand, tally: Operand, line: Operand, hop
             for place in places[1:]:
                 later = later.join(line.load(place, 1))
         sample = line.load(places[-1], 1)
-        real = sample.shuffle([0] * later.width)
-        added = later * real + Vector(builder, builder.load(total))
+        products = later * sample.shuffle([0] * later.width)
         if line.parts == 2:
-            added = swap_parts(later) * signed(sample.shuffle([1] * later.width), 1.0, -1.0) + added
-        builder.store(added.value, total)
+            products += swap_parts(later) * signed(sample.shuffle([1] * later.width), 1.0, -1.0)
+        builder.store((products + Vector(builder, builder.load(total))).value, total)
     latest = Vector(builder, builder.load(total))
     sums.store(I64(0), latest)
     tally.store(I64(0), tally.load(I64(0), BLOCK) + latest)

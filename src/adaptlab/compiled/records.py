@@ -1,6 +1,6 @@
 """Named arrays in one flat buffer: the state, or the constants, of compiled code.
 
-A field is a number, an array, a mapping (a record within the record), or a list of like mappings.
+A field is a number, an array, a dict or record within the record, or a list of like ones.
 """
 
 import math
@@ -39,7 +39,7 @@ class _Layout:
 def _form_of(values: Mapping[str, Any], methods: str = "") -> _Form:
     fields: list[tuple[str, tuple[int, ...], Any]] = []
     for name, value in values.items():
-        if isinstance(value, Mapping):
+        if isinstance(value, _MAPPINGS):
             fields.append((name, (), _form_of(value)))
         elif _is_list_of_records(value):
             fields.append((name, (len(value),), _form_of(value[0])))
@@ -55,7 +55,7 @@ def _form_of(values: Mapping[str, Any], methods: str = "") -> _Form:
 
 
 def _is_list_of_records(value: Any) -> bool:
-    return type(value) is list and bool(value) and isinstance(value[0], Mapping)
+    return type(value) is list and bool(value) and isinstance(value[0], _MAPPINGS)
 
 
 def _rows(shape: tuple[int, ...], dtype: np.dtype[Any]) -> int:
@@ -90,7 +90,7 @@ def _lay_out(form: _Form, in_lanes: bool) -> _Layout:
 def leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Every number and array, under a path such as "weights", "law.inverse" or "laws.0.gain"."""
     for name, value in values.items():
-        if isinstance(value, Mapping):
+        if isinstance(value, _MAPPINGS):
             yield from leaves(value, f"{prefix}{name}.")
         elif _is_list_of_records(value):
             yield from leaves({str(k): each for k, each in enumerate(value)}, f"{prefix}{name}.")
@@ -121,6 +121,9 @@ class _Buffer:
                 shape, item, offset = item.places[name]
                 start += offset
         return shape, item, start
+
+
+_MAPPINGS = dict, _Buffer  # Testing for the abstract class takes ten times as long.
 
 
 class Record(_Buffer, Mapping[str, Any]):

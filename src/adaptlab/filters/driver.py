@@ -10,6 +10,7 @@ The second test bounds the error whatever the shape of the onset.
 """
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -35,8 +36,9 @@ _PIECE_SAMPLES = 1024  # Stays in the processor's cache between the loops.
 _PATIENCE = 2**30  # Samples times bytes of state: about 0.1 s, which is how long Ctrl-C may wait.
 
 
-def new_work(taps: int, channels: int, outputs: int, dtype: np.dtype[Any], cost: int) -> Record:
-    """The driver's record. Only `kept` matters from one block to the next."""
+@lru_cache(maxsize=8)
+def blank_work(taps: int, channels: int, outputs: int, dtype: np.dtype[Any], cost: int) -> Record:
+    """The driver's record, to be copied. Only `kept` matters from one block to the next."""
     patience = max(1, _PATIENCE // max(cost, 512))
     piece = max(1, min(_PIECE_SAMPLES, 64 * _PIECE_SAMPLES // channels))
     kept = {
@@ -47,18 +49,18 @@ def new_work(taps: int, channels: int, outputs: int, dtype: np.dtype[Any], cost:
         "error_energy": 0.0,  # Since the start.
         "desired_energy": 0.0,
     }
-    sizes = {"size": taps * channels, "channels": channels, "outputs": outputs, "piece": piece}
-    flags = "blind", "frozen", "follows_level", "restarts", "last", "lost_weights", "status"
+    overlapped = min(max(taps, 128), max(piece, BLOCK)) & -BLOCK
     return Record(
-        {"kept": kept, "patience": patience, "power": 1.0, **sizes, **dict.fromkeys(flags, 0)}
-        | {
-            # Passes may read BLOCK samples before the newest, and a register past the oldest.
-            "line": np.zeros((BLOCK + piece + taps) * channels + 16, dtype),
-            "targets": np.zeros(piece * outputs, dtype),
-            "overlaps": np.zeros(
-                BLOCK * min(max(taps & -BLOCK, 128), piece & -BLOCK or BLOCK), dtype
-            ),
-        }
+        {"kept": kept, "size": taps * channels, "channels": channels, "outputs": outputs}
+        | {"piece": piece, "patience": patience, "power": 1.0}
+        | dict.fromkeys(["blind", "frozen", "follows_level", "restarts"], 0)
+        | dict.fromkeys(["last", "lost_weights", "status"], 0)
+        # The addresses that the driver will touch next, which a pass may fetch while it computes.
+        | dict.fromkeys(["next_reference", "next_output"], 0)
+        # Passes may read BLOCK samples before the newest, and a register past the oldest.
+        | {"line": np.zeros((BLOCK + piece + taps) * channels + 16, dtype)}
+        | {"targets": np.zeros(piece * outputs, dtype)}
+        | {"overlaps": np.zeros(BLOCK * overlapped, dtype)}
     )
 
 
@@ -185,6 +187,8 @@ def drive(
             window(history, start * kept_weights, count * kept_weights),
         )
         samples = window(reference, start * channels, count * channels)
+        work.next_reference = samples.ctypes.data + samples.nbytes
+        work.next_output = signals[1].ctypes.data
         done = _piece(rule, work, line, samples, signals, start + count == total)
         copy(recent, window(line, (count - done) * channels, len(recent)))
         start += done

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from adaptlab.filters.base import Filter
 
 
+OF_A_RULE = ValueError, LookupError, ArithmeticError, AssertionError  # What compiled code raises.
+
+
 def _errors(running: Running, x: Array, d: Array | None, frozen: bool = False) -> Array:
     output, error = np.empty((2, len(x) * running.filter.output_count), running.dtype)
     running.process(x.ravel(), None if d is None else d.ravel(), output, error, None, frozen)

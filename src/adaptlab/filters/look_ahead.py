@@ -12,10 +12,19 @@ This is the idea of Benesty and Duhamel's fast exact LMS, without their fast con
 from typing import Any
 
 from adaptlab.checks import Array
-from adaptlab.compiled.blocks import BLOCK, add_block, add_overlaps, dot_block
+from adaptlab.compiled.blocks import (
+    BLOCK,
+    add_block,
+    add_overlaps,
+    dot_block,
+    for_each_in_block,
+    prefetch,
+)
 from adaptlab.compiled.primitives import fill
 from adaptlab.compiled.views import measured, on_stack, window
 from adaptlab.filters.passes import adapting, regressor
+
+CACHE_LINE = 64  # Bytes.
 
 
 def pays(taps: int, channels: int) -> bool:
@@ -47,19 +56,35 @@ def _find_overlaps(table: Array, line: Array, first: int, taps: int, hop: int) -
             )
 
 
+def _settle(
+    j: int,
+    rule: Any,
+    state: Any,
+    rows: Array,
+    hop: int,
+    overlaps: Array,
+    signals: tuple[Array, ...],
+) -> None:
+    """Find the gain of sample j, and what its update does to the errors after it."""
+    desired, errors, gains = block
+    row = window(overlaps, j * BLOCK, BLOCK)
+    x = measured(window(rows, (BLOCK - 1 - j) * hop, len(state.weights)), row[BLOCK - 1].real)
+    gains[j] = rule.correction(state, x, desired[j], errors[j])
+    for lag in range(1, BLOCK - j):
+        errors[j + lag] -= gains[j] * row[BLOCK - 1 - lag]
+
+
 def _adapt_block(
     rule: Any, state: Any, rows: Array, hop: int, overlaps: Array, desired: Array, error: Array
 ) -> None:
-    outputs, gains, weights = on_stack(rows, BLOCK), on_stack(rows, BLOCK), state.weights
-    dot_block(outputs, weights, rows, hop)
+    errors, gains = on_stack(rows, BLOCK), on_stack(rows, BLOCK)
+    dot_block(errors, state.weights, rows, hop)
     for j in range(BLOCK):
-        row = window(overlaps, j * BLOCK, BLOCK)
-        x = measured(window(rows, (BLOCK - 1 - j) * hop, len(weights)), row[BLOCK - 1].real)
-        error[j] = missed = desired[j] - outputs[0]
-        gains[j] = rule.correction(state, x, desired[j], missed)
-        for lag in range(1, BLOCK):  # Shifting them keeps the outputs in registers.
-            outputs[lag - 1] = outputs[lag] + gains[j] * row[BLOCK - 1 - lag]
-    add_block(weights, gains, rows, hop)
+        errors[j] = desired[j] - errors[j]
+    for_each_in_block(_settle, (rule, state, rows, hop, overlaps, (desired, errors, gains)))
+    add_block(state.weights, gains, rows, hop)
+    for j in range(BLOCK):
+        error[j] = errors[j]
 
 
 @adapting
@@ -69,12 +94,18 @@ def look_ahead(
     hop, whole, batch = work.channels, len(error) & -BLOCK, len(work.overlaps) // BLOCK
     for start in range(0, whole, batch):
         table = window(work.overlaps, 0, min(batch, whole - start) * BLOCK)
-        _find_overlaps(table, line, len(line) - work.size - start * hop, work.size // hop, hop)
+        if hop == 1:  # Apart, so that its loops hold no test.
+            _find_overlaps(table, line, len(line) - work.size - start, work.size, 1)
+        else:
+            _find_overlaps(table, line, len(line) - work.size - start * hop, work.size // hop, hop)
         for n in range(start, min(start + batch, whole), BLOCK):
             rows, overlaps = (
                 regressor(work, line, n + BLOCK - 1),
                 window(table, (n - start) * BLOCK, 0),
             )
+            for place in range(n * line.itemsize, (n + BLOCK) * line.itemsize, CACHE_LINE):
+                prefetch(work.next_reference + place)
+                prefetch(work.next_output + place)
             _adapt_block(
                 rule, state, rows, hop, overlaps, window(desired, n, BLOCK), window(error, n, BLOCK)
             )

@@ -8,7 +8,7 @@ from adaptlab.checks import Array
 from adaptlab.results import Summary
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(frozen=True, repr=False, eq=False, init=False)
 class FilterResult(Summary):
     """What a filter made of a signal.
 
@@ -34,6 +34,13 @@ class FilterResult(Summary):
     error: Array
     weights: Array
     history: Array | None = None
+
+    def __init__(
+        self, output: Array, error: Array, weights: Array, history: Array | None = None
+    ) -> None:
+        own = self.__dict__  # A frozen dataclass's own way takes as long as a sample's filtering.
+        own["output"], own["error"] = output, error
+        own["weights"], own["history"] = weights, history
 
     def rows(self) -> dict[str, str]:
         rows = {"samples": f"{len(self.error):,}", "weights": f"shape {self.weights.shape}"}

@@ -10,7 +10,7 @@ import numpy as np
 from adaptlab.checks import Array
 from adaptlab.compiled.freezing import Uncompiled
 from adaptlab.compiled.records import Attributes, Record, leaves
-from adaptlab.filters.driver import FAILED, RESTART, drive, new_work
+from adaptlab.filters.driver import FAILED, RESTART, blank_work, drive
 from adaptlab.filters.level import new_level
 from adaptlab.filters.passes import adapt, hold
 from adaptlab.filters.probing import frozen_form
@@ -53,7 +53,7 @@ class Running:
         self.state = state
         self.weights: Array = state["weights"]
         shape = filter.taps, filter.signal.channels, filter.output_count
-        self._work = new_work(*shape, self.dtype, state.data.size)
+        self._work = copy.copy(blank_work(*shape, self.dtype, state.data.size))
         self._kept = self._work["kept"]
         self._memory = state.data.data, self._kept.data.data
         self._backup: tuple[memoryview, ...] = ()
@@ -127,7 +127,8 @@ class Running:
     def checkpoint(self) -> None:
         self._samples_then = self.samples
         if self._backup:
-            self._backup[0][:], self._backup[1][:] = self._memory
+            state, kept = self._backup
+            state[:], kept[:] = self._memory
         elif self.samples:  # If the first block fails, all this is thrown away.
             self._backup = tuple(memoryview(bytearray(each)) for each in self._memory)
 
@@ -187,7 +188,8 @@ class Running:
     def _restart(self, power: float) -> None:
         filter = self.filter.prepared(replace(self.filter.signal, power=power))
         self.state.data[:] = self._fresh_state(filter).data
+        level = self._kept["level"]
         for name, value in new_level(power, self.dtype).items():
-            self._kept[f"level.{name}"] = value
+            level[name] = value
         self._kept["gain"] = abs(self.weights).sum()
         self._kept["error_energy"] = self._kept["desired_energy"] = 0.0

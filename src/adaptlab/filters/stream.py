@@ -46,7 +46,7 @@ class Stream:
         self.filter, self.frozen, self._compiled = filter, False, compiled
         self._given = None if weights is None else checks.constant("weights", weights, (1, 2, 3))
         self._running: Running | None = None
-        self._usual: tuple[Any, ...] = ()  # The last block's types and shapes, if it was plain.
+        self._usual: np.dtype[Any] | None = None  # The last block's type, if it was all flat.
         self._weight_shape: tuple[int, ...] = ()
         self._output_shape = () if filter.output_count == 1 else (filter.output_count,)
         self._unanswered: tuple[Array, Array] | None = None  # The last reference and its output.
@@ -96,16 +96,21 @@ class Stream:
         """Filter the next block. The arguments and the result are those of `Filter.run`."""
         x: Any = reference
         d: Any = desired
-        if (  # A short block must not pay for more than this.
+        if (  # A short block of one channel must not pay for more than this.
             type(x) is type(d) is np.ndarray
-            and self._usual == (x.dtype, d.dtype, x.ndim, d.ndim, x.shape[1:], d.shape[1:])
-            and len(x) == len(d) > 0
+            and x.dtype is d.dtype is self._usual
+            and x.ndim == d.ndim == 1
+            and (count := len(x)) == len(d) > 0
             and not (history or self._unanswered)
         ):
             running: Any = self._running
-            output, error = np.empty(d.shape, d.dtype), np.empty(d.shape, d.dtype)
-            self._advance(running, x, d, output, error, None, self.frozen)
-            return FilterResult(output, error, running.weights.reshape(self._weight_shape).copy())
+            output, error = np.empty(count, self._usual), np.empty(count, self._usual)
+            running.checkpoint()
+            try:
+                running.process(x.ravel(), d.ravel(), output, error, None, self.frozen)
+            except BaseException as failure:
+                self._fail(failure, running, x, d, self.frozen)
+            return FilterResult(output, error, running.weights.copy())
         self._skip_unanswered()
         return self._process(*self._checked(reference, desired), history, self.frozen)
 
@@ -200,7 +205,7 @@ class Stream:
         x, d = np.asarray(x, running.dtype), None if d is None else np.asarray(d, running.dtype)
         self._advance(running, x, d, output, error, past, frozen)
         self._running, self._weight_shape, self._output_shape = running, shape, output_shape
-        self._usual = x.dtype, x.dtype, x.ndim, output.ndim, x.shape[1:], output_shape
+        self._usual = running.dtype if x.ndim == output.ndim == len(shape) == 1 else None
         return FilterResult(output, error, self.weights, past)
 
     def _advance(
@@ -224,16 +229,15 @@ class Stream:
                 frozen,
             )
         except BaseException as failure:
-            running.undo()
-            if not isinstance(
-                failure, Failed | ValueError | LookupError | ArithmeticError | AssertionError
-            ):
-                raise
-            self._explain(failure, running, x, d, frozen)
+            self._fail(failure, running, x, d, frozen)
 
-    def _explain(
-        self, failure: Exception, running: Running, x: Array, d: Array | None, frozen: bool
+    def _fail(
+        self, failure: BaseException, running: Running, x: Array, d: Array | None, frozen: bool
     ) -> NoReturn:
+        """Undo the block, and raise the error that best says what went wrong."""
+        running.undo()
+        if not isinstance(failure, (Failed, *failures.OF_A_RULE)):
+            raise failure
         for name, samples in (("reference", x), ("desired", x if d is None else d)):
             checks.samples(name, samples, (1, 2))
         if not isinstance(failure, Failed):

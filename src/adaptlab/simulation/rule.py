@@ -18,6 +18,7 @@ from adaptlab.compiled.records import LanesRecord, Record, leaves
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.compiled.views import on_stack, window
 from adaptlab.filters import DivergenceError, Filter
+from adaptlab.filters.failures import OF_A_RULE
 from adaptlab.progress import say_once
 from adaptlab.simulation.scalar_rule import OneAtATime
 
@@ -138,7 +139,7 @@ class LanesRule:
         """Compiled code knows no line numbers. If it fails, a stream on noise may find the line."""
         try:
             yield
-        except (ValueError, LookupError, ArithmeticError, AssertionError) as failure:
+        except OF_A_RULE as failure:
             filter, rng = self.filter, np.random.default_rng(0)
             x = rng.normal(0, filter.signal.power**0.5, (steps, filter.signal.channels))
             with suppress(DivergenceError):
