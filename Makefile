@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench docs pictures
 
 demo: .venv/.run
 	mkdir -p demo
-	$(BIN)/adaptlab curve --filter lms --taps 10 --step 0.16 --input independent --noise 1e-4 \
-		--runs 100000 -o demo/curve.png
+	$(BIN)/adaptlab curve --filter lms --plant 1,0.5 --step 0.03 --input ar:0.9 --noise 1e-3 \
+		--steps 300 -o demo/curve.png
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto --dist loadfile
@@ -20,6 +20,12 @@ lint: .venv/.dev
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks
 
+docs: .venv/.docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/site
+
+pictures: .venv/.run
+	for script in docs/pictures/*.py; do $(BIN)/python $$script || exit; done
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
@@ -27,6 +33,6 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/.dev .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/python
+.venv/.dev .venv/.bench .venv/.docs: .venv/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@

@@ -43,13 +43,17 @@ def test_its_examples_run_and_its_links_lead_somewhere(page):
     ("page", "names"),
     [
         ("docs/filters.md", [*al.FILTERS, *(rule.__name__ for rule in al.FILTERS.values())]),
-        ("docs/api.md", set(al.__all__) - {rule.__name__ for rule in al.FILTERS.values()}),
         ("docs/rules.md", al.rules.__all__),
         ("docs/commands.md", [path.stem for path in Path(*commands.__path__).glob("[a-z]*.py")]),
     ],
 )
 def test_nothing_public_is_left_out(page, names):
     assert [name for name in names if not re.search(rf"`{name}\b", text(page))] == []
+
+
+def test_the_reference_lists_every_public_name():
+    listed = {"rules", "theory", "FILTERS", *text("docs/reference.rst").split()}
+    assert {*al.__all__, *al.theory.__all__, *al.rules.__all__} - listed == set()
 
 
 def test_the_new_rule_example_draws_its_figure():

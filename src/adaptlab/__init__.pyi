@@ -44,9 +44,9 @@ from .filters import Volterra as Volterra
 from .filters import WidelyLinear as WidelyLinear
 from .filters import constellation as constellation
 from .jobs.cancel import cancel as cancel
+from .jobs.equalize import equalize as equalize
 from .jobs.hum import HumCanceller as HumCanceller
 from .jobs.hum import cancel_hum as cancel_hum
-from .jobs.equalize import equalize as equalize
 from .jobs.identify import identify as identify
 from .jobs.live import Canceller as Canceller
 from .jobs.predict import predict as predict

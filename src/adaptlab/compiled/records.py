@@ -123,7 +123,7 @@ class _Buffer:
         return shape, item, start
 
 
-_MAPPINGS = dict, _Buffer  # Testing for the abstract class takes ten times as long.
+_MAPPINGS: Any = dict, _Buffer  # Testing for the abstract class takes ten times as long.
 
 
 class Record(_Buffer, Mapping[str, Any]):

@@ -63,7 +63,7 @@ def _settle(
     rows: Array,
     hop: int,
     overlaps: Array,
-    signals: tuple[Array, ...],
+    block: tuple[Array, ...],
 ) -> None:
     """Find the gain of sample j, and what its update does to the errors after it."""
     desired, errors, gains = block
