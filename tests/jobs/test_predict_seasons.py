@@ -73,6 +73,12 @@ def test_three_seasons_are_enough_for_the_forecast():
     np.testing.assert_allclose(result.forecast, year, atol=0.4)
 
 
+def test_a_year_ahead_follows_the_trend():
+    truth = np.tile(np.random.default_rng(0).uniform(0, 10, 12), 6) + 0.1 * np.arange(72)
+    result = predict(truth[:60] + 0.1 * NOISE[:60], ahead=12)
+    np.testing.assert_allclose(result.forecast, truth[60:], atol=0.4)
+
+
 def test_a_season_longer_than_any_filter():
     x = np.resize(NOISE[-300:], 3000) + 0.1 * np.roll(NOISE, 1234)
     result = predict(x)

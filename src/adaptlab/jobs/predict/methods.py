@@ -52,7 +52,7 @@ class Method:
             baseline = which.get(self.forgetting, "recent seasons") + f" of {self.season} samples"
         if self.filter and self.season:
             return f"{baseline}, and {self.filter} on the rest"
-        return str(self.filter or baseline)
+        return str(self.filter or baseline + ", with its trend" * bool(self.drift))
 
     @property
     def size(self) -> int:
@@ -139,6 +139,8 @@ def _candidates(request: Request, x: Array, ahead: int, season: int, samples: in
     """In the order of how much each takes for granted, since more must be learned without that."""
     is_free = request == Request()
     seasonal = [Method(season, each) for each in SEASONAL_FORGETTING] if season else []
+    if season and len(x) >= 2 * season:
+        seasonal.append(Method(season, drift=(x[season:] - x[:-season]).mean() / season))
     bases = [_best(seasonal, x, ahead)] if seasonal else []
     if is_free and len(x) * power(np.diff(x)) < WANDERS * x.var():
         bases.append(Method(1))
@@ -158,7 +160,7 @@ def _with_filters(
 
     It also proposes their length. Shorter ones are tried too, since they track faster.
     """
-    predicted, first = base.baseline(x, ahead)
+    predicted, first = replace(base, drift=0.0).baseline(x, ahead)
     rest = (x - predicted[: len(x)])[first:]
     if base.season:
         if len(rest) < 2 * (ahead + (request.taps or 2)):
