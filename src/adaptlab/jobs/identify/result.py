@@ -120,9 +120,9 @@ class Identification(Summary):
         Examples
         --------
         >>> x = np.random.default_rng(0).normal(size=500)
-        >>> system = al.identify(x, np.convolve(x, [0, 2, 1])[:500]).to_scipy()
+        >>> system = al.identify(x, np.convolve(x, [1, 2, 1])[:500]).to_scipy()
         >>> system.step(n=4)[1][0].ravel().round(3)
-        array([0., 2., 3., 3.])
+        array([1., 3., 4., 4.])
         """
         from scipy.signal import TransferFunction
 
