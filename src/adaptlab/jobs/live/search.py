@@ -7,7 +7,7 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.compiled.kernels import Kernel
-from adaptlab.compiled.primitives import abs2, fill
+from adaptlab.compiled.primitives import abs2, energy, fill, scale
 from adaptlab.jobs.live.history import Signals
 from adaptlab.jobs.live.spectra import Transform
 
@@ -17,6 +17,10 @@ STRONG = 0.3  # An earlier arrival counts if it has this share of the peak's hei
 STRETCH = 256  # Lags over which the height of chance is judged: about a vowel's length.
 EMPTY_BAND = 1e-3  # Bins with less than this share of the mean size are not whitened.
 EVIDENCE_MEMORY = 0.9  # Per search. Adding up searches finds an echo that is under a talker.
+LEVELLED = 32  # Samples that are brought to unit power together: 4 ms, to which a click is held.
+QUIET = (
+    0.03  # Stretches under this share of the mean power are left quiet, as they are mostly noise.
+)
 FADE = 128  # Samples at each end of a stretch. Hard edges would correlate with each other.
 
 
@@ -56,7 +60,10 @@ class DelaySearch:
 
 @Kernel
 def _prepare(samples: Array, step: int, frame: Array) -> None:
-    """Fill the frame with the differences of sums of `step` samples, faded and of modest size."""
+    """Fill the frame with the differences of sums of `step` samples, levelled and faded.
+
+    Without levelling, a click or a loud vowel would match any other better than the echo does.
+    """
     count, total = len(samples) // step - 1, 1e-300
     for sample in samples:
         total += abs2(sample)
@@ -64,6 +71,10 @@ def _prepare(samples: Array, step: int, frame: Array) -> None:
     for n in range(count):
         latest = samples[(n + 1) * step : (n + 2) * step].sum()
         frame[n], last = gain * (latest - last), latest
+    floor = QUIET * energy(frame[:count]) / count + 1e-30
+    for start in range(0, count, LEVELLED):
+        part = frame[start : min(start + LEVELLED, count)]
+        scale(part, np.float32(1 / math.sqrt(energy(part) / len(part) + floor)))
     for n in range(FADE):
         share = (n / FADE) ** 2 * (3 - 2 * n / FADE)
         frame[n] *= share

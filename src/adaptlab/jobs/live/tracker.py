@@ -24,6 +24,9 @@ TRIAL_SECONDS = 2.0  # By then a path that lies on the echo has learned most of 
 WIN = 0.8  # What a new path must leave of the error to replace one that has worked: 1 dB less.
 HARMFUL = 0.85  # A reduction this far below one is no accident of double talk.
 SETTLED = 10.0  # A path that has once given this reduction is past its first learning.
+# A tick with more error than the last five together may be a talker, a small slip or a new volume.
+# That is too common to search for, so the standby alone is tried, after each of these times.
+SURGE, CHECK_SECONDS = 1.0, (0.07, 0.2, 0.4)
 CLEAN = 100.0  # With such a reduction no other echo is loud enough for a search to find.
 WARY_SECONDS = 1.25  # After an alarm, the longest delay and the time to find it.
 
@@ -57,6 +60,7 @@ class Tracker:
         self._trial: Trial | None = None
         self._report: Report | None = None
         self._refuted: list[float] = [math.inf] * channels  # The lags of the last trial that lost.
+        self._checks: list[float] = []
         self._settled = False
         self.found = False  # Whether an echo has ever been found.
         self.lost = False  # Whether the path has done harm, and not worked since.
@@ -106,6 +110,11 @@ class Tracker:
             self._report = None
             self._pursue(report, struggling)
             return True
+        if self._checks and now >= self._checks[0]:
+            del self._checks[0]
+            if self._searches and struggling:
+                self._try_standby(Report(0, None, False))
+                return True
         audible = now - self._levels.last_sound < (self._scales.reach if self.found else math.inf)
         if self._searches and audible and self.score.reduction < CLEAN:
             self._report = self._lookout.look(now, self.lost or not self.found)
@@ -114,12 +123,15 @@ class Tracker:
     def _assess(self, start: int, now: int) -> bool:
         """Score the last tick, and say whether the path is doing badly."""
         _, desired, errors = self._signals
-        self.score.add(energy(desired.row(start, now)), energy(errors.row(start, now)))
+        left, lately = energy(errors.row(start, now)), self.score.left
+        self.score.add(energy(desired.row(start, now)), left)
         reduction = self.score.reduction
         self._settled |= reduction > SETTLED
         struggling = self._standby.offer(self.path, reduction)
         if self._standby.path:
             self._confirm()
+            if struggling and left > SURGE * lately and not self._checks:
+                self._checks = [now + wait * self._scales.second for wait in CHECK_SECONDS]
             if reduction < HARMFUL and not self.lost:
                 self._lookout.alarm(start - self._scales.tick)
             self.lost = reduction < HARMFUL or (self.lost and struggling)
@@ -132,18 +144,23 @@ class Tracker:
 
     def _pursue(self, report: Report, struggling: bool) -> None:
         """Look for the known echo where it may have gone. Failing that, learn a new one."""
-        scales, now, (channel, sighting, confirmed) = self._scales, self.path.now, report
-        worth_a_match = struggling and (self.lost or sighting)
-        if worth_a_match and (path := self._standby.matched(self.path, report)):
-            path.rewind(self._signals.reference, now - 2 * scales.tick)
-            self._trial = Trial(path, scales, 1.0, now)
-        elif sighting and (confirmed or not self.found):
-            lag = max(sighting.onset - scales.lead, 0)
+        now, (channel, sighting, confirmed) = self.path.now, report
+        if struggling and (self.lost or sighting) and self._try_standby(report):
+            return
+        if sighting and (confirmed or not self.found):
+            lag = max(sighting.onset - self._scales.lead, 0)
             if self._suits(lag, (self._trial or self).path.lags_at(now)[channel]):
                 if confirmed:
                     self._confirm()
             elif struggling or not self._suits(lag, self._refuted[channel]):
                 self._start_afresh({channel: lag})
+
+    def _try_standby(self, report: Report) -> bool:
+        """Put the standby on trial if it matches, and say whether it did."""
+        if path := self._standby.matched(self.path, report):
+            path.rewind(self._signals.reference, self.path.now - 2 * self._scales.tick)
+            self._trial = Trial(path, self._scales, 1.0, self.path.now)
+        return path is not None
 
     def _suits(self, best: float, lag: float) -> bool:
         """Whether a filter at `lag` holds an echo about as well as one at the `best` lag would."""
