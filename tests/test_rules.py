@@ -271,3 +271,18 @@ def test_a_false_claim_of_linearity_is_refused():
 def test_a_rule_without_an_update_is_refused():
     with pytest.raises(TypeError, match="must define update"):
         al.Filter(4).run([1.0], [1.0])
+
+
+def test_first_weights_take_the_signals_type_and_must_fit_a_built_in_update():
+    class Primed(al.LMS):
+        def start(self):
+            return {"weights": [1, 2]}
+
+    x = np.ones(20, np.float32)
+    assert (
+        not Primed(2, 0.1)
+        .run(x, np.convolve(x, np.float32([1, 2]))[:20], compiled=False)
+        .error.any()
+    )
+    with pytest.raises(ValueError, match="must give 3 weights"):
+        Primed(3, 0.1).run(x, x)

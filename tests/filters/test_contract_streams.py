@@ -207,7 +207,7 @@ def test_a_stream_from_another_version_is_refused(monkeypatch):
     with pytest.raises(ValueError, match=r"pickled by version 9\.9"):
         pickle.loads(later)
     with monkeypatch.context() as patch:  # Version 0.1.0 pickled its attributes and no more.
-        patch.delattr(al.Stream, "__reduce__")
+        patch.setattr(al.Stream, "__reduce__", object.__reduce__)
         earlier = pickle.dumps(stream)
     with pytest.raises(ValueError, match="pickled by an earlier version"):
         pickle.loads(earlier)

@@ -253,6 +253,12 @@ class Filter(Description, Freezable):
         """The weights first, then the state that scales with them, then the rest."""
         state = {"weights": self.zeros(self.size), "reference_power": self.signal.power}
         state |= self.start()
+        state["weights"] = weights = np.asarray(state["weights"]).astype(
+            self.signal.dtype, casting="same_kind"
+        )
+        unchecked = type(self).update is not Filter.update and is_ours(type(self).update)
+        if weights.ndim != 1 or (len(weights) != self.size and unchecked):
+            raise ValueError(f"start() must give {self.size} weights, not shape {weights.shape}")
         first = "weights", *(path.partition(".")[0] for path in self.scaled_state)
         state = {name: state[name] for name in first} | state
         return state if is_ours(type(self)) else widened(self, state)

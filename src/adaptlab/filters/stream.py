@@ -12,6 +12,7 @@ from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.compiled.records import Record
 from adaptlab.filters import failures
+from adaptlab.filters.pickling import ForOneVersion
 from adaptlab.filters.result import DivergenceError, FilterResult
 from adaptlab.filters.running import Failed, Running
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 _MAX_HISTORY_BYTES = 2**33
 
 
-class Stream:
+class Stream(ForOneVersion):
     """Holds a filter's state between blocks. Any split of a signal gives the same result.
 
     Make one with `Filter.stream`. It can be copied, and pickled for the same version of adaptlab.
@@ -82,14 +83,6 @@ class Stream:
 
     __copy__ = copy
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (type(self), _version()), vars(self)
-
-    def __setstate__(self, saved: dict[str, Any]) -> None:
-        if not vars(self).pop("_vetted", False):
-            _refuse_version("an earlier version")
-        vars(self).update(saved)
-
     def process(
         self, reference: ArrayLike, desired: ArrayLike | None = None, *, history: bool = False
     ) -> FilterResult:
@@ -111,8 +104,9 @@ class Stream:
             except BaseException as failure:
                 self._fail(failure, running, x, d, self.frozen)
             return FilterResult(output, error, running.weights.copy())
+        x, d = self._checked(reference, desired)
         self._skip_unanswered()
-        return self._process(*self._checked(reference, desired), history, self.frozen)
+        return self._process(x, d, history, self.frozen)
 
     def output(self, reference: ArrayLike) -> Array:
         """Give the output for the next block, in a loop where the error is measured afterwards.
@@ -148,7 +142,7 @@ class Stream:
         )
         output, error = np.empty_like(d), np.empty_like(d)
         if len(x):
-            self._advance(running, x, d, output, error, None, True)
+            self._advance(running, (x, d, output, error, None), True)
             running.undo()
         self._unanswered = x, output
         return running.filter.emitted(running.weights, line, output.copy())
@@ -203,33 +197,19 @@ class Stream:
         past = np.empty((len(x), *shape), running.dtype) if history else None
         output, error = (np.empty((len(x), *output_shape), running.dtype) for _ in range(2))
         x, d = np.asarray(x, running.dtype), None if d is None else np.asarray(d, running.dtype)
-        self._advance(running, x, d, output, error, past, frozen)
+        self._advance(running, (x, d, output, error, past), frozen)
         self._running, self._weight_shape, self._output_shape = running, shape, output_shape
         self._usual = running.dtype if x.ndim == output.ndim == len(shape) == 1 else None
         return FilterResult(output, error, self.weights, past)
 
-    def _advance(
-        self,
-        running: Running,
-        x: Array,
-        d: Array | None,
-        output: Array,
-        error: Array,
-        past: Array | None,
-        frozen: bool,
-    ) -> None:
+    def _advance(self, running: Running, signals: tuple[Any, ...], frozen: bool) -> None:
+        """The signals are the reference, desired, output, error and history. Some may be None."""
+        x, d, output, error, past = (each if each is None else each.ravel() for each in signals)
         running.checkpoint()
         try:
-            running.process(
-                x.ravel(),
-                None if d is None else d.ravel(),
-                output.ravel(),
-                error.ravel(),
-                None if past is None else past.ravel(),
-                frozen,
-            )
+            running.process(x, d, output, error, past, frozen)
         except BaseException as failure:
-            self._fail(failure, running, x, d, frozen)
+            self._fail(failure, running, signals[0], signals[1], frozen)
 
     def _fail(
         self, failure: BaseException, running: Running, x: Array, d: Array | None, frozen: bool
@@ -310,25 +290,3 @@ def _as_dict(value: Any) -> Any:
     if isinstance(value, Record):
         return {name: _as_dict(field) for name, field in value.items()}
     return [_as_dict(each) for each in value] if isinstance(value, list) else value.copy()[()]
-
-
-def _version() -> str:
-    from importlib.metadata import version  # Slow to import.
-
-    return version("adaptlab")
-
-
-def _unpickled(kind: type[Stream], version: str) -> Stream:
-    """Runs before the rest of a pickle is read, which another version might not understand."""
-    if version != _version():
-        _refuse_version(f"version {version}")
-    stream = object.__new__(kind)
-    vars(stream)["_vetted"] = True
-    return stream
-
-
-def _refuse_version(which: str) -> NoReturn:
-    raise ValueError(
-        f"this stream was pickled by {which} of adaptlab, and this is {_version()}. Load it "
-        "there, save its weights, and go on here with filter.stream(weights)"
-    )
