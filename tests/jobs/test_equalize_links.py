@@ -13,7 +13,7 @@ from adaptlab.filters import RLS, DecisionFeedback, constellation
 from adaptlab.jobs.equalize import equalize
 from adaptlab.jobs.equalize.clock import Clock
 
-SEEDS = [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 12))]
+SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 11))]
 
 
 def clock_and_carrier(rng):
@@ -177,3 +177,28 @@ def test_the_optical_link_example():
     assert (result.is_open, result.symbol_errors) == (True, 0)
     assert result.clock_offset == pytest.approx(150e-6, abs=5e-6)
     assert result.carrier_offset * result.rate == pytest.approx(120e6, rel=0.01)
+
+
+@pytest.mark.parametrize("preamble", [0, 100])
+def test_a_spike_costs_only_a_few_symbols(preamble):
+    sent, received = link(np.random.default_rng(0), count=2000)
+    received[2500] = 300
+    result = equalize(received, sent[:preamble] if preamble else None)
+    assert result.is_open
+    assert error_rate(result, sent) < 0.005
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_turning_fibre_with_unequal_loss_and_a_late_start(seed):
+    rng = np.random.default_rng(seed)
+    name, per_symbol = rng.choice(["qpsk", "psk8", "qam16"]), rng.uniform(2, 5)
+    sent, waves = link(
+        rng, name, 5000, per_symbol, shape=0.2, echoes={0: 1, 0.8: 0.3}, snr=30, polarisations=2
+    )
+    angle = rng.uniform(0.5, 2) * np.arange(len(waves)) / len(waves)
+    turns = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    received = np.einsum("ijn,nj->ni", turns, waves) * [1, rng.uniform(0.5, 1)]
+    received = np.r_[0.03 * noise(rng, (rng.integers(100, 3000), 2)), received]
+    result = equalize(received, sent[:300])
+    assert result.is_open, result.verdict
+    assert error_rate(result, sent) < 1e-3

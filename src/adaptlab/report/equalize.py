@@ -44,7 +44,9 @@ def equalization_page(result: "Equalization", received: Signal[Array]) -> Page:
         whose = f" of polarisation {k + 1}" * (outputs > 1)
         page.figure(panels.weights(weights, received.names), f"The last weights{whose}.")
     if result.feedback.size:
-        feedback = panels.weights(result.feedback, first_lag=1)
+        feedback = panels.weights(
+            result.feedback, ["Polarisation 1", "Polarisation 2"], first_lag=1
+        )
         feedback.axes[0].set_xlabel("Lag (symbols)")
         page.figure(feedback, "The feedback: so much of each past decision is subtracted.")
     return with_players(page, received, {"Received": received.samples})

@@ -1,6 +1,7 @@
 """Acquiring blindly: open the eye with no regard to phase, then find alphabet and carrier."""
 
 from dataclasses import replace
+from functools import cache, partial, reduce
 from itertools import product
 
 import numpy as np
@@ -24,6 +25,7 @@ STEPS = (0.02, 0.006, 0.002)
 """Used in turn. Times the number of weights, for a signal of unit power."""
 UPDATES = 100_000
 """At each step. A short record is gone over many times."""
+MOST_PASSES = 60
 JUDGED_SYMBOLS = 2000
 
 
@@ -76,38 +78,49 @@ def _blind_filter(request: Request, alphabet: Alphabet) -> Filter:
 
 
 def _open(receiver: Receiver, base: Filter, taps: int | None) -> list[Equalizer]:
-    """Try several lengths and starts, and keep the one whose output is furthest from Gaussian."""
-    count, given_step = receiver.trial, base.parameters()["step"]
-    outputs = receiver.samples.shape[1]
-    most = max(LENGTHS[0], count / SYMBOLS_A_WEIGHT / receiver.channels)
+    """Try several lengths and starts, and settle the one whose output is furthest from Gaussian."""
+    most = max(LENGTHS[0], receiver.trial / SYMBOLS_A_WEIGHT / receiver.channels)
     lengths = [taps] if taps else [length for length in LENGTHS if length <= most]
-    attempts: dict[tuple[int, int], list[Equalizer]] = {}
+    window = cache(partial(receiver.window, count=receiver.trial))
 
-    def losses(shape: tuple[int, int]) -> Array:
-        length, lookahead = shape
-        window, size = receiver.window(length, lookahead, count), length * receiver.channels
-        spikes = np.zeros((length, receiver.channels, outputs))
-        # Each output starts from the strongest channel of its own polarisation.
-        strongest = (abs(window) ** 2).sum(axis=0).reshape(-1, outputs).argmax(axis=0)
-        spikes[lookahead, outputs * strongest + np.arange(outputs), np.arange(outputs)] = 1
-        weights = spikes if outputs > 1 else spikes[..., 0]
-        for step in [given_step] if given_step else [float(f"{s / size:.1g}") for s in STEPS]:
-            filter = base.replace(taps=length, step=step)
-            filter = Butterfly(filter, outputs=outputs) if outputs > 1 else filter
-            stream = filter.stream(weights)
-            for _ in range(min(-(-UPDATES // count), 60)):
-                stream.process(window)
-            weights = stream.weights
-        separate = np.moveaxis(weights.reshape(spikes.shape), -1, 0)
-        equalizers = [Equalizer(each, lookahead, learned_by=filter) for each in separate]
-        symbols = np.column_stack([each.forward(window) for each in equalizers])
-        levels = symbols.std(axis=0)
-        attempts[shape] = [e.scaled(1 / s) for e, s in zip(equalizers, levels, strict=True)]
+    def adapted(outputs: list[Equalizer], share: float) -> list[Equalizer]:
+        taps, lookahead, size = outputs[0].taps, outputs[0].lookahead, outputs[0].size
+        step = base.parameters()["step"] or float(f"{share / size:.1g}")
+        filter, weights = base.replace(taps=taps, step=step), outputs[0].weights
+        if len(outputs) > 1:
+            filter = Butterfly(filter, outputs=len(outputs))
+            weights = np.stack([output.weights for output in outputs], axis=-1)
+        stream = filter.stream(weights)
+        for _ in range(min(-(-UPDATES // receiver.trial), MOST_PASSES)):
+            stream.process(window(taps, lookahead))
+        apart = np.moveaxis(np.atleast_3d(stream.weights), -1, 0)
+        return [Equalizer(weights, lookahead, learned_by=filter) for weights in apart]
+
+    def symbols(output: Equalizer) -> Array:
+        return output.forward(window(output.taps, output.lookahead))
+
+    @cache
+    def opened(shape: tuple[int, int]) -> list[Equalizer]:
+        return adapted(_spikes(receiver, *shape), STEPS[0])
+
+    def dispersions(shape: tuple[int, int]) -> Array:
+        powers = abs(np.column_stack([symbols(output) for output in opened(shape)])) ** 2
         # The weights were fitted to these symbols, which lowers the dispersion by about this.
-        return selection.block_losses(abs(symbols / levels) ** 2 - 1) + size / count / 2
+        flattery = opened(shape)[0].size / receiver.trial / 2
+        return selection.block_losses(powers / powers.mean(axis=0) - 1) + flattery
 
     shapes = [(n, int(place * n)) for n, place in product(lengths, LINEAR_PLACES)]
-    return attempts[selection.choose(shapes, losses).winner]
+    outputs = reduce(adapted, STEPS[1:], opened(selection.choose(shapes, dispersions).winner))
+    return [output.scaled(1 / symbols(output).std()) for output in outputs]
+
+
+def _spikes(receiver: Receiver, taps: int, lookahead: int) -> list[Equalizer]:
+    """For each polarisation, the filter that passes its strongest channel as it is."""
+    count = receiver.samples.shape[1]
+    powers = (abs(receiver.rows(0, receiver.trial)) ** 2).sum(axis=0).reshape(-1, count)
+    spikes = np.zeros((count, taps, receiver.channels))
+    spikes[range(count), lookahead, count * powers.argmax(axis=0) + np.arange(count)] = 1
+    return [Equalizer(spike, lookahead) for spike in spikes]
 
 
 def _locked(receiver: Receiver, opened: Equalizer) -> Tracked:

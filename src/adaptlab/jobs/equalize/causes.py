@@ -84,7 +84,8 @@ def of_open_eye(score: Score, options: Options) -> Fault | None:
     alike = np.array([abs(np.mean(varying[k:] * varying[:-k].conj())) for k in lags])
     alike /= power(varying) or 1
     # Read at twice their rate, half of all neighbours are the same symbol.
-    if alike.max() > 0.9 or (alike[0] > 0.4 and not options.oversampling):
+    is_doubled = alike[0] > max(0.4, 3 / len(varying) ** 0.5) and not options.oversampling
+    if is_doubled or alike.max() > 0.9:
         return Fault(
             "pattern",
             "The decisions repeat themselves, so it may have locked onto a tone, a short pattern "

@@ -20,7 +20,7 @@ from adaptlab.jobs.equalize.clock import Clock
 from adaptlab.jobs.equalize.drift import drift
 from adaptlab.jobs.equalize.gathering import Recording, gathered
 from adaptlab.jobs.equalize.options import Options
-from adaptlab.jobs.equalize.receiver import FEWEST_SYMBOLS
+from adaptlab.jobs.equalize.receiver import FEWEST_SYMBOLS, without_spikes
 from adaptlab.jobs.equalize.result import Equalization
 from adaptlab.jobs.equalize.training import FEWEST_TRAINING
 
@@ -109,7 +109,7 @@ def equalize(
     rate = None if rate is None else checks.number("rate", rate, above=0)
     values = _columns("received", received, FEWEST_SYMBOLS)
     scale = float(choosing.spread(values).max())
-    samples = (values - values.mean(axis=0)) / scale
+    samples = without_spikes((values - values.mean(axis=0)) / scale)
     alphabet, sent = Alphabet(constellation) if constellation else None, None
     if training is not None:
         given = _columns("training", training, FEWEST_TRAINING)
