@@ -35,6 +35,12 @@ def null_at_any_rate(rng):
     return {"echoes": NULL, "per_symbol": rng.choice([1, 2.0004, 3.3]), "snr": 24, "shape": 0.5}
 
 
+def wide_null_and_a_wandering_carrier(rng):
+    echoes = dict(enumerate([0.227, 0.46, 0.688, 0.46, 0.227]))
+    carrier = rng.uniform(-0.002, 0.002)
+    return {"echoes": echoes, "per_symbol": 1, "snr": 30, "carrier": carrier, "linewidth": 1e-6}
+
+
 def two_polarisations(rng):
     return {
         "polarisations": 2,
@@ -51,6 +57,7 @@ FAMILIES = [
     (any_rate_and_pulse, 100),
     (any_rate_and_pulse, 0),
     (null_at_any_rate, 300),
+    (wide_null_and_a_wandering_carrier, 500),
     (two_polarisations, 200),
     (two_polarisations, 0),
 ]

@@ -1,5 +1,7 @@
 """`is_open` must turn false when the symbols are wrong, and `cause` must say why."""
 
+import re
+
 import numpy as np
 import pytest
 from jobs.links import NULL, error_rate, link, noise
@@ -15,6 +17,10 @@ def made(seed=0, **setting):
     return link(np.random.default_rng(seed), **{"count": 2000, "echoes": MILD} | setting)
 
 
+def place(verdict):
+    return int(re.search(r"near symbol ([\d,]*\d)", verdict)[1].replace(",", ""))
+
+
 @pytest.mark.parametrize("known", [0, 100, 2000])
 @pytest.mark.parametrize(("per_symbol", "lost"), [(1, 1), (2, 4), (3.3, 50)])
 def test_lost_samples_are_noticed_and_placed(per_symbol, lost, known):
@@ -23,8 +29,7 @@ def test_lost_samples_are_noticed_and_placed(per_symbol, lost, known):
     result = equalize(np.delete(received, range(at, at + lost)), sent[:known] if known else None)
     assert error_rate(result, sent) > 0.1
     assert (result.is_open, result.cause) == (False, "slip" if known == 2000 else "interruption")
-    near = int(result.verdict.split("near symbol ")[1][:5].replace(",", ""))
-    assert near == pytest.approx(1500, abs=150)
+    assert place(result.verdict) == pytest.approx(1500, abs=150)
 
 
 def test_a_slip_counts_even_if_it_spoils_under_one_symbol_in_a_hundred():
@@ -33,6 +38,14 @@ def test_a_slip_counts_even_if_it_spoils_under_one_symbol_in_a_hundred():
     assert result.symbol_errors < 0.01 * result.scored
     assert result.cause == "slip"
     assert "1 early" in result.verdict
+
+
+@pytest.mark.parametrize("at", [500, 1500])
+def test_a_blind_output_that_slips_early_or_late(at):
+    sent, received = made(per_symbol=1)
+    verdict = equalize(np.delete(received, [at, at + 1]), sent, train=0).verdict
+    assert "2 early" in verdict
+    assert place(verdict) == pytest.approx(at, abs=150)
 
 
 def test_known_symbols_clear_a_glitch_and_a_click_is_none():

@@ -32,6 +32,10 @@ class Equalizer:
         return self.weights.size + len(self.feedback)
 
     @property
+    def feedback_energy(self) -> float:
+        return float((abs(self.feedback) ** 2).sum())
+
+    @property
     def onset(self) -> int:
         """The lag at which the weights reach a tenth of their energy."""
         energy = (abs(self.weights) ** 2).sum(axis=1).cumsum()

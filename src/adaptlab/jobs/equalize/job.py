@@ -170,9 +170,8 @@ def _long_enough(clocks: Iterable[Clock], taps: int) -> Iterator[Clock]:
 
 def _wants_training(train: int | None, known: int, request: Request) -> bool:
     if train is None:
-        kind = (
-            FILTERS[request.filter.lower()] if isinstance(request.filter, str) else request.filter
-        )
+        chosen = request.filter
+        kind = FILTERS[chosen.lower()] if isinstance(chosen, str) else chosen
         return known > 0 and not (kind and kind.blind)
     if checks.count("train", train, least=0) > known:
         raise ValueError(f"it cannot train on {train} symbols, because {known} are given")
@@ -204,7 +203,10 @@ def _retimed(clock: Clock, attempted: Callable[[Clock], Attempt | None]) -> Atte
         if not best or not (offset := drift(best.scores[0])):
             break
         clock = Clock.steady(clock.oversampling * (1 + offset), int(clock.samples[-1]))
-        best = attempted(clock) or best
+        corrected = attempted(clock)
+        if not corrected or (corrected.fault and not best.fault):
+            break
+        best = corrected
     return best
 
 

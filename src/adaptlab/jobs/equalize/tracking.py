@@ -68,8 +68,8 @@ class Tracked:
     def error_rate(self, misses: Array) -> Array:
         """The share of wrong decisions that these mean squared distances let one expect."""
         # A wrong decision that is fed back breeds others, which fit as well as right ones do.
-        offspring = float((abs(self.start.feedback) ** 2).sum())
-        return np.minimum((1 + offspring) * self.receiver.alphabet.error_rate(misses), 1)
+        bred = 1 + self.start.feedback_energy
+        return np.minimum(bred * self.receiver.alphabet.error_rate(misses), 1)
 
     @property
     def whole(self) -> int:
@@ -115,14 +115,16 @@ def best_tracking(receiver: Receiver, start: Equalizer, known: Array) -> Tracked
     def calmest(speeds: Iterable[Speed]) -> Speed:
         return selection.choose(speeds, lambda speed: trial(speed).losses(), TOLERANCE).winner
 
-    def step_behind(phase_step: float) -> Speed:
-        return calmest(Speed(float(f"{step / start.size:.1g}"), phase_step) for step in STEPS)
+    def behind(phase_step: float) -> list[Speed]:
+        return [Speed(float(f"{step / start.size:.1g}"), phase_step) for step in STEPS]
 
     if receiver.alphabet.is_real:
-        return trial(step_behind(0.0))
+        return trial(calmest(behind(0.0)))
     # One at a time. The first step is chosen behind a fast loop, lest it follow the carrier too.
-    step = step_behind(PHASE_STEPS[-2]).step
-    return trial(step_behind(calmest(Speed(step, each) for each in PHASE_STEPS).phase_step))
+    # The calmest of all stands by in case that loop diverges.
+    step = calmest([*behind(PHASE_STEPS[-2]), behind(0.0)[0]]).step
+    phase_step = calmest(Speed(step, each) for each in PHASE_STEPS).phase_step
+    return trial(calmest(behind(phase_step)))
 
 
 def track(receiver: Receiver, start: Equalizer, known: Array, speed: Speed) -> Tracked:
@@ -140,10 +142,7 @@ def _track(
     choosing.fill_delay_line(stream, window[:fill])
     # One tap follows the carrier's phase far faster than many can. It turns their input back, and
     # runs ahead of them by the time that a row takes to reach the weights that matter.
-    tap = Equalizer(np.full((1, 1), 1 / FEEDBACK_DAMPING), 0, start.feedback)
-    loop = speed.phase_step and tap.loaded(
-        tracker(tap, speed.phase_step / FEEDBACK_DAMPING**2, name)
-    )
+    loop = _carrier_loop(start, speed.phase_step, name) if speed.phase_step else None
     lead, done = start.onset, 0
     symbols, turns = np.empty(count, window.dtype), np.zeros(count + lead + 1)
     states, is_deaf = [start], np.zeros(count, bool)
@@ -164,6 +163,14 @@ def _track(
             heard = abs(states[-1].forward(window[first : stop + fill])) ** 2
             is_deaf[first:stop] = scipy.ndimage.uniform_filter1d(heard, 32) < DEAF
     return Tracked(receiver, known, start, speed, symbols, turns[:count], is_deaf, states[1:])
+
+
+def _carrier_loop(start: Equalizer, phase_step: float, constellation: str) -> Stream:
+    """One tap on the equaliser's forward part, with the same feedback."""
+    tap = Equalizer(np.full((1, 1), 1 / FEEDBACK_DAMPING), 0, start.feedback)
+    # The forward part holds the echoes that feedback removes, as well as the symbol.
+    power = FEEDBACK_DAMPING**2 * (1 + start.feedback_energy)
+    return tap.loaded(tracker(tap, phase_step / power, constellation))
 
 
 def _process(stream: Stream, rows: Array, known: Array, history: bool = False) -> Array:

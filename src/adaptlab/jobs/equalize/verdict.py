@@ -10,7 +10,7 @@ from adaptlab.jobs.equalize import causes
 from adaptlab.jobs.equalize.causes import Fault
 from adaptlab.jobs.equalize.options import Options
 from adaptlab.jobs.equalize.receiver import TRIAL_SYMBOLS
-from adaptlab.jobs.equalize.scoring import OPENING, SHUT, Score, best_match, within
+from adaptlab.jobs.equalize.scoring import OPENING, SHUT, STRETCH, Score, best_match, within
 from adaptlab.jobs.equalize.tracking import Tracked
 
 UNRELATED = 0.25
@@ -30,17 +30,17 @@ def judge(scores: Sequence[Score], options: Options) -> Fault | None:
     for number, score in enumerate(scores, 1):
         if fault := _fault(score, options):
             return fault.after(f"Polarisation {number}:") if len(scores) > 1 else fault
-    first, *others = (score.tracked for score in scores)
-    for other in others:
-        symbols, twins = first.decisions[:TRIAL_SYMBOLS], other.decisions[:TRIAL_SYMBOLS]
-        if (
-            not len(first.known)
-            and best_match(symbols, twins, first.receiver.alphabet).strength > 0.5
-        ):
-            return Fault(
-                "polarisations", "Both outputs carry the same symbols. Give training symbols."
-            )
+    if len(scores) == 2 and _are_twins(scores[0].tracked, scores[1].tracked):
+        return Fault("polarisations", "Both outputs carry the same symbols. Give training symbols.")
     return None
+
+
+def _are_twins(first: Tracked, second: Tracked) -> bool:
+    """A copy that is delayed by more than the filters reach was sent so, as is usual in a lab."""
+    heads = first.decisions[:TRIAL_SYMBOLS], second.decisions[:TRIAL_SYMBOLS]
+    match = best_match(*heads, first.receiver.alphabet)
+    reach = first.start.taps + second.start.taps
+    return not len(first.known) and match.strength > 0.5 and abs(match.origin) <= reach
 
 
 def _fault(score: Score, options: Options) -> Fault | None:
@@ -63,16 +63,17 @@ def _fault(score: Score, options: Options) -> Fault | None:
 
 def _disagreement(score: Score, stretch: int) -> Fault:
     """The eye is open here, but on other symbols than the known ones."""
-    tracked, at = score.tracked, int(score.edges[stretch])
+    decisions, alphabet = score.tracked.decisions, score.tracked.receiver.alphabet
+    # A blind output is aligned by the longer side of a slip, which may be the later one.
+    (agreeing,) = np.nonzero(score.rates <= UNRELATED)
+    is_before = not len(score.tracked.known) and len(agreeing) and agreeing[0] > stretch
+    at = score.edges[agreeing[0] if is_before else stretch]
     # The change may come late in this stretch, so the next shows better what it was.
-    late = score.edges[min(stretch + 1, len(score.edges) - 2) :]
-    stop = min(late[1], score.checked.stop)
-    part = range(max(score.checked.start, stop - len(score.span) // len(score.expected)), stop)
-    match = best_match(tracked.decisions, score.truth(part), tracked.receiver.alphabet)
-    if match.strength < 0.5 or (stretch == 0 and not len(tracked.known)):
-        mirrored = best_match(
-            tracked.decisions.conj(), score.truth(part), tracked.receiver.alphabet
-        )
+    stop = min(score.edges[: stretch + (2 if is_before else 3)][-1], score.checked.stop)
+    part = range(max(score.checked.start, stop - STRETCH), stop)
+    match = best_match(decisions, score.truth(part), alphabet)
+    if match.strength < 0.5:
+        mirrored = best_match(decisions.conj(), score.truth(part), alphabet)
         if mirrored.strength > 0.8:
             return causes.MIRRORED
         return Fault(
@@ -81,7 +82,8 @@ def _disagreement(score: Score, stretch: int) -> Fault:
             "ones. Check that they belong to this recording.",
         )
     shift, degrees = match.origin - part.start, np.angle(match.rotation, deg=True)
-    changes = [f"{abs(shift)} {'late' if shift > 0 else 'early'}"] * bool(shift)
+    is_late = (shift > 0) != bool(is_before)
+    changes = [f"{abs(shift)} {'late' if is_late else 'early'}"] * bool(shift)
     changes += [f"turned by {abs(degrees):.0f}°"] * bool(round(degrees))
     if not changes:
         return _interruption(score, stretch)
