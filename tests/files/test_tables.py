@@ -280,6 +280,15 @@ def test_a_missing_value_is_a_gap(save, mark, place):
     np.testing.assert_array_equal(read_signal(path, gaps=True).samples, expected)
 
 
+@pytest.mark.parametrize("codes", [(-9999, 9999), (-999, -9999), (999.9, -99.9, 9.9e37)])
+def test_several_codes_for_no_value_in_one_column(save, codes):
+    values = [*U / 900, *codes]
+    path = save("".join(f"{value:.6g}\n" for value in values))
+    with pytest.raises(ValueError, match=r"row 31, column 1 .* no value"):
+        read_signal(path)
+    assert np.isnan(read_signal(path, gaps=True).samples).tolist() == [v in codes for v in values]
+
+
 def test_a_code_for_no_value_can_be_a_sample(save):
     assert read_signal(save("-999\n-500\n800\n")).samples[0] == -999
     assert read_signal(save("-999\n5\n8\n") + ":missing=none").samples[0] == -999
@@ -362,9 +371,10 @@ def test_compressed_text(tmp_path, monkeypatch, suffix, library):
     content = library.compress(joined([NAMES[1:], *PAIRS * 200]).encode())
     (path := tmp_path / f"a.csv.{suffix}").write_bytes(content)
     assert np.array_equal(read_signal(f"{path}:y").samples, np.tile(Y, 200))
-    with monkeypatch.context() as patch, pytest.raises(ValueError, match="larger than the limit"):  # noqa: PT012
+    with monkeypatch.context() as patch:
         patch.setattr(columns, "MAX_TABLE_BYTES", 50_000)
-        read_signal(f"{path}:y")
+        with pytest.raises(ValueError, match="larger than the limit"):
+            read_signal(f"{path}:y")
     path.write_bytes(content[:-20])
     with pytest.raises(ValueError, match="damaged"):
         read_signal(f"{path}:y")

@@ -52,7 +52,7 @@ def spelt(spelling, step, start=START, count=None):
 )
 def test_any_spelling_gives_the_order_and_the_rate(save, capsys, spelling, step, order):
     names = ["Date", "Date;Time", "Year;Month;Day"][spelling.count(";")]
-    name = f"{abs(hash(spelling))}.csv"  # A note is said once for each name.
+    name = f"{spelling.encode().hex()}.csv"  # A note is said once for each name.
     signal = read_signal(save(f"{names};v", spelt(spelling, step)[::order], V[::order], name))
     assert np.array_equal(signal.samples, V)
     assert signal.rate == pytest.approx(1 / step)
@@ -113,6 +113,13 @@ def test_zones_make_local_times_even(save):
     ]
     signal = read_signal(save("when;v", local))
     assert signal.time.values.tolist() == [moment.timestamp() for moment in moments]
+
+
+@pytest.mark.parametrize("zone", ["PST", "PDT", "AEST", "AST", "MST", "CET"])
+@pytest.mark.parametrize("hours", ["%H:%M", "%I:%M %p"])
+def test_the_name_of_a_zone_is_not_half_of_the_day(save, zone, hours):
+    signal = read_signal(save("when;v", spelt(f"%Y-%m-%d {hours} {zone}", HOUR)))
+    assert signal.time.values.tolist() == [START.timestamp() + k * HOUR for k in range(len(V))]
 
 
 def test_day_and_month_matter_only_if_the_order_depends_on_them(save):

@@ -51,6 +51,16 @@ def align(
     -------
     tuple of Signal
         The two signals. With `ends`, each row of one is at the time of that row of the other.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from adaptlab import files
+    >>> _ = Path("u.csv").write_text("time (s),u\\n0,5\\n1,7\\n2,6\\n3,9\\n")
+    >>> _ = Path("y.csv").write_text("time (s),y\\n1,3\\n2,1\\n3,4\\n4,2\\n")
+    >>> u, y = files.align(files.read_signal("u.csv"), files.read_signal("y.csv"))
+    >>> print(u.time.values, u.samples, y.samples)
+    [1. 2. 3.] [7. 6. 9.] [3. 1. 4.]
     """
     if ends:
         shared_rate(first, second)
@@ -88,6 +98,15 @@ def shifted_to(signal: Signal[Samples], other: Signal[Samples]) -> Signal[Sample
     -------
     Signal
         `signal`, starting when `other` does. It is unchanged unless both have a time column.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from adaptlab import files
+    >>> _ = Path("x.csv").write_text("time (s),x\\n2,5\\n3,7\\n4,6\\n5,9\\n")
+    >>> _ = Path("d.csv").write_text("time (s),d\\n0,3\\n1,1\\n2,4\\n3,2\\n")
+    >>> files.shifted_to(files.read_signal("x.csv"), files.read_signal("d.csv")).samples
+    array([5., 5., 5., 7., 6., 9.])
     """
     if not (times := _comparable(signal, other, same_step=False)):
         return signal
@@ -132,7 +151,7 @@ def _pairs(a: Time, b: Time) -> tuple[Array, Array]:
     else:
         rows = _nearest(a, b.values)
         shared = _nearest(b, a.values)[rows] == np.arange(len(b))
-        shared &= abs(a.values[rows] - b.values) < 0.75 * a.step
+        shared &= abs(a.values[rows] - b.values) < 0.75 * a.step  # Jitter, but not the next row.
     return rows[shared], np.flatnonzero(shared)
 
 

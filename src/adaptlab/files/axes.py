@@ -40,6 +40,7 @@ def _is_axis(column: Column, first: Column) -> bool:
         return False
     if (named and column.name != "T") or unit_of(column):  # A bare T may be a temperature.
         return True
+    # With no name to go by, it takes eight rows, and steps that only rounding or a rare gap upsets.
     typical = np.median(steps)
     return bool(len(steps) >= 7 and np.mean(abs(steps - typical) < 0.4 * abs(typical)) > 0.98)
 
@@ -51,8 +52,8 @@ def calendar(columns: Sequence[Column]) -> list[Column]:
     return parts if parts[1:] else []
 
 
-def is_time(axis: Column) -> bool:
-    """Whether it says so itself."""
+def is_time_axis(axis: Column) -> bool:
+    """Whether its cells, unit or name show that it holds time."""
     return bool(axis.clock or unit_of(axis) or any(map(names_time, axis.labels)))
 
 

@@ -41,7 +41,7 @@ def edf_frames(
     if not records:
         raise ValueError("it holds no signal: there are no samples")
     if fixed[192:197] in (b"EDF+D", b"BDF+D"):
-        for start in range(0, records, 1000):
+        for start in range(0, records, 1000):  # In pieces that overlap by one record.
             if not load(start, start + 1001).is_continuous:
                 raise ValueError("its recording was paused, so it is not one signal")
     signals = load(0, 1).signals

@@ -107,7 +107,15 @@ def open_signal(
     Yields
     ------
     Signal
-        For sound, raw samples, SigMF and EDF, its samples are `Frames`.
+        Sound, raw samples, SigMF and EDF stay on disk, and `samples` is sliced like an array.
+
+    Examples
+    --------
+    >>> from adaptlab import files
+    >>> files.write_signal("ramp.wav", np.arange(8) / 8, rate=8000)
+    >>> with files.open_signal("ramp.wav") as ramp:
+    ...     print(len(ramp), ramp.samples[2:4])
+    8 [0.25  0.375]
     """
     if rate is not None:
         rate = checks.number("rate", rate, above=0)

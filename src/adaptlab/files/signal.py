@@ -30,6 +30,15 @@ class Time:
         Whether `values` count from the start of 1970, in UTC.
     rate : float or None
         The sampling rate according to the file.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from adaptlab import files
+    >>> _ = Path("run.csv").write_text("Time (ms),Speed\\n0,5\\n4,7\\n8,6\\n")
+    >>> time = files.read_signal("run.csv").time
+    >>> print(time.written, time.values, time.rate)
+    [0. 4. 8.] [0.    0.004 0.008] 250.0
     """
 
     name: str
@@ -71,6 +80,14 @@ class Signal(Generic[Samples]):
         Whether it is a recording whose full scale is 1.
     time : Time or None
         The table's time column, if it has one.
+
+    Examples
+    --------
+    >>> from adaptlab import files
+    >>> files.write_signal("stereo.wav", np.zeros((100, 2)), rate=8000)
+    >>> signal = files.read_signal("stereo.wav", channels="many")
+    >>> signal.samples.shape, signal.rate, signal.names
+    ((100, 2), 8000, ('channel 1', 'channel 2'))
     """
 
     samples: Samples

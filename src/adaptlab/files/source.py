@@ -5,8 +5,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+DAY = 86_400.0
 SECONDS = {"ps": 1e-12, "ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
-SECONDS |= {"min": 60.0, "h": 3600.0, "day": 86_400.0}
+SECONDS |= {"min": 60.0, "h": 3600.0, "day": DAY}
 
 _HINTS = {
     "decimal": ("point|comma", "point or comma"),

@@ -7,12 +7,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.files.axes import TIME_WORDS, calendar, is_axis_name, is_time, name_and_unit, unit_of
+from adaptlab.files.axes import (
+    TIME_WORDS,
+    calendar,
+    is_axis_name,
+    is_time_axis,
+    name_and_unit,
+    unit_of,
+)
 from adaptlab.files.columns import Clock, Column, Table
 from adaptlab.files.signal import Time
-from adaptlab.files.source import SECONDS, Hints, advice
+from adaptlab.files.source import DAY, SECONDS, Hints, advice
 
-DAY = SECONDS["day"]
 _SUBDIVISIONS = {"quarter", "month", "week", "day", "period", "hour", "hr"}
 
 
@@ -29,7 +35,7 @@ def find_timing(table: Table, axes: Sequence[Column], hints: Hints) -> Timing:
         return Timing()
     for axis in axes[:1]:
         _check_complete(axis)
-    times = [axis for axis in axes if is_time(axis)]
+    times = [axis for axis in axes if is_time_axis(axis)]
     times = times or [axis for axis in axes if hints.time or not _counts_rows(axis)]
     # A date that never changes, such as that of the export, says nothing of the rows.
     times = [
@@ -91,7 +97,7 @@ def _timing(table: Table, axes: Sequence[Column], axis: Column, hints: Hints) ->
     _check_complete(axis)
     steps = np.diff(axis.values)
     backwards = bool(np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0))
-    if backwards and not (hints.time or is_time(axis) or any(map(is_axis_name, axis.labels))):
+    if backwards and not (hints.time or is_time_axis(axis) or any(map(is_axis_name, axis.labels))):
         falls = f"column {axis} falls steadily, so the newest row may be first"
         raise ValueError(f"{falls}; {advice('time=s', 'time=none')}")
     others = [column for column in table.columns if column not in axes]
@@ -111,12 +117,8 @@ def _timing(table: Table, axes: Sequence[Column], axis: Column, hints: Hints) ->
             f"its days and months look alike; for a rate, {advice('dates=dmy', 'dates=mdy')}"
         )
     name = axis.labels[0] if axis.labels else "time"
-    if (
-        unit
-        and origin is None
-        and not axis.clock
-        and unit != unit_of(replace(axis, labels=(name,)))
-    ):
+    is_elapsed = origin is None and not axis.clock
+    if unit and is_elapsed and unit != unit_of(replace(axis, labels=(name,))):
         # The unit came from elsewhere, and must not be lost when this column is written.
         name = f"time ({next(short for short, seconds in SECONDS.items() if seconds == unit)})"
     written = (axis.clock.written if axis.clock else axis.values)[order]
@@ -130,7 +132,7 @@ def _scale(axis: Column, hints: Hints) -> tuple[float | None, float | None]:
     if axis.clock:
         return 1.0 if axis.clock.certain else None, 0.0 if axis.clock.dated else None
     unit, start = SECONDS[hints.time] if hints.time else unit_of(axis), axis.values[0]
-    for scale in [unit] if unit else [1.0, 1e-3, 1e-6, 1e-9] * is_time(axis):
+    for scale in [unit] if unit else [1.0, 1e-3, 1e-6, 1e-9] * is_time_axis(axis):
         if 6e8 < start * scale < 4e9:  # Unix time from 1989 to 2096, whose size shows its unit.
             return scale, 0.0
     if unit or len(axis.labels) != 1:
@@ -158,7 +160,8 @@ def _even_rate(times: Array, exact: bool) -> float | None:
     # Times rounded to less than one a sample repeat; then they may stray by the rounding.
     rounding = steps[steps > 0].min() if (steps == 0).any() and step > 0 else 0.0
     stray = np.ptp(elapsed - step * index)
-    if not stray < max(0.8 * step, 1.1 * rounding):  # One lost row moves the rest by a whole step.
+    # One lost row moves the rest by a whole step. Both factors leave a margin for the fit's error.
+    if not stray < max(0.8 * step, 1.1 * rounding):
         return None
     return rounded(1 / step, stray / (step * len(times)))
 

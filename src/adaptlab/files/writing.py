@@ -111,6 +111,15 @@ def signal_writer(
     ------
     callable
         `write(block)`, for blocks of shape (n,) or (n, channels).
+
+    Examples
+    --------
+    >>> from adaptlab import files
+    >>> with files.signal_writer("out.npy") as write:
+    ...     write([1, 2])
+    ...     write([3])
+    >>> np.load("out.npy")
+    array([1., 2., 3.])
     """
     check_signal_output(
         path, rate, inputs, channels=len(names), length=length, is_complex=is_complex

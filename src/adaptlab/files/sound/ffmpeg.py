@@ -93,9 +93,6 @@ def _stated_seconds(container: Any, track: Any) -> float | None:
         return None
     if track.duration:
         return float(track.duration * track.time_base)
-    alone = len(container.streams) == 1 and container.duration
-    return (
-        container.duration / av.time_base - float((track.start_time or 0) * track.time_base)
-        if alone
-        else None
-    )
+    if len(container.streams) > 1 or not container.duration:  # A video may outlast its sound.
+        return None
+    return float(container.duration / av.time_base - (track.start_time or 0) * track.time_base)

@@ -16,6 +16,7 @@ from adaptlab.files.tables.rows import Rows
 from adaptlab.files.tables.settings import stated_rate
 
 MAX_FOOTER_ROWS = 20
+"""Room for totals, sources and footnotes."""
 SETTINGS_ROWS = 40
 """How far down an oscilloscope's settings run, beside its data."""
 
@@ -97,11 +98,9 @@ def _kind(layout: Layout, index: int, cells: text.Cells, hints: Hints) -> Kind:
         return Kind.TIME
     leading = index == 0 and not labels and len(layout.pattern) > 1
     compact = r"(19|20)\d\d(0[1-9]|1[012])[0-3]\d"
-    return (
-        Kind.TIME
-        if (named or leading) and text.matching(cells[:HEAD_ROWS], compact).all()
-        else kind
-    )
+    if (named or leading) and text.matching(cells[:HEAD_ROWS], compact).all():
+        return Kind.TIME
+    return kind
 
 
 def _footer(last: list[list[str]], layout: Layout) -> int:
@@ -128,9 +127,8 @@ def _footer(last: list[list[str]], layout: Layout) -> int:
 def _check_rows(rows: Rows, layout: Layout) -> None:
     """After a lost or added separator, nobody knows which value belongs to which column."""
     needed, width = max(layout.pattern) + 1, len(layout.kinds)
-    for line, row in zip(
-        (short := rows[rows.widths < needed][:1]).lines, short.lists(), strict=True
-    ):
+    if short := rows[rows.widths < needed][:1]:
+        (line,), (row,) = short.lines, short.lists()
         for k in layout.pattern:
             if k < len(row) and kind_of(row[k]) is Kind.TEXT:
                 raise ValueError(_fault(line, k + 1, row[k], "a finite number"))
@@ -138,10 +136,10 @@ def _check_rows(rows: Rows, layout: Layout) -> None:
     long = rows[rows.widths > width]
     if len(extra := long.lines[text.matching(long.column(width), r"[-+.,]*\d[-+.,\de]*")]):
         raise ValueError(f"row {extra[0]} has a value in column {width + 1}, unlike the other rows")
-    if layout.kinds[0] is Kind.TEXT and len(
-        totals := rows.lines[text.matching(rows.column(0), _TOTAL)]
-    ):
-        raise ValueError(f"row {totals[0]} holds a total, in the midst of the data; remove it")
+    if layout.kinds[0] is Kind.TEXT and (totals := rows[text.matching(rows.column(0), _TOTAL)]):
+        raise ValueError(
+            f"row {totals.lines[0]} holds a total, in the midst of the data; remove it"
+        )
 
 
 def _number_column(
@@ -180,9 +178,11 @@ def _coded_gaps(values: Array, missing: str | None) -> Array:
     if missing:
         return np.asarray(values == float(missing.replace("none", "nan")))
     coded = np.zeros(len(values), bool)
-    for code in {np.fmin.reduce(values), np.fmax.reduce(values)}.intersection(_CODES):
-        others = values[np.isfinite(values) & (values != code)].real
-        if len(others) and abs(others - code).min() > np.ptp(others) > 0:
+    if {np.fmin.reduce(values), np.fmax.reduce(values)}.isdisjoint(_CODES):
+        return coded
+    others = values[np.isfinite(values) & ~np.isin(values, _CODES)].real
+    for code in _CODES if len(others) else ():
+        if abs(others - code).min() > np.ptp(others) > 0:
             coded |= values == code
     return coded
 
@@ -213,9 +213,12 @@ def _fault(line: int, number: int, cell: str, wanted: str) -> str:
 def _ends_with_sums(columns: list[Column]) -> bool:
     """Whether the last row is a total with no label: the sum of each column, and its largest."""
     numeric = [column.values for column in columns if len(column.values)]
-    return bool(numeric) and all(
-        len(values) > 8
-        and np.isclose(values[-1], values[:-1].sum(), rtol=1e-9, atol=0)
-        and abs(values[-1]) > abs(values[:-1]).max()
-        for values in numeric
+    return (
+        bool(numeric)
+        and all(
+            len(values) > 8  # Among fewer, one may be the sum of the rest by chance.
+            and np.isclose(values[-1], values[:-1].sum(), rtol=1e-9, atol=0)
+            and abs(values[-1]) > abs(values[:-1]).max()
+            for values in numeric
+        )
     )

@@ -11,16 +11,15 @@ import pyarrow.compute as pc
 
 from adaptlab.checks import Array
 from adaptlab.files.columns import Clock
-from adaptlab.files.source import advice
+from adaptlab.files.source import DAY, advice
 from adaptlab.files.tables.cells import Cells
 
-DAY = 86_400
 MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 
 # A column has few different days. So dateutil reads each of them once, and Arrow reads the hours.
 _MOMENT = (
     r"^(?P<day>.*?)(?:[ T_,:]*(?P<hour>\d+):(?P<minute>\d\d)(?::(?P<second>\d\d))?"
-    r"(?:[.,](?P<fraction>\d+))?\s*(?P<half>[AaPp])?(?:\.?[Mm]\.?)?\s*(?:[A-Z]{1,4})?"
+    r"(?:[.,](?P<fraction>\d+))?\s*(?:(?P<half>[AaPp])(?:\.?[Mm]\.?|\b))?\s*(?:[A-Z]{1,4})?"
     r"(?:(?P<east>[-+]\d\d):?(?P<east_minute>\d\d)?)?(?P<year> \d{4})?)?$"
 )
 _DAY = re.compile(
@@ -31,6 +30,7 @@ _DAY = re.compile(
 _IN_FIGURES = re.compile(r"(?:[A-Za-z]+,? )?(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d\d|\d{4})")
 _MONTH_AND_NUMBER = re.compile(r"([A-Za-z]+)[- ](\d\d)")
 _DURATION = re.compile(r"(\d+) days?")
+_AS_EVEN = 0.5  # Relative deviations of the steps this close are alike: weekends alone add as much.
 
 
 def is_time(cell: str) -> bool:
@@ -56,7 +56,7 @@ def read_times(cells: Cells, order: str | None) -> tuple[Array, Clock]:
     if all(not day or _DURATION.fullmatch(day) for day in spellings):
         elapsed = np.array([int(day.split()[0]) if day else 0 for day in spellings])[which] * DAY
         seconds = np.where(has_hours, elapsed + hours, np.nan)
-        if has_hours.all() and seconds.max() < DAY:  # A clock starts again at midnight.
+        if has_hours.all() and seconds.max() < DAY:  # A fall of over 18 hours passes midnight.
             seconds += DAY * np.r_[0, np.cumsum(-np.round(np.diff(seconds) / (1.5 * DAY)))]
         # 12:34 may be hours and minutes, or minutes and seconds.
         return seconds, Clock(
@@ -108,7 +108,7 @@ def _likeliest(readings: list[Array], written: Array) -> tuple[Array, bool]:
     spread = {k: steps[k].std() / (abs(steps[k]).mean() or 1) for k in ordered}
     best = min(spread, key=spread.__getitem__)
     # Read the wrong way, hourly rows come in bursts. But daily ones are as even as monthly ones.
-    rivals = [k for k in ordered if spread[k] < spread[best] + 0.5]
+    rivals = [k for k in ordered if spread[k] < spread[best] + _AS_EVEN]
     return readings[best], all(np.allclose(steps[k], steps[best], atol=1e-5) for k in rivals)
 
 

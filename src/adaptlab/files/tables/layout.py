@@ -20,6 +20,7 @@ from adaptlab.files.tables.settings import SETTING
 HEAD_ROWS = 1000
 """The data must start well within these."""
 SAMPLE_ROWS = 60
+"""The last rows of the head, which show what a row of data looks like."""
 
 Row = Sequence[str]
 
@@ -65,7 +66,7 @@ def find_layout(rows: Sequence[Row], lines: Sequence[int], hints: Hints) -> Layo
             raise ValueError(f"row {line} is past {limit}; a signal runs down a column")
     late = rows[-SAMPLE_ROWS:]
     measured = [(row, p) for row in late if Kind.NUMBER in (p := _pattern(row)).values()]
-    if len(measured) <= len(late) // 8:
+    if len(measured) <= len(late) // 8:  # Even prose has a number now and then.
         raise ValueError("it holds no signal: there are no rows of numbers")
     measured = measured[len(measured) // 3 :]  # Early ones may be settings.
     pattern = dict(Counter(tuple(p.items()) for _, p in reversed(measured)).most_common(1)[0][0])
@@ -159,19 +160,20 @@ def _counts_up(cells: Sequence[str]) -> bool:
 def _numbers_its_columns(rows: Sequence[Row], line: int, pattern: Pattern) -> bool:
     """Whether a first row such as 0,1,2 holds names, above rows that have no whole numbers."""
     first, *below = table = [_cells(row, pattern) for row in rows]
+    # Fewer than ten rows cannot show that the first is unlike the rest.
     if len(first) < 2 or len(below) < 9 or not all(map(str.isdecimal, first)):
         return False
     if any(cell.lstrip("-").isdecimal() for cells in below for cell in cells):
         return False
     values = np.array([[number(cell.replace(",", ".")).real for cell in cells] for cells in table])
-    bends = abs(np.diff(values, 2, axis=0))
-    smooth = bends[1:].max(axis=0) < 0.5 * values[1:].std(axis=0)
+    curvatures = abs(np.diff(values, 2, axis=0))
+    smooth = curvatures[1:].max(axis=0) < 0.5 * values[1:].std(axis=0)
     # It is data if a smooth column, such as time or a sine, runs on from it.
-    if (smooth & (bends[0] <= 2 * bends[1:].max(axis=0) + 1e-12)).any():
+    if (smooth & (curvatures[0] <= 2 * curvatures[1:].max(axis=0) + 1e-12)).any():
         return False
     if (np.diff(values[0]) > 0).all() and not _counts_up(first):
-        doubt = f"row {line} alone has whole numbers, so it may hold names or samples"
-        raise ValueError(f"{doubt}; {advice(f'header={line}', 'header=none')}")
+        ambiguity = f"row {line} alone has whole numbers, so it may hold names or samples"
+        raise ValueError(f"{ambiguity}; {advice(f'header={line}', 'header=none')}")
     return _counts_up(first)
 
 

@@ -27,6 +27,7 @@ def stated_rate(rows: Sequence[Sequence[str]], mark: str | None) -> float | None
     in_seconds = any(text.startswith("Horizontal Units\ts") for text in texts)  # Tektronix
     settings = (found for text in texts for found in SETTING.finditer(text))
     rates = list(filter(None, (_rate(setting, mark, in_seconds) for setting in settings)))
+    # A rate and an interval may both be stated, each with its own rounding.
     return rates[0] if rates and max(rates) < 1.001 * min(rates) else None
 
 

@@ -30,6 +30,7 @@ ENCODINGS = ["utf_8", "utf_16", "utf_32", "latin_1"]
 COMPRESSION = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 HEAD_BYTES = 1 << 16
 MAX_LINE = 1 << 20
+"""Far more than the most columns need."""
 
 _WORD = re.compile(r'"([^"]*)"|([^\s"]+(?: [(\[][^)\]]*[)\]])?)')
 _DATE_IN_WORDS = re.compile(rf"\b(\d\d? +{MONTH}|{MONTH} +\d\d?,?) +\d{{4}}\b", re.IGNORECASE)

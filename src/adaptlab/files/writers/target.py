@@ -55,5 +55,5 @@ class Levels:
         size = np.maximum(np.abs(self.low), np.abs(self.high))
         quantum = 2.0**-23 * (1 if self.whole_numbers else np.maximum(size, 1e-38))
         swing = np.subtract(self.high, self.low)
-        if np.any((swing > 0) & (swing < 256 * quantum)):
+        if np.any((swing > 0) & (swing < 256 * quantum)):  # Fewer than eight bits are left.
             raise ValueError(f"{self.path} would round most of this signal away; write .npy")
