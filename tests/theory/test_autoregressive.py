@@ -49,11 +49,11 @@ def test_with_no_pole_it_is_the_theory_of_white_input(taps):
     )
 
 
-def test_one_tap_for_three_steps_by_isserlis_theorem():
+def test_one_tap_for_one_update_by_isserlis_theorem():
     pole, step = -0.8, 0.1
-    curve = theory.learning_curve(al.LMS(1, step), al.Scenario(al.AR([pole]), [1.0]), 3)
+    curve = theory.learning_curve(al.LMS(1, step), al.Scenario(al.AR([pole]), [1.0]), 2)
     second = 1 - 2 * step * (1 + 2 * pole**2) + step**2 * (3 + 12 * pole**2)
-    assert curve.mse[:2] == pytest.approx([1, second], rel=1e-6)
+    assert curve.mse == pytest.approx([1, second], rel=1e-6)
 
 
 def test_its_steady_state_is_where_its_curve_ends():

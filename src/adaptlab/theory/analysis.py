@@ -86,7 +86,7 @@ def check_covered(f: Filter, scenario: Scenario, instead: str) -> None:
 
 
 def entries(scenario: Scenario) -> Distribution | None:
-    """The law of the independent numbers that regressors are made of, if they are."""
+    """The distribution of the independent numbers that regressors are made of, if they are."""
     source = scenario.input
     if isinstance(source, White | Independent) and scenario.is_direct:
         return distribution(source.distribution)
@@ -183,6 +183,11 @@ def exact_line(f: Filter, scenario: Scenario) -> DelayLine | None:
         if not any(others) and is_quick(pole, f.taps):
             return AutoregressiveLine("gaussian", f.taps, source.power, float(pole))
     return None
+
+
+def may_be_exact(f: Filter, scenario: Scenario) -> bool:
+    """A quick test of the input, to spare the cost of an analysis that would be approximate."""
+    return is_independent(f, scenario) or exact_line(f, scenario) is not None
 
 
 def _acts_as_lms(f: Filter) -> bool:

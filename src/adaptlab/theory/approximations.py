@@ -10,7 +10,7 @@ from adaptlab.checks import Array
 from adaptlab.theory.coordinates import Coordinates
 from adaptlab.theory.independent import IndependentMoments
 from adaptlab.theory.moments import Moments, Steady
-from adaptlab.theory.recursion import Recursion, log_filter, log_power
+from adaptlab.theory.recursion import LOG_TINY, Recursion, log_filter, log_power
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +73,9 @@ class Exponential(Moments):
         self, step: float, plant: Array, noise: float, drift: Array, steps: int
     ) -> Array:
         into, powers = self.coordinates.into, self.coordinates.gains
-        starts, drifts = abs(into @ plant) ** 2, (into @ drift @ into.conj().T).diagonal().real
-        log_kept, n = max(self.rate(step), -700.0) / 2, np.arange(steps)
+        starts = abs(into @ plant) ** 2
+        drifts = self.coordinates.covariance_of(drift).diagonal().real
+        log_kept, n = max(self.rate(step), LOG_TINY) / 2, np.arange(steps)
         window, squares = (log_filter(k * log_kept, -np.inf, np.zeros(steps)) for k in (1, 2))
         log_prior = math.log(self.regularization) + n * log_kept
         # Whatever the mean says, n samples cannot fix more than n directions.
@@ -82,15 +83,15 @@ class Exponential(Moments):
         logs = np.full((2, steps), -np.inf)
         for power in np.unique(powers):
             alike = powers == power
-            start, wander, count = starts[alike].sum(), drifts[alike].sum(), alike.sum()
+            start, drift_power, count = starts[alike].sum(), drifts[alike].sum(), alike.sum()
             log_matrix = np.logaddexp(log_prior, math.log(power) + window)
             bias = log_power(start) + np.maximum(2 * (log_prior - log_matrix), unseen)
-            kicks = log_power(wander) + 2 * np.roll(log_matrix, -1)
+            log_drifts = log_power(drift_power) + 2 * np.roll(log_matrix, -1)
             sums = (
                 log_power(count * noise * power**2) + squares,
-                log_filter(2 * log_kept, -np.inf, kicks),
+                log_filter(2 * log_kept, -np.inf, log_drifts),
             )
             excess = logsumexp([bias, *(each - 2 * log_matrix for each in sums)], axis=0)
             logs = np.logaddexp(logs, [excess, excess - math.log(power)])
-        logs[1] = np.logaddexp(logs[1], self.coordinates.log_stuck(plant, drift, steps))
+        logs[1] = np.logaddexp(logs[1], self.coordinates.log_unexcited_error(plant, drift, steps))
         return logs

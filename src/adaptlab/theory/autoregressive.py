@@ -18,7 +18,7 @@ from adaptlab.checks import Array
 from adaptlab.theory.closure import Closure
 from adaptlab.theory.delay_line import DelayLine
 
-_SPACING = 0.8
+_SPACING = 0.8  # In deviations of the innovation.
 _MOVES = 12  # Grid points to either side of the prediction: 9.6 deviations of the innovation.
 _LARGEST_POLE = 0.99  # Beyond it, the loud level is too improbable for a float to hold.
 _MOST_ENTRIES = 1_000_000  # In each matrix. A limit then takes a few seconds at most.
@@ -26,6 +26,8 @@ _MOST_ENTRIES = 1_000_000  # In each matrix. A limit then takes a few seconds at
 
 def _half_width(pole: float) -> int:
     """Grid points to either side of zero. It must hold the loud level that carries the mean."""
+    # In deviations. At the limit that level is √(5.1 S) or less, where S is the spectrum's peak.
+    # Seven deviations more leave out a negligible share of it.
     level = math.sqrt(5.2 * (1 + abs(pole)) / (1 - abs(pole)))
     return math.ceil((level + 7) / (_SPACING * math.sqrt(1 - pole**2)))
 

@@ -23,7 +23,9 @@ class FourthMoments(Summary):
 
     Attributes
     ----------
-    log_second, log_fourth, relative_variance : ndarray
+    log_second, log_fourth : ndarray
+    relative_variance : ndarray
+        The variance of one run's |e|² over its squared mean. For L runs, divide by L.
 
     Examples
     --------
@@ -41,9 +43,9 @@ class FourthMoments(Summary):
     @property
     def relative_variance(self) -> Array:
         """The variance of one run's |e|² over its squared mean. For L runs, divide by L."""
-        heard = self.log_second > -np.inf
+        nonzero = self.log_second > -np.inf
         logs = np.subtract(
-            self.log_fourth, 2 * self.log_second, out=np.zeros(len(heard)), where=heard
+            self.log_fourth, 2 * self.log_second, out=np.zeros(len(nonzero)), where=nonzero
         )
         with np.errstate(over="ignore"):
             return np.asarray(np.maximum(np.expm1(logs), 0))
@@ -80,7 +82,7 @@ def fourth_moments(f: Filter, scenario: Scenario, steps: int = 1000) -> FourthMo
     10.4
     """
     steps = checks.count("steps", steps, most=checks.MAX_STEPS)
-    law = multiplier(f, scenario)
+    u = multiplier(f, scenario)
     if not scenario.identifies(f.taps) or scenario.drifts:
         raise NoTheory("fourth moments need a fixed plant that fits the filter, in white noise")
     samples, noise = entries(scenario), scenario.as_process(scenario.noise)
@@ -94,21 +96,22 @@ def fourth_moments(f: Filter, scenario: Scenario, steps: int = 1000) -> FourthMo
 
     # With Y the excess MSE given the weights, g the regressor's entry along the error, ρ its energy
     # and n the noise:  Y ← u Y + 2 √Y Re(g n̄) gain (gain ρ - 1) + gain² |n|² ρ.
-    rule, gain = law.rule, law.step * law.power
-    energy, along = rule.energies, rule.energies * rule.shares
+    quadrature, gain = u.quadrature, u.step * u.power
+    energy, mean = quadrature.energies, quadrature.mean
+    along = energy * quadrature.shares
     cross = 2.0 if scenario.is_complex else 4.0  # E[(2 Re g n̄)²] / E[|g|² |n|²]
-    factor = np.exp(rule.log_multipliers(gain))
-    mixed = gain**2 * rule.mean(cross * along * (gain * energy - 1) ** 2 + 2 * factor * energy)
+    factor = np.exp(quadrature.log_multipliers(gain))
+    mixed = gain**2 * mean(cross * along * (gain * energy - 1) ** 2 + 2 * factor * energy)
 
-    feed = np.full(steps, log_noise + math.log(gain**2 * rule.mean(energy)))
-    first = log_filter(max(law.log_moment(1), -700), log_start, feed)
+    feed = np.full(steps, log_noise + math.log(gain**2 * mean(energy)))
+    first = log_filter(u.log_moment(1), log_start, feed)
     feed = np.logaddexp(
         first + log_noise + log_power(mixed),
-        log_noise_fourth + math.log(gain**4 * rule.mean(energy**2)),
+        log_noise_fourth + math.log(gain**4 * mean(energy**2)),
     )
-    second = log_filter(max(law.log_moment(2), -700), 2 * log_start, feed)
+    second = log_filter(u.log_moment(2), 2 * log_start, feed)
     terms = [
-        second + math.log(rule.mean(along**2)),
+        second + math.log(mean(along**2)),
         first + log_noise + math.log(2 + cross),
         np.full(steps, log_noise_fourth),
     ]
@@ -138,6 +141,7 @@ def runs_needed(
     scenario : Scenario
     steps : int
     accuracy, confidence : float
+        The relative error allowed, and the probability of staying within it.
 
     Returns
     -------

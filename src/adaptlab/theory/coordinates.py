@@ -58,12 +58,17 @@ class Coordinates:
         back = back @ turn
         return cls(gains, turn.conj().T @ into, back, back.conj().T @ back, axes @ turn, unexcited)
 
+    def covariance_of(self, covariance: Array) -> Array:
+        """The covariance of s, given that of v."""
+        return np.asarray(self.into @ covariance @ self.into.conj().T)
+
     def modes(self) -> list[Array]:
         """The gains in groups of equals. Differences within a group never reach the MSE."""
         gains = np.sort(self.gains)
         return np.split(gains, np.flatnonzero(np.diff(gains) > 1e-9 * gains[1:]) + 1)
 
-    def log_stuck(self, plant: Array, drift: Array, steps: int) -> Array:
+    def log_unexcited_error(self, plant: Array, drift: Array, steps: int) -> Array:
         """The log of the squared weight error that the input can neither reveal nor correct."""
-        wander = np.vdot(self.unexcited, self.unexcited @ drift).real
-        return log_power(np.linalg.norm(self.unexcited @ plant) ** 2 + wander * np.arange(steps))
+        drift_power = np.vdot(self.unexcited, self.unexcited @ drift).real
+        start = np.linalg.norm(self.unexcited @ plant) ** 2
+        return log_power(start + drift_power * np.arange(steps))

@@ -7,11 +7,11 @@ from adaptlab import checks
 from adaptlab.filters import LMS, Filter, LMSNewton
 from adaptlab.results import Estimate, LearningCurve
 from adaptlab.scenarios import Scenario
-from adaptlab.theory.analysis import Analysis, analyse, exact_line, is_independent
+from adaptlab.theory.analysis import Analysis, analyse, may_be_exact
 from adaptlab.theory.errors import NoTheory
 from adaptlab.theory.recursion import log_power
 
-_QUICK_TAPS = 1024
+_QUICK_TAPS = 1024  # Beyond it, just finding the input's eigenvectors takes seconds.
 
 
 def learning_curve(
@@ -88,7 +88,7 @@ def exact_curve(
     if type(f) not in (LMS, LMSNewton) or f.taps > _QUICK_TAPS or not scenario.identifies(f.taps):
         return None
     try:
-        if is_independent(f, scenario) or exact_line(f, scenario):
+        if may_be_exact(f, scenario):
             analysis = analyse(f, scenario)
             if analysis.exact and analysis.moments.seconds(steps) <= within:
                 return _curve(f, scenario, steps, analysis, weights)

@@ -11,18 +11,18 @@ from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.scenarios import distribution
 from adaptlab.theory.closure import Closure, close, has_constant_modulus
-from adaptlab.theory.moments import Moments, Steady, crossing, log_factor
+from adaptlab.theory.moments import Moments, Steady, log_factor, root_near
 from adaptlab.theory.recursion import Recursion, strides
 
-_LONGEST = 7
-_LARGEST_DENSE = 100
+_LONGEST = 7  # An eighth sample would not fit in a moment's key, nor its equations in memory.
+_LARGEST_DENSE = 100  # Up to here dense solvers are quick, and surer than iterative ones.
 _TINY_STEP = 1e-8  # Below it, first order is closer to the rate than rounding lets a solver get.
 
 
 def longest_line(name: str) -> int:
     """Each tap brings ten times the equations, and complex samples sixteen: 952,722 at 7 taps."""
-    crowded = distribution(name).is_complex and not has_constant_modulus(name)
-    return _LONGEST - crowded
+    one_fewer = distribution(name).is_complex and not has_constant_modulus(name)
+    return _LONGEST - one_fewer
 
 
 def delay_line_equations(taps: int, distribution: str = "gaussian") -> int:
@@ -32,6 +32,7 @@ def delay_line_equations(taps: int, distribution: str = "gaussian") -> int:
     ----------
     taps : int
     distribution : str
+        Of the input's samples, as for `White`.
 
     Returns
     -------
@@ -113,9 +114,8 @@ class DelayLine(Moments):
     def _solve(self, matrix: csr_array, target: Array, conditioning: float) -> Array:
         if len(target) <= _LARGEST_DENSE:
             return np.asarray(np.linalg.solve(matrix.toarray(), target))
-        tolerance = min(
-            1e-11 + 1e-13 * conditioning, 0.1
-        )  # Near the limit, rounding allows no more.
+        # Near the limit, rounding allows no more.
+        tolerance = min(1e-11 + 1e-13 * conditioning, 0.1)
         solution, failed = gmres(matrix, target, rtol=tolerance, restart=100, maxiter=20)
         if failed:
             raise ArithmeticError("the steady state of the moment equations did not converge")
@@ -159,4 +159,5 @@ def _limit(line: DelayLine) -> float:
         value, mode = _slowest_mode(closure, step, mode)
         return value
 
-    return crossing(rate, 0.9 / (line.taps * line.spectral_peak), 1.25, rtol=1e-11)
+    # Limits lie near this guess, and short moves from it keep each mode a good start for the next.
+    return root_near(rate, 0.9 / (line.taps * line.spectral_peak), 1.25, rtol=1e-11)

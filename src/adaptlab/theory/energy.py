@@ -1,4 +1,4 @@
-"""The law of a regressor's energy |x|², and of the share of it that lies along the weight error."""
+"""The distribution of a regressor's energy |x|², and of its share along the weight error."""
 
 import math
 from collections.abc import Callable
@@ -24,7 +24,7 @@ class Density(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Rule:
+class Quadrature:
     """A quadrature rule over the energy and its share along the weight error."""
 
     energies: Array
@@ -37,6 +37,7 @@ class Rule:
     def is_cut_off(self, log_terms: Array) -> bool:
         """Whether a sum is still growing where the rule ends, as a heavy tail makes it."""
         last = self.energies.argmax()
+        # The grid ends near an energy of e⁸⁰. Within 5 nepers of the peak, a term there matters.
         return bool(self.energies[last] > 1e30 and log_terms[last] > log_terms.max() - 5)
 
     def log_multipliers(self, step: float) -> Array:
@@ -58,23 +59,23 @@ class Energy:
     log_density: Callable[[Array], Array] = np.zeros_like
     edges: tuple[float, ...] = (0.0, math.inf)
     atoms: Array | None = None
-    share: tuple[float, float] | None = None  # A beta law's parameters. One tap takes it all.
+    share: tuple[float, float] | None = None  # Of a beta distribution. One tap takes it all.
 
     @property
     def largest(self) -> float:
         return self.edges[-1] if self.atoms is None else float(self.atoms.max())
 
-    def rule(self, step: float, power: float = 0.0) -> Rule:
+    def quadrature(self, step: float, power: float = 0.0) -> Quadrature:
         """A rule that is accurate for u^power and, up to power 2, for anything milder as well."""
         if self.atoms is not None:
-            return Rule(self.atoms, np.ones(len(self.atoms)), np.zeros(len(self.atoms)))
+            return Quadrature(self.atoms, np.ones(len(self.atoms)), np.zeros(len(self.atoms)))
         # ln u is singular where step · energy is 1, and changes sign where it is 2.
         cuts = [cut for cut in (1 / step, 2 / step) if self.edges[0] < cut < self.edges[-1]]
         pieces = [
             self._piece(step, power, low, high)
             for low, high in pairwise(sorted({*self.edges, *cuts}))
         ]
-        return Rule(*(np.concatenate(parts) for parts in zip(*pieces, strict=True)))
+        return Quadrature(*(np.concatenate(parts) for parts in zip(*pieces, strict=True)))
 
     def _piece(self, step: float, power: float, low: float, high: float) -> list[Array]:
         def nodes(along: Array, across: Array | None = None) -> tuple[Array, Array, Array]:
@@ -107,28 +108,29 @@ def gaussian(taps: int, is_complex: bool) -> Energy:
     )
 
 
-def scalar(law: str | Density) -> Energy:
+def scalar(density: str | Density) -> Energy:
     """One sample: of unit power if its distribution is given by name."""
-    if not isinstance(law, str):
-        return _from_density(law)
-    named = distribution(law)
+    if not isinstance(density, str):
+        return _from_density(density)
+    named = distribution(density)
     if named.is_gaussian:
         return gaussian(1, named.is_complex)
     if named.points is not None:
-        return Energy(law, atoms=np.round(abs(np.asarray(named.points)) ** 2, 14))
-    if law == "uniform":
-        return Energy(law, lambda energy: -np.log(energy) / 2, (0.0, 3.0))
-    if law == "laplace":
-        return Energy(law, lambda energy: -np.sqrt(2 * energy) - np.log(energy) / 2)
-    raise NoTheory(f"the density of {law} samples is not known", "adaptlab.growth")
+        return Energy(density, atoms=np.round(abs(np.asarray(named.points)) ** 2, 14))
+    if density == "uniform":
+        return Energy(density, lambda energy: -np.log(energy) / 2, (0.0, 3.0))
+    if density == "laplace":
+        return Energy(density, lambda energy: -np.sqrt(2 * energy) - np.log(energy) / 2)
+    raise NoTheory(f"the density of {density} samples is not known", "adaptlab.growth")
 
 
-def _from_density(law: Density) -> Energy:
+def _from_density(density: Density) -> Energy:
     def log_density(energy: Array) -> Array:
         size = np.sqrt(energy)
         with np.errstate(over="ignore", divide="ignore"):
-            return np.asarray(np.logaddexp(law.logpdf(size), law.logpdf(-size)) - np.log(size))
+            either_sign = np.logaddexp(density.logpdf(size), density.logpdf(-size))
+            return np.asarray(either_sign - np.log(size))
 
-    low, high = map(float, law.support())
+    low, high = map(float, density.support())
     edges = {low**2, high**2} | ({0.0} if low < 0 < high else set())
     return Energy("given", log_density, tuple(sorted(edges)))

@@ -19,7 +19,7 @@ from scipy.sparse.linalg import LinearOperator, cg, eigsh
 
 from adaptlab.checks import Array
 from adaptlab.theory.coordinates import Coordinates, is_diagonal
-from adaptlab.theory.moments import Moments, Steady, crossing, log_factor, root
+from adaptlab.theory.moments import Moments, Steady, log_factor, root, root_near
 from adaptlab.theory.recursion import Recursion, strides
 
 
@@ -28,9 +28,9 @@ def independent_moments(coordinates: Coordinates, kurtosis: float, is_complex: b
     if len(coordinates.gains) == 1:  # Only one mixture of the entries is ever seen.
         mixture = coordinates.rotation.ravel()
         improper = 0 if is_complex else abs(mixture @ mixture) ** 2
-        cumulant = kurtosis - (2 if is_complex else 3)
+        cumulant = _cumulant(kurtosis, is_complex)
         return Modal(coordinates, float(2 + improper + cumulant * np.sum(abs(mixture) ** 4)))
-    gaussian = math.isclose(kurtosis, 2 if is_complex else 3)
+    gaussian = abs(_cumulant(kurtosis, is_complex)) < 1e-9
     rotates = gaussian and (is_complex or np.isrealobj(coordinates.rotation))
     if (rotates or is_diagonal(coordinates.rotation)) and is_diagonal(coordinates.metric):
         return Modal(coordinates, kurtosis)
@@ -50,10 +50,10 @@ class IndependentMoments(Moments):
     def log_curves(
         self, step: float, plant: Array, noise: float, drift: Array, steps: int
     ) -> Array:
-        into = self.coordinates.into
-        recursion = self.recursion(step, into @ plant, noise, into @ drift @ into.conj().T)
-        logs = recursion.log_outputs(steps)
-        logs[1] = np.logaddexp(logs[1], self.coordinates.log_stuck(plant, drift, steps))
+        coordinates = self.coordinates
+        start, forcing = coordinates.into @ plant, coordinates.covariance_of(drift)
+        logs = self.recursion(step, start, noise, forcing).log_outputs(steps)
+        logs[1] = np.logaddexp(logs[1], coordinates.log_unexcited_error(plant, drift, steps))
         return logs
 
 
@@ -74,8 +74,8 @@ class Modal(IndependentMoments):
         gains = step * self.coordinates.gains
         decay, feed = self._decay(gains), gains**2
         gaps = decay - decay.min()
-        lift = crossing(lambda lift: 1 - float(np.sum(feed / (gaps + lift))), feed.sum(), 16)
-        return float(log_factor(lift - decay.min()))
+        offset = root_near(lambda offset: 1 - float(np.sum(feed / (gaps + offset))), feed.sum(), 16)
+        return float(log_factor(offset - decay.min()))
 
     def rates(self, step: float) -> Array:
         gains, counts = np.array(
@@ -94,7 +94,7 @@ class Modal(IndependentMoments):
 
     def limit(self) -> float:
         guess = 1 / self.coordinates.gains.sum()
-        return crossing(lambda step: min(self._feedback(step), 2) - 1, guess)
+        return root_near(lambda step: min(self._feedback(step), 2) - 1, guess)
 
     def steady(self, step: float) -> Steady | None:
         feedback = self._feedback(step)
@@ -146,7 +146,7 @@ class Coupled(IndependentMoments):
         """The step² term: E[z zᴴ K z zᴴ] = K + tr K + (Kᵀ if real) + cumulant · diag K."""
         rotation = self.coordinates.rotation
         matrix = rotation @ self._unpack(self._means * state) @ rotation.conj().T
-        cumulant = self.kurtosis - (2 if self.is_complex else 3)
+        cumulant = _cumulant(self.kurtosis, self.is_complex)
         mean = matrix + np.diag(matrix.trace() + cumulant * matrix.diagonal())
         if not self.is_complex:
             mean += matrix.T
@@ -174,12 +174,12 @@ class Coupled(IndependentMoments):
     def rate(self, step: float) -> float:
         gains = self.coordinates.gains
         gaps = (self._sums - self._sums.min()) / step
-        lift = root(
-            lambda lift: math.log(self._largest_feedback(gaps + lift)),
+        offset = root(
+            lambda offset: math.log(self._largest_feedback(gaps + offset)),
             gains.min() ** 2 / 2,
             (self.kurtosis + 3) * gains.sum() ** 2,
         )
-        return float(log_factor(step * (step * lift - self._sums.min())))
+        return float(log_factor(step * (step * offset - self._sums.min())))
 
     @cached_property
     def _limit(self) -> float:
@@ -217,6 +217,11 @@ class Coupled(IndependentMoments):
         if strides(size**2 + 1, steps):
             return 0.1 + 5e-7 * steps
         return steps * (5e-5 + 1e-9 * size**3)
+
+
+def _cumulant(kurtosis: float, is_complex: bool) -> float:
+    """The excess of E|z|⁴ over that of a Gaussian."""
+    return kurtosis - (2 if is_complex else 3)
 
 
 def _pack(hermitian: Array) -> Array:

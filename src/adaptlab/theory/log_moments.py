@@ -14,15 +14,15 @@ from scipy.special import logsumexp, spence
 from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.results import Summary
-from adaptlab.theory.energy import Density, Energy, Rule, scalar
-from adaptlab.theory.moments import check_gain, crossing, least, log_factor
+from adaptlab.theory.energy import Density, Energy, Quadrature, scalar
+from adaptlab.theory.moments import check_gain, log_factor, minimizer, root_near
 
 BY_QUADRATURE = "exact, by quadrature"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Multiplier(Summary):
-    """The law of u. Everything here is exact, by closed form or by quadrature.
+    """The distribution of the random factor u. It is exact, by closed form or by quadrature.
 
     Attributes
     ----------
@@ -53,8 +53,8 @@ class Multiplier(Summary):
         return self.step * self.power
 
     @cached_property
-    def rule(self) -> Rule:
-        return self.energy.rule(self._gain)
+    def quadrature(self) -> Quadrature:
+        return self.energy.quadrature(self._gain)
 
     @property
     def _in_closed_form(self) -> bool:
@@ -71,15 +71,15 @@ class Multiplier(Summary):
             return _uniform_log_moments(3 * self._gain)[0]
         if self.energy.atoms is not None and (self._gain * self.energy.atoms == 1).any():
             return -math.inf
-        return self.rule.mean(self.rule.log_multipliers(self._gain))
+        return self.quadrature.mean(self.quadrature.log_multipliers(self._gain))
 
     @cached_property
     def spread(self) -> float:
         """The standard deviation of ln u."""
         if self._in_closed_form:
             return math.sqrt(_uniform_log_moments(3 * self._gain)[1] - self.typical**2)
-        logs = self.rule.log_multipliers(self._gain)
-        return math.sqrt(self.rule.mean((logs - self.rule.mean(logs)) ** 2))
+        logs = self.quadrature.log_multipliers(self._gain)
+        return math.sqrt(self.quadrature.mean((logs - self.quadrature.mean(logs)) ** 2))
 
     @property
     def mean_square(self) -> float:
@@ -89,14 +89,14 @@ class Multiplier(Summary):
     def log_moment(self, order: float) -> float:
         """ln E u^order. Order 2 is the rate of the weight error's fourth moment."""
         order = checks.number("order", order, least=0)
-        rule = self.energy.rule(self._gain, order)
-        logs = order * rule.log_multipliers(self._gain)
-        terms = rule.log_weights + logs
-        if rule.is_cut_off(terms):
+        quadrature = self.energy.quadrature(self._gain, order)
+        logs = order * quadrature.log_multipliers(self._gain)
+        terms = quadrature.log_weights + logs
+        if quadrature.is_cut_off(terms):
             return math.inf
         if order <= 2:  # Near 1 the sum below would lose the digits that matter.
-            return float(log_factor(rule.mean(np.expm1(logs))))
-        return float(logsumexp(terms) - logsumexp(self.rule.log_weights))
+            return float(log_factor(quadrature.mean(np.expm1(logs))))
+        return float(logsumexp(terms) - logsumexp(self.quadrature.log_weights))
 
     @cached_property
     def tail_index(self) -> float:
@@ -106,13 +106,13 @@ class Multiplier(Summary):
         if self._gain * self.energy.largest <= 2 * (1 + 1e-14):
             return math.inf
         guess = max(2.0, self._gain**-0.5)  # Large enough that rounding cannot hide the sign.
-        return crossing(lambda order: min(self.log_moment(order) / order, 1.0), guess, 4)
+        return root_near(lambda order: min(self.log_moment(order) / order, 1.0), guess, 4)
 
     def envelope(self, steps: int, epsilon: float = 0.1) -> Array:
-        """The natural log of Theorem 1's bound on |v_n|² / |v_0|², for n below `steps`.
+        """The natural log of Nascimento and Sayed's bound on |v_n|² / |v_0|², for n < `steps`.
 
         Almost every run stays under n E ln u + (1 + ε) σ √(2 n ln ln n) from some time on. With
-        ε = 0, as printed, almost every run crosses it again and again. It is NaN for n < 3.
+        ε = 0, as they print it, almost every run crosses it again and again. It is NaN for n < 3.
         """
         epsilon = checks.number("epsilon", epsilon, least=0)
         n = np.arange(checks.count("steps", steps, most=checks.MAX_STEPS), dtype=float)
@@ -127,12 +127,13 @@ class Multiplier(Summary):
             other = Multiplier(self.energy, step, self.power)
             return float(np.clip(other.log_moment(order) if order else other.typical, -1, 1))
 
-        return crossing(rate, 1 / (self.power * self.rule.mean(self.rule.energies)), 1.5)
+        mean_energy = self.power * self.quadrature.mean(self.quadrature.energies)
+        return root_near(rate, 1 / mean_energy, 1.5)
 
     def fastest_typical_step(self) -> float:
         """The step at which E ln u is least."""
         limit = self.limit(0)
-        return limit * least(
+        return limit * minimizer(
             lambda share: max(Multiplier(self.energy, share * limit, self.power).typical, -1e3),
             0,
             1,

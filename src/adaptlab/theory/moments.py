@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,10 @@ class Moments(ABC):
         """Natural logs of the excess MSE and the squared weight error, from zero weights."""
 
     def seconds(self, steps: int) -> float:
-        """Roughly how long `log_curves` takes on one core, where that has been measured."""
+        """Roughly how long `log_curves` takes on one core, by a formula fitted to timings.
+
+        It is never timed as it runs, so that results do not depend on the machine or its load.
+        """
         return math.inf
 
 
@@ -64,7 +68,7 @@ def check_gain(gain: float) -> None:
         raise NoTheory(f"step times input power is {gain:g}, outside theory's 1e-16 to 1e30")
 
 
-def least(function: Callable[[float], float], low: float, high: float) -> float:
+def minimizer(function: Callable[[float], float], low: float, high: float) -> float:
     """Where a function with one minimum has it."""
     options: Any = {"xatol": 1e-12}
     return float(minimize_scalar(function, bounds=(low, high), method="bounded", options=options).x)
@@ -75,17 +79,11 @@ def root(function: Callable[[float], float], low: float, high: float, rtol: floa
     return float(brentq(function, low, high, xtol=1e-160, rtol=rtol, maxiter=500))
 
 
-def crossing(
+def root_near(
     function: Callable[[float], float], guess: float, factor: float = 2.0, rtol: float = 1e-13
 ) -> float:
     """Where a function of a positive number turns from negative to positive, near `guess`."""
-    known: dict[float, float] = {}
-
-    def remembered(point: float) -> float:
-        if point not in known:
-            known[point] = function(point)
-        return known[point]
-
+    remembered = cache(function)
     low = high = guess
     while remembered(low) >= 0:
         low, high = low / factor, low

@@ -9,8 +9,8 @@ from scipy.special import log_expit
 from adaptlab.checks import Array
 
 _NEGLIGIBLE = 45.0  # Nepers below the peak.
-_WHOLE_LINE = -250.0, 80.0
-_COARSE, _FINE = 64, 320
+_WHOLE_LINE = -250.0, 80.0  # Logs of an energy: wide, yet its square stays within a float's range.
+_COARSE, _FINE = 64, 320  # Points along each axis: to find the peak, and then to integrate it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ def grid(log_integrand: Callable[..., Array], dimensions: int) -> tuple[Sequence
         cells = np.nonzero(logs >= logs.max() - _NEGLIGIBLE)
         spans = [(max(c.min() - 2, 0), min(c.max() + 2, _COARSE - 1)) for c in cells]
         box = [(line[a], line[b]) for line, (a, b) in zip(lines, spans, strict=True)]
-        if all(b - a > 0.75 * _COARSE for a, b in spans):
+        if all(b - a > 0.75 * _COARSE for a, b in spans):  # The peak fills the box.
             break
     volume = sum(np.log((high - low) / (_FINE - 1)) for low, high in box)
     return np.ix_(*(np.linspace(low, high, _FINE) for low, high in box)), float(volume)

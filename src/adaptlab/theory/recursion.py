@@ -9,8 +9,9 @@ import numpy as np
 from adaptlab.checks import Array
 from adaptlab.progress import progress
 
-_BLOCK_DOUBLINGS = 7
-_LARGEST_DENSE = 400
+LOG_TINY = -700.0  # Stands for ln 0, which times zero would be NaN. Floats end near e⁻⁷⁰⁸.
+_BLOCK_DOUBLINGS = 7  # A stride of 128 steps makes the cost of Python's loop negligible.
+_LARGEST_DENSE = 400  # Beyond it, the cubic cost of squaring the matrix outweighs that saving.
 
 
 def log_power(values: Array | float) -> Array:
@@ -21,7 +22,7 @@ def log_power(values: Array | float) -> Array:
 
 def log_filter(log_pole: float, log_start: float, log_inputs: Array) -> Array:
     """ln y, where y[0] = start and y[n + 1] = pole · y[n] + inputs[n], none of them negative."""
-    growth = log_pole * np.arange(len(log_inputs))
+    growth = max(log_pole, LOG_TINY) * np.arange(len(log_inputs))
     return np.asarray(
         growth + np.logaddexp.accumulate(np.append(log_start, log_inputs[:-1]) - growth)
     )

@@ -14,7 +14,7 @@ from adaptlab.scenarios import Scenario
 from adaptlab.theory.analysis import dynamics
 from adaptlab.theory.coordinates import is_excited
 from adaptlab.theory.errors import NoTheory
-from adaptlab.theory.moments import least
+from adaptlab.theory.moments import minimizer
 
 
 def _listed(values: Array) -> str:
@@ -23,7 +23,7 @@ def _listed(values: Array) -> str:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Wiener(Summary):
-    """The bottom and the shape of the error surface. Eigenvalues ascend.
+    """The best fixed filter, its error, and the eigenvalues of its input in ascending order.
 
     Attributes
     ----------
@@ -31,6 +31,7 @@ class Wiener(Summary):
     minimum_mse : float
     eigenvalues : ndarray
     spread : float
+        The largest eigenvalue over the smallest.
 
     Examples
     --------
@@ -95,7 +96,9 @@ class Modes(Summary):
     Attributes
     ----------
     rates, time_constants : ndarray
+        For each mode, the log of its factor in a step, and the steps that it takes to fall by e.
     growth : float
+        The slowest mode's factor in a step. Above 1, the mean diverges.
     complete : bool
         Whether every mode is listed.
 
@@ -210,15 +213,15 @@ def learning_time(
     independence: bool = False,
     first_order: bool = False,
 ) -> LearningTime:
-    """Widrow's learning time. `initial` is the covariance of the error that `average` is over.
-
-    Left out, every direction is as likely as any other.
+    """Widrow's learning time: the area under the excess MSE's transient, over its height.
 
     Parameters
     ----------
     f : Filter
     scenario : Scenario
     initial : array_like, optional
+        The covariance of the random initial error that `average` is over. Left out, every
+        direction is as likely as any other.
     independence, first_order : bool
         As for `learning_curve`.
 
@@ -283,5 +286,5 @@ def fastest_step(f: Filter, scenario: Scenario, *, independence: bool = False) -
         raise NoTheory("RLS has no step", "adaptlab.compare")
     analysis = dynamics(f, scenario, independence=independence, instead="adaptlab.growth")
     limit = analysis.moments.limit()
-    share = least(lambda share: math.expm1(analysis.moments.rate(share * limit)), 0, 1)
+    share = minimizer(lambda share: math.expm1(analysis.moments.rate(share * limit)), 0, 1)
     return analysis.estimate(share * limit)

@@ -16,8 +16,8 @@ from adaptlab.theory.analysis import (
     coordinates_of,
     dynamics,
     entries,
-    exact_line,
     is_independent,
+    may_be_exact,
     step_of,
 )
 from adaptlab.theory.errors import NoTheory
@@ -27,7 +27,7 @@ _GROWTH, _LIMITS = "adaptlab.growth", "adaptlab.step_limits"
 
 
 def multiplier(f: Filter, scenario: Scenario) -> Multiplier:
-    """The law of the factor u by which one noise-free update multiplies |weight error|².
+    """The distribution of the factor u by which one noise-free update multiplies |weight error|².
 
     It is known for one tap, for LMS on independent Gaussian regressors with equal eigenvalues,
     and for LMS/Newton on any independent Gaussian regressors, where the norm is the excess MSE.
@@ -69,7 +69,7 @@ def _check_gradient(f: Filter, scenario: Scenario, instead: str) -> None:
 
 def _exact_dynamics(f: Filter, scenario: Scenario) -> Analysis:
     _check_gradient(f, scenario, _GROWTH)
-    if is_independent(f, scenario) or exact_line(f, scenario):
+    if may_be_exact(f, scenario):
         analysis = dynamics(f, scenario)
         if analysis.exact:
             return analysis

@@ -19,7 +19,7 @@ from adaptlab.theory.analysis import (
 )
 from adaptlab.theory.approximations import FirstOrder
 from adaptlab.theory.errors import NoTheory
-from adaptlab.theory.moments import least
+from adaptlab.theory.moments import minimizer
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -108,6 +108,7 @@ def tracking(
     f : Filter
     scenario : Scenario
     correlation : float
+        Of the plant from one step to the next.
     independence, first_order : bool
         As for `learning_curve`.
 
@@ -154,7 +155,8 @@ def best_tracking(
     if not plant.drift.any():
         raise ValueError("the plant does not drift, so a smaller step is always better")
     limit = plant.analysis.moments.limit()
-    log_share = least(
+    # From a step that rounding would lose, to just inside the limit.
+    log_share = minimizer(
         lambda log_share: math.log(plant.tracking(f, limit * math.exp(log_share)).excess_mse),
         -40,
         -1e-6,
@@ -210,8 +212,7 @@ class _MovingPlant:
             undone, norm = pull / (pull + gains), 2.0
         else:
             undone, norm = pull * (1 - gains) / (pull + self.correlation * gains), 2 - pull
-        drift = coordinates.into @ self.drift @ coordinates.into.conj().T
-        drift = drift * (2 - np.add.outer(undone, undone)) / norm
+        drift = coordinates.covariance_of(self.drift) * (2 - np.add.outer(undone, undone)) / norm
         return np.asarray(coordinates.back @ drift @ coordinates.back.conj().T)
 
 
@@ -223,6 +224,7 @@ def step_for_misadjustment(f: Filter, scenario: Scenario, misadjustment: float) 
     f : Filter
     scenario : Scenario
     misadjustment : float
+        The steady excess error wanted, over the least possible error.
 
     Returns
     -------
