@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
 
-PATIENCE_SECONDS = 5
+TIMEOUT_SECONDS = 5  # A live scheduler answers far sooner, and a wrong address should fail fast.
 
 
 @contextmanager
@@ -28,12 +28,12 @@ def executor_at(address: str | None) -> Iterator[Executor | None]:
     try:
         # Its table of differing libraries is left out. What must agree is adaptlab's version.
         with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
-            client = Client(address, timeout=PATIENCE_SECONDS, set_as_default=False)
+            client = Client(address, timeout=TIMEOUT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ConnectionError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     with client:
         try:
-            client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
+            client.wait_for_workers(1, timeout=TIMEOUT_SECONDS)
         except TimeoutError:
             raise ConnectionError(
                 f"the scheduler at {address} has no workers; start one with: dask worker {address}"

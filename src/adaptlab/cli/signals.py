@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-RETRY_SECONDS = 0.05
+RETRY_SECONDS = 0.05  # Long enough for the finaliser to end, and too short to notice.
 
 
 class Terminated(SystemExit):

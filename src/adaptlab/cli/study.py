@@ -45,6 +45,7 @@ def refuse_tuned(setup: Setup) -> None:
 
 def steps_to_show(filter: Filter, settling: float = math.nan) -> int:
     """A round number of steps in which the filter should have time to settle."""
+    # At a misadjustment of 10%, 25 steps a tap are ten time constants.
     wanted = max(1000, 25 * filter.taps, min(2 * settling, 50_000) if settling > 0 else 0)
     return int(float(f"{wanted:.1g}"))
 

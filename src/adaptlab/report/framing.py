@@ -67,9 +67,9 @@ def frame(ax: Axes) -> None:
     panels = ax.get_shared_y_axes().get_siblings(ax)
     curves = [_drawn[line] for panel in panels for line in panel.lines if line in _drawn]
     followed = [each for each in curves if each.in_view] or curves
-    calm = [each for each in followed if not each.diverges] or followed
-    low, high = extent(np.concatenate([each.extent for each in calm]))
-    reach = max(high - low, 10.0)
+    converging = [each for each in followed if not each.diverges] or followed
+    low, high = extent(np.concatenate([each.extent for each in converging]))
+    reach = max(high - low, 10.0)  # In decibels. Even a flat curve leaves room for its mean.
     tops = [each.extent[1] for each in curves]
     high = max(top if top <= high + reach else high + reach / 4 for top in tops)
     low = min(each.extent[0] for each in curves if each.extent[0] >= low - reach)

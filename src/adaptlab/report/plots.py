@@ -157,7 +157,7 @@ def plot_comparison(comparison: "Comparison", ax: Axes | None = None) -> Axes:
         ax.axvline(samples, color=GREY, linewidth=0.9, linestyle="-.", label=batch, zorder=1)
     for each in contenders:
         color = INK if each is ideal else None
-        plot_curve(each.curve, ax, label=_standing(each, ideal), color=color, details=False)
+        plot_curve(each.curve, ax, label=_ranked_label(each, ideal), color=color, details=False)
     settling = [each.settling_time.value for each in contenders]
     if longest > 20 * np.nanmin([longest, *settling]):  # The quickest would hug the axis.
         ax.set_xscale("log")
@@ -169,7 +169,7 @@ def plot_comparison(comparison: "Comparison", ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _standing(each: "Contender", ideal: "Contender | None") -> str:
+def _ranked_label(each: "Contender", ideal: "Contender | None") -> str:
     name = f"{each.filter}{', ideal' * (each is ideal)}"
     if not each.matched:
         return f"{name}: not matched"
@@ -191,10 +191,10 @@ def plot_sweep(sweep: "Sweep", ax: Axes | None = None, *, metric: "SweepMetric" 
     shade = points.lines[0].get_color()
     if np.isfinite(formula := getattr(sweep, f"theory_{metric}")[order]).any():
         ax.plot(values, _in_db(formula), color=_darker(shade), label="theory", **_DASHED)
-    if (lost := level == math.inf).any():
-        top, edge = np.full(lost.sum(), 0.97), ax.get_xaxis_transform()
-        ax.plot(values[lost], top, "^", color=shade, transform=edge, label="runs diverge")
-    if 0 < 8 * values[0] <= values[-1]:
+    if (diverged := level == math.inf).any():
+        top, edge = np.full(diverged.sum(), 0.97), ax.get_xaxis_transform()
+        ax.plot(values[diverged], top, "^", color=shade, transform=edge, label="runs diverge")
+    if 0 < 8 * values[0] <= values[-1]:  # Three octaves would crowd a linear axis.
         ax.set_xscale("log")
         ax.xaxis.set_minor_formatter(NullFormatter())
         if len(values) <= 10:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 Metric = Literal["mse", "emse", "weight_error", "misalignment"]
 
 DB_PER_NEPER = 10 / np.log(10)  # Turns the natural log of a power into decibels.
-TRUSTED_WITHIN_DB = 3.0
+TRUSTED_WITHIN_DB = 3.0  # A factor of two in power.
 
 
 def _linear(decibels: Array) -> Array:
@@ -222,10 +222,10 @@ class LearningCurve(Summary):
         runs = "one run" if self.runs == 1 else f"{self.runs:,} runs"
         rows = {
             "method": f"{self.method}, {runs} of {self.steps:,} steps",
-            "mse": f"{mse} ({self._reach()})",
+            "mse": f"{mse} ({self._certainty()})",
         }
         if mean := self._true_mean:
-            rows["true mean"] = f"{mean.mse_db[-1]:.1f} dB at last ({mean._reach()})"
+            rows["true mean"] = f"{mean.mse_db[-1]:.1f} dB at last ({mean._certainty()})"
         return rows | {
             "typical run": f"{self.typical_db[-1]:.1f} dB at last",
             "trusted": f"{self.trusted.sum():,} of {self.steps:,} steps",
@@ -233,14 +233,27 @@ class LearningCurve(Summary):
             "verdict": self.verdict,
         }
 
-    def _reach(self) -> str:
+    def _certainty(self) -> str:
         if self.exact or self.lower_estimate:
             return "exact" if self.exact else "a lower estimate"
         return f"95% band {self.low_db[-1]:.1f} to {self.high_db[-1]:.1f}"
 
 
 class LearningCurves(tuple[LearningCurve, ...]):
-    """The curves of several filters on the same signals, as `learning_curves` returns them."""
+    """The curves of several filters on the same signals, as `learning_curves` returns them.
+
+    Parameters
+    ----------
+    iterable : iterable of LearningCurve
+        It is a tuple of them, in the order of the filters.
+
+    Examples
+    --------
+    >>> scenario = al.Scenario(al.White(), plant=[1, 0.5], noise=1e-3)
+    >>> slow, fast = al.learning_curves([al.LMS(2, 0.01), al.LMS(2, 0.05)], scenario, 100, rng=0)
+    >>> print(fast.final_db < slow.final_db)
+    True
+    """
 
     def plot(self, ax: "Axes | None" = None, *, metric: Metric = "mse") -> "Axes":
         """Draw them together. See `plot_curve`."""

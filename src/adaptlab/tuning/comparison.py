@@ -20,12 +20,13 @@ from adaptlab.simulation.speed import at_speed
 from adaptlab.simulation.workers import Workers, workers
 from adaptlab.tuning.learning import Learning, measure_learning
 from adaptlab.tuning.safe_step import check_misadjustment
-from adaptlab.tuning.tuner import Setting, Tuner, steady_experiment
+from adaptlab.tuning.tuner import MATCH, Setting, Tuner, steady_experiment
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_CURVE_RUNS, _LONGEST_CURVE = 2048, 20_000
+_CURVE_RUNS, _LONGEST_CURVE = 2048, 20_000  # The curves are only drawn, so they are kept cheap.
+_SINGULAR = 1e13  # A condition number past which rounding spoils the inverse.
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,21 +182,21 @@ def compare(
         )
     scenario, rng = steady_experiment(filters[0], scenario).scenario, np.random.default_rng(rng)
     ideal = LMSNewton(taps)
-    invertible = np.linalg.cond(scenario.covariance(taps)) < 1e13
-    entrants = list(dict.fromkeys([*filters, ideal] if invertible else filters))
+    invertible = np.linalg.cond(scenario.covariance(taps)) < _SINGULAR
+    distinct = list(dict.fromkeys([*filters, ideal] if invertible else filters))
 
     with workers("Comparing filters", executor, rng) as pool:
-        tuners = [Tuner(pool, filter, scenario, target) for filter in entrants]
+        tuners = [Tuner(pool, filter, scenario, target) for filter in distinct]
         trials = [_trial(pool, tuner) for tuner in tuners]
         slowest = np.nanmax([0, *(learning.settling.value for _, learning in trials)])
         steps = int(np.clip(1.5 * slowest, 200, _LONGEST_CURVE))
-        tuned = [at_speed(f, trial[0].speed) for f, trial in zip(entrants, trials, strict=True)]
+        tuned = [at_speed(f, trial[0].speed) for f, trial in zip(distinct, trials, strict=True)]
         curves = learning_curves(tuned, scenario, steps, _CURVE_RUNS, rng=rng, executor=executor)
 
     contenders = {
-        entrants[k]: Contender(
+        distinct[k]: Contender(
             filter=tuned[k],
-            matched=abs(setting.misadjustment.value / target - 1) < 0.1,
+            matched=abs(setting.misadjustment.value / target - 1) < MATCH,
             misadjustment=setting.misadjustment,
             floor=tuners[k].steady.floor,
             learning_time=learning.time,
@@ -206,6 +207,7 @@ def compare(
     }
     ranking = sorted((contenders[f] for f in filters), key=lambda c: _rank(c, c.learning_time))
     # A fit to N Gaussian regressors has misadjustment taps / (N − taps − 1), less the 1 if complex.
+    # It has settled when that is twice the target.
     samples = taps / (2 * target) + taps + (not scenario.is_complex)
     batch = Estimate(samples, 0.0, "a batch fit, if the regressors were independent Gaussians")
     return Comparison(target, tuple(ranking), contenders.get(ideal), batch)

@@ -11,9 +11,8 @@ from adaptlab.simulation.excess import Excess
 from adaptlab.simulation.experiment import Experiment
 from adaptlab.simulation.workers import Workers
 
-_RUNS = 1024
-_LONGEST = 2**18
-_WORK = 2**34  # The most runs × steps × cells.
+_RUNS = 1024  # Enough to find a learning time within 2%.
+_LONGEST, _WORK = 2**18, 2**34  # The most steps, and runs × steps × cells: some seconds of work.
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,7 @@ def measure_learning(pool: Workers, experiment: Experiment, misadjustment: Estim
         nothing = Estimate(math.nan, 0.0, "none: it settles no lower than it starts")
         return Learning(nothing, nothing)
 
+    # A time constant is about taps / (4 · misadjustment) steps. Try 16, then three times as long.
     steps = 256 + round(4 * taps / min(misadjustment.value, 1))
     while True:
         excess = Excess.sample(pool, experiment, _RUNS, steps)

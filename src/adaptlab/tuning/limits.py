@@ -106,19 +106,20 @@ def step_limits(
     return StepLimits(label, **known)
 
 
-def _natural_step(dynamics: Dynamics) -> float:
+def _safe_step(dynamics: Dynamics) -> float:
     filter = dynamics.experiment.filter
     return filter.safe_step(filter.taps * filter.signal.power)
 
 
 def _limit(pool: Workers, dynamics: Dynamics, moment: int, ceiling: Estimate | None) -> Estimate:
     # Common random numbers steady a plain search. With clones, they would only repeat bad luck.
-    seed, natural = None if moment else pool.seed(), _natural_step(dynamics)
+    seed, safe = None if moment else pool.seed(), _safe_step(dynamics)
+    # Each limit lies a little below the last. The search gives up at 10⁴ safe steps.
     limit = find_edge(
         lambda step, runs, proposal: dynamics.at(step).start(pool, moment, runs, proposal, seed),
         dynamics,
-        guess=0.8 * ceiling.value if ceiling and 0 < ceiling.value < math.inf else natural,
-        highest=1e4 * natural,
+        guess=0.8 * ceiling.value if ceiling and 0 < ceiling.value < math.inf else safe,
+        highest=1e4 * safe,
         cloned=moment > 0,
     )
     # A higher moment cannot last longer than a lower one; only sampling noise can say so.
@@ -127,12 +128,12 @@ def _limit(pool: Workers, dynamics: Dynamics, moment: int, ceiling: Estimate | N
 
 def _mean_limit(pool: Workers, dynamics: Dynamics) -> Estimate:
     """2 / the largest eigenvalue of the mean update, found by power iteration at a tiny step."""
-    experiment = dynamics.at(1e-8 * _natural_step(dynamics)).experiment
+    experiment = dynamics.at(1e-8 * _safe_step(dynamics)).experiment
     if experiment.filter.derived_weights:
         return Estimate(math.nan, 0.0, "does not exist: the step alone does not move these weights")
     _, modes = np.linalg.eigh(experiment.scenario.covariance(experiment.filter.taps))
     direction = modes[:, -1].conj()
-    for _ in range(8):
+    for _ in range(8):  # Few are needed, since it starts from the answer for LMS.
         job = partial(mean_update, experiment.but(weights=direction))
         updates = np.array(list(pool.map(job, [64] * 8, 2 * dynamics.window)))
         gains = (updates @ direction.conj()).real

@@ -18,10 +18,12 @@ from adaptlab.simulation.search import crossing, side
 from adaptlab.simulation.speed import at_speed
 from adaptlab.simulation.workers import workers
 from adaptlab.tuning.learning import measure_learning
-from adaptlab.tuning.tuner import Tuner
+from adaptlab.tuning.tuner import MATCH, Tuner
 
-LEAST_RISK = 1e-9
-_MOST_RUNS = 2**16
+LEAST_RISK = 1e-9  # Rarer bursts than this, no experiment meets.
+_BURSTS = 6  # Plain runs are enough to expect this many at the risk allowed,
+_FEWEST_RUNS, _MOST_RUNS = 1024, 2**16  # within bounds. Rarer bursts are left to the tilted runs.
+_TILTED_RUNS = 2048
 
 
 @dataclass(frozen=True, repr=False)
@@ -125,7 +127,7 @@ def design(
     with workers(f"Designing {type(filter).__name__}", executor, rng) as pool:
         tuner = Tuner(pool, filter, scenario, target)
         setting = tuner.track_best() if scenario.drifts else tuner.meet_target()
-        if not scenario.drifts and setting.misadjustment.value > 1.1 * target:
+        if not scenario.drifts and setting.misadjustment.value > (1 + MATCH) * target:
             raise ValueError(
                 f"no {tuner.name} gives {type(filter).__name__} a misadjustment of {target:.3g} "
                 f"here: the least found was {setting.misadjustment.value:.3g}"
@@ -133,9 +135,9 @@ def design(
         as_given = Experiment.at_any_speed(filter, scenario)
 
         def risk_at(speed: float, effort: int) -> Estimate:
-            runs = effort * int(np.clip(6 / risk, 1024, _MOST_RUNS))
+            runs = effort * int(np.clip(_BURSTS / risk, _FEWEST_RUNS, _MOST_RUNS))
             tuned = as_given.at_speed(speed)
-            return sample_risk(pool, tuned, horizon, runs, tilted_runs=effort * 2048)
+            return sample_risk(pool, tuned, horizon, runs, tilted_runs=effort * _TILTED_RUNS)
 
         speed, found = _safe_speed(risk_at, setting.speed, risk)
         bound_by: Literal["misadjustment", "risk", "tracking"] = "misadjustment"
@@ -151,9 +153,9 @@ def design(
         "risk": f"Any faster, and more than {risk:.2g} of runs would burst in {horizon:,} steps.",
         "tracking": f"This {tuner.name} tracks the drifting plant best.",
     }[bound_by]
-    if measured > 1.1 * target:
+    if measured > (1 + MATCH) * target:
         verdict += f" The drift rules out the misadjustment of {target:.3g} that was asked for."
-    elif bound_by == "misadjustment" and measured < 0.9 * target:
+    elif bound_by == "misadjustment" and measured < (1 - MATCH) * target:
         verdict += f" No {tuner.name} was found that uses all of the misadjustment allowed."
     if found.value + found.error > 2 * risk:
         verdict += (
@@ -183,7 +185,8 @@ def _safe_speed(
     """Home in with small samples, then step back until a large one confirms the risk."""
     few, many = 1, 5
     speed, found = fastest, risk_at(fastest, few)
-    if found.value == 0 and found.error < allowed / 5:  # That leaves under 1% of doubt.
+    # At the risk allowed, five bursts were due, and none would come less than once in 100 times.
+    if found.value == 0 and found.error < allowed / 5:
         return speed, found
     if found.value > allowed:
         speed = crossing(
@@ -200,5 +203,6 @@ def _safe_speed(
                 "in this scenario, bursts do not come from the step"
             )
     while (found := risk_at(speed, many)).value > allowed:
+        # The risk rises as a high power of the step, so a small step back cuts it by much.
         speed /= 1.03 * min(found.value / allowed, 100) ** 0.06
     return speed, found

@@ -100,9 +100,9 @@ class Sweep(Summary):
             text += ", not yet steady" * (not self.settled[k])
         if self.theory_emse[k] == math.inf:
             return f"{text}; unstable in theory"
-        return (
-            text if math.isnan(self.theory_emse[k]) else f"{text}; theory {self.theory_emse[k]:.4g}"
-        )
+        if math.isnan(self.theory_emse[k]):
+            return text
+        return f"{text}; theory {self.theory_emse[k]:.4g}"
 
 
 def sweep(
@@ -169,7 +169,8 @@ def sweep(
             if not experiment.knows_the_optimum:
                 experiment = experiment.but(limit=limit) if limit else with_limit(pool, experiment)
                 limit = experiment.limit if name == filter.speed_parameter else None
-            points.append(steady_state(pool, experiment, runs, 256 + 32 * each.taps, seed))
+            steps = 256 + 32 * each.taps  # A first length, which grows until the error is steady.
+            points.append(steady_state(pool, experiment, runs, steps, seed))
             floors.append(experiment.floor.value)
 
     formulas = [_in_theory(each, scenario) for each in filters]

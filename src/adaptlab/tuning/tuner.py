@@ -16,6 +16,15 @@ from adaptlab.simulation.search import crossing
 from adaptlab.simulation.speed import speed_for
 from adaptlab.simulation.workers import Workers
 
+MATCH = 0.1  # A misadjustment within this share of its target (0.4 dB) has met it.
+
+_NEEDS_NOISE = "misadjustment is a ratio to the noise: give the scenario some noise"
+_ADDED_NOISE = 1e-4  # 40 dB below the desired signal, for a scenario that has none.
+_SAMPLES, _MOST_RUNS = 3e5, 4096  # Divided by the target, enough to measure it within 2% or so.
+_SPACING = 2**0.5  # Between the speeds tried for tracking. Off its best by that, a step costs 6%.
+_MOST_MOVES = 60  # A factor of 10⁹ from the first guess.
+_DIVERGED = 30.0  # The log of a misadjustment over its target that no steady state has.
+
 
 @dataclass(frozen=True)
 class Setting:
@@ -40,13 +49,16 @@ class Tuner:
         self.steady = steady_experiment(filter, scenario)
         if not self.steady.knows_the_optimum:
             self.steady = with_limit(pool, self.steady)
-        self._steps = 256 + round(8 * self.steady.filter.weight_count / min(target, 1))
         if not self.steady.floor.value > 1e-20 * scenario.desired_power:
-            raise ValueError("misadjustment is a ratio to the noise: give the scenario some noise")
+            raise ValueError(_NEEDS_NOISE)
+        # A time constant is about weights / (4 · misadjustment) steps, so a run spans 32 of them,
+        # and at least 16 updates of a block filter.
+        self._steps = 256 + round(8 * self.steady.filter.weight_count / min(target, 1))
         self._steps += 16 * (filter.parameters().get("block") or 0)
 
     @property
     def fastest(self) -> float:
+        """A forgetting factor stops at one half, which is a memory of two samples."""
         return 0.5 if self.name == "forgetting" else math.inf
 
     def first_guess(self) -> float:
@@ -68,7 +80,7 @@ class Tuner:
 
     def measure(self, speed: float) -> Setting:
         experiment = self.steady.at_speed(speed)
-        runs = min(round(3e5 / min(self.target, 1) / self._steps), 4096)
+        runs = min(round(_SAMPLES / min(self.target, 1) / self._steps), _MOST_RUNS)
         found = steady_state(
             self._pool, experiment, runs, self._steps, self._seed, 10 * self.target
         )
@@ -79,37 +91,41 @@ class Tuner:
         """The setting with the target misadjustment, or the nearest to it that was found."""
         tried: list[Setting] = []
 
-        def miss(speed: float) -> float:
+        def log_excess(speed: float) -> float:
             tried.append(self.measure(speed))
             log_ratio = self._log_ratio(tried[-1])
             return log_ratio if log_ratio < math.log(1e3) else math.inf  # The runs diverge.
 
         guess = self.first_guess()
-        crossing(miss, guess, tolerance=0.003, factor=4, highest=self.fastest, close=0.01)
+        crossing(log_excess, guess, tolerance=0.003, factor=4, highest=self.fastest, close=0.01)
         return min(tried, key=lambda setting: abs(self._log_ratio(setting)))
 
     def track_best(self) -> Setting:
         """The setting with the least misadjustment, which balances lag against noise."""
         measured: dict[int, Setting] = {}
-        guess, spacing = self.first_guess(), 2**0.5
+        guess = self.first_guess()
 
-        def cost(rung: int) -> float:
-            if rung not in measured:
-                measured[rung] = self.measure(min(guess * spacing**rung, self.fastest))
-            return self._log_ratio(measured[rung])
+        def cost(index: int) -> float:
+            if index not in measured:
+                measured[index] = self.measure(min(guess * _SPACING**index, self.fastest))
+            return self._log_ratio(measured[index])
 
-        rung = 0
-        while cost(rung) > 30 and rung > -60:
-            rung -= 4
-        while abs(rung) < 60 and (best := min((rung, rung - 1, rung + 1), key=cost)) != rung:
-            rung = best
+        index = 0
+        while cost(index) > _DIVERGED and index > -_MOST_MOVES:
+            index -= 4
+        while abs(index) < _MOST_MOVES:
+            if (best := min(index, index - 1, index + 1, key=cost)) == index:
+                break
+            index = best
         measured.clear()  # The runs may since have grown longer, and found more lag.
-        # The minimum is flat, so noise would move it far. A parabola through five is steadier.
-        offsets = range(-2, 3) if cost(rung + 2) < cost(rung) + 0.5 else range(-1, 2)
-        curvature, slope, _ = np.polyfit(offsets, [cost(rung + k) for k in offsets], 2)
+        # The minimum is flat, so noise would move it far. A parabola through five is steadier,
+        # unless the fastest of them is already on the steep rise to instability.
+        offsets = range(-2, 3) if cost(index + 2) < cost(index) + 0.5 else range(-1, 2)
+        curvature, slope, _ = np.polyfit(offsets, [cost(index + k) for k in offsets], 2)
         vertex = np.clip(-slope / (2 * curvature), -1, 1) if curvature > 0 else 0
-        refined = self.measure(min(guess * spacing ** float(rung + vertex), self.fastest))
-        return refined if self._log_ratio(refined) < cost(rung) + 0.05 else measured[rung]
+        refined = self.measure(min(guess * _SPACING ** float(index + vertex), self.fastest))
+        # It stands unless it is worse than the grid's best by more than the noise of measuring.
+        return refined if self._log_ratio(refined) < cost(index) + 0.05 else measured[index]
 
     def _log_ratio(self, setting: Setting) -> float:
         return math.log(np.clip(setting.misadjustment.value / self.target, 1e-6, 1e100))
@@ -128,5 +144,5 @@ def steady_experiment(filter: Filter, scenario: Scenario) -> Experiment:
     if scenario.noise_power or experiment.floor.value > 1e-12 * scenario.desired_power:
         return experiment
     if scenario.drifts:
-        raise ValueError("misadjustment is a ratio to the noise: give the scenario some noise")
-    return steady_experiment(filter, replace(scenario, noise=1e-4 * scenario.desired_power))
+        raise ValueError(_NEEDS_NOISE)
+    return steady_experiment(filter, replace(scenario, noise=_ADDED_NOISE * scenario.desired_power))

@@ -14,6 +14,7 @@ from adaptlab.cli.study_options import (
 )
 
 MISADJUSTMENT, RISK = 0.1, 0.01  # What a missing step is designed for.
+LONGEST_HORIZON = 10_000  # Of that risk. A longer one would cost more than the curve.
 
 
 class Method(StrEnum):
@@ -75,7 +76,7 @@ def command(
     weights = None if start is None else read_response(setup, "weights", start)
     with study.started(setup, run) as executor:
         if chosen.parameters().get("step", 0) is None:
-            horizon = min(steps or study.steps_to_show(chosen), 10_000)
+            horizon = min(steps or study.steps_to_show(chosen), LONGEST_HORIZON)
             found = design(
                 chosen, scenario, MISADJUSTMENT, RISK, horizon, rng=run.seed, executor=executor
             )

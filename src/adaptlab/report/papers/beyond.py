@@ -16,12 +16,12 @@ REGIMES = {
     "runs converge, but the mean diverges": style.ORANGE,
     "runs diverge": style.VERMILION,
 }
-TRAP_DB = 1.0  # By chance, 100 runs that agree lie a tenth of a decibel low on average.
+MISLEADING_DB = 1.0  # By chance, 100 runs that agree lie a tenth of a decibel low on average.
 
 
-def stability_map(**where: Any) -> Exhibit:
+def stability_map(**sampling: Any) -> Exhibit:
     line = al.Scenario(al.White(), [1.0])
-    found = [al.step_limits(al.LMS(taps), line, **where) for taps in MAP_TAPS]
+    found = [al.step_limits(al.LMS(taps), line, **sampling) for taps in MAP_TAPS]
     edges = np.array([[f.averaging.value, f.mean_square.value, f.almost_sure.value] for f in found])
     textbook = [
         al.theory.textbook_bounds(al.LMS(taps), line).independence.value for taps in MAP_TAPS
@@ -51,14 +51,14 @@ def stability_map(**where: Any) -> Exhibit:
     return Exhibit("stability-map", "Four regimes of stability", caption, drawing, (claim,))
 
 
-def lattice(**where: Any) -> Exhibit:
+def lattice(**sampling: Any) -> Exhibit:
     quiet = al.Scenario(al.AR([0.9]), [1, 0, 0, -0.8])
     filters = al.LMS(8), al.GradientLattice(8), al.RLS(8)
     claims = []
     with style.figure(height=9) as drawing:
         for ax, snr in zip(drawing.subplots(2), (10, 30), strict=True):
             noisy = al.Scenario(quiet.input, quiet.plant, quiet.desired_power * 10 ** (-snr / 10))
-            comparison = al.compare(filters, noisy, misadjustment=0.1, **where)
+            comparison = al.compare(filters, noisy, misadjustment=0.1, **sampling)
             comparison.plot(ax).set(title=f"Signal {snr} dB above the noise")
             assert comparison.newton
             ideal = comparison.newton.learning_time.value
@@ -76,7 +76,7 @@ def lattice(**where: Any) -> Exhibit:
     return Exhibit("lattice", "Do lattices achieve LMS/Newton?", caption, drawing, tuple(claims))
 
 
-def other_rules(**where: Any) -> Exhibit:
+def other_rules(**sampling: Any) -> Exhibit:
     plant = ten_taps(noise=1e-4)
     channel = al.Scenario.equalization([1, 0.5], delay=4, symbols="binary", noise=0.1)
     cases = [
@@ -91,23 +91,25 @@ def other_rules(**where: Any) -> Exhibit:
     with style.figure(height=8) as drawing:
         for ax, (filter, scenario) in zip(drawing.subplots(3, 2).flat, cases, strict=True):
             # The median of 16 averages of 100 runs each.
-            average = al.learning_curve(filter, scenario, 500, 1600, **where)
-            true = al.learning_curve(filter, scenario, 500, 100_000, **where).true_mean
+            average = al.learning_curve(filter, scenario, 500, 1600, **sampling)
+            true = al.learning_curve(filter, scenario, 500, 100_000, **sampling).true_mean
             al.plot_curve(average, ax, label="100 runs", color=style.ORANGE, details=False)
             al.plot_curve(true, ax, label="true mean", color=style.BLUE, details=False)
             ax.set(title=str(filter), ylabel="MSE (dB)")
-            claims.append(_trap(average, true))
+            claims.append(_misleads(average, true))
     caption = (
-        "Each orange curve is what an average of 100 runs usually shows. "
-        "The trap needs an update that grows with the "
-        "error. CMA and least mean fourth are cubic, so a few runs diverge outright."
+        "Each orange curve is what an average of 100 runs usually shows. It misleads only where "
+        "the update grows with the error. CMA and least mean fourth are cubic, so a few runs "
+        "diverge outright."
     )
-    return Exhibit("other-rules", "The trap beyond LMS", caption, drawing, tuple(claims))
+    return Exhibit(
+        "other-rules", "Do averages mislead for other rules?", caption, drawing, tuple(claims)
+    )
 
 
-def _trap(average: al.LearningCurve, true: al.LearningCurve) -> Claim:
+def _misleads(average: al.LearningCurve, true: al.LearningCurve) -> Claim:
     statement = f"An average of 100 runs misleads for {true.label}"
     if true.diverged > 1e-6:
         return Claim(statement, "conjectured", f"{true.diverged:.2g} of runs diverge", True)
     gap = float(np.mean(true.mse_db - average.mse_db))
-    return Claim(statement, "conjectured", f"{gap:.1f} dB low on average", gap > TRAP_DB)
+    return Claim(statement, "conjectured", f"{gap:.1f} dB low on average", gap > MISLEADING_DB)

@@ -9,7 +9,7 @@ import adaptlab as al
 from adaptlab.report import style
 from adaptlab.report.papers.exhibit import Claim, Exhibit
 
-PARTICLES = 100_000
+PARTICLES = 100_000  # Enough to follow the exact mean within a decibel.
 SCALAR = al.Scenario(al.White(1 / 3, "uniform"), [1.0])  # Uniform on ±1, so the step is μα².
 
 
@@ -17,10 +17,10 @@ def ten_taps(noise: float) -> al.Scenario:
     return al.Scenario(al.Independent(np.eye(10)), np.ones(10) / np.sqrt(10), noise)
 
 
-def figure_1(**where: Any) -> Exhibit:
+def figure_1(**sampling: Any) -> Exhibit:
     case = al.LMS(10, 0.08), ten_taps(noise=0), 100
     exact = al.theory.learning_curve(*case)
-    average = al.learning_curve(*case, 100, method="ensemble", **where)
+    average = al.learning_curve(*case, 100, method="ensemble", **sampling)
     with style.figure() as drawing:
         average.plot(drawing.add_subplot(), theory=exact)
     gap = np.mean(abs(average.mse_db - exact.mse_db))
@@ -30,26 +30,26 @@ def figure_1(**where: Any) -> Exhibit:
 
 
 def _averages_and_particles(
-    case: tuple[al.Filter, al.Scenario, int], sizes: list[int], **where: Any
+    case: tuple[al.Filter, al.Scenario, int], sizes: list[int], **sampling: Any
 ) -> tuple[Figure, al.LearningCurve, list[al.LearningCurve]]:
     exact = al.theory.learning_curve(*case)
-    averages = [al.learning_curve(*case, runs, method="ensemble", **where) for runs in sizes]
+    averages = [al.learning_curve(*case, runs, method="ensemble", **sampling) for runs in sizes]
     with style.figure(height=6.5) as drawing:
         above, below = drawing.subplots(2, sharex=True, sharey=True)
         for average, color in zip(averages, (style.ORANGE, style.SKY, style.GREEN), strict=True):
             label = f"average of {average.runs:,} runs"
             al.plot_curve(average, above, label=label, color=color, details=False)
         al.plot_curve(exact, above, label="exact", color=style.INK)
-        al.learning_curve(*case, PARTICLES, exact=False, **where).plot(below)
+        al.learning_curve(*case, PARTICLES, exact=False, **sampling).plot(below)
         al.plot_curve(exact, below, label="exact", color=style.VERMILION)
         above.set(title="As in the paper", xlabel="")
         below.set(title="What experiments show, and the true mean as sampled")
     return drawing, exact, averages
 
 
-def figure_2(**where: Any) -> Exhibit:
+def figure_2(**sampling: Any) -> Exhibit:
     case = al.LMS(10, 0.16), ten_taps(noise=1e-4), 1000
-    drawing, exact, averages = _averages_and_particles(case, [10, 100, 10_000], **where)
+    drawing, exact, averages = _averages_and_particles(case, [10, 100, 10_000], **sampling)
     below = [np.mean(average.mse < exact.mse) for average in averages]
     gaps = [np.mean(abs(average.mse_db - exact.mse_db)) for average in averages]
     claims = (
@@ -70,10 +70,10 @@ def figure_2(**where: Any) -> Exhibit:
     return Exhibit("figure-2", "Fig. 2: at twice the step, they lie low", caption, drawing, claims)
 
 
-def figure_3(**where: Any) -> Exhibit:
+def figure_3(**sampling: Any) -> Exhibit:
     filter, line = al.LMS(2, 8.3), al.Scenario(al.White(1 / 12, "uniform"), np.ones(2) / np.sqrt(2))
     drawing, _, averages = _averages_and_particles(
-        (filter, line, 100), [100, 1000, 10_000], **where
+        (filter, line, 100), [100, 1000, 10_000], **sampling
     )
     growth = al.theory.modes(filter, line).growth
     falls = [average.mse_db[0] - average.mse_db[-1] for average in averages]
@@ -91,15 +91,15 @@ def figure_3(**where: Any) -> Exhibit:
     return Exhibit("figure-3", title, caption, drawing, claims)
 
 
-def figure_4(**where: Any) -> Exhibit:
+def figure_4(**sampling: Any) -> Exhibit:
     steps = np.linspace(0.01, 7, 200)
-    laws = [al.theory.multiplier(al.LMS(1, step), SCALAR) for step in steps]
-    limits = al.step_limits(al.LMS(1), SCALAR, **where)
+    multipliers = [al.theory.multiplier(al.LMS(1, step), SCALAR) for step in steps]
+    limits = al.step_limits(al.LMS(1), SCALAR, **sampling)
     stable, sure = limits.mean_square.value, limits.almost_sure.value
     with style.figure() as drawing:
         ax = drawing.add_subplot()
-        ax.plot(steps, [law.typical for law in laws], label="E ln u: a run")
-        ax.plot(steps, [law.mean_square for law in laws], "--", label="ln E u: the mean")
+        ax.plot(steps, [u.typical for u in multipliers], label="E ln u: a run")
+        ax.plot(steps, [u.mean_square for u in multipliers], "--", label="ln E u: the mean")
         between = "runs converge, the mean diverges"
         ax.axvspan(stable, sure, color=style.ORANGE, alpha=0.15, linewidth=0, label=between)
         ax.axhline(0, color=style.INK, linewidth=0.7)
@@ -140,8 +140,8 @@ def _closed_form_claims() -> list[Claim]:
 
 
 def _envelope_claim(steps: int = 1000) -> Claim:
-    law = al.theory.multiplier(al.LMS(1, 4.0), SCALAR)
-    printed = np.sqrt(2 * steps * law.spread * np.log(np.log(steps)))
-    width = law.envelope(steps + 1, epsilon=0)[-1] - steps * law.typical
+    u = al.theory.multiplier(al.LMS(1, 4.0), SCALAR)
+    printed = np.sqrt(2 * steps * u.spread * np.log(np.log(steps)))
+    width = u.envelope(steps + 1, epsilon=0)[-1] - steps * u.typical
     statement = f"Theorem 1: the least width of the envelope, at μα² = 4 and n = {steps:,}"
     return Claim.of_value(statement, printed, width, 0.01)

@@ -20,12 +20,12 @@ def bowl(drift: ArrayLike = 0.0) -> al.Scenario:
     return al.Scenario(al.Independent(R), [3.0, 3.0], noise=1.0, drift=drift)
 
 
-def figure_1(**where: Any) -> Exhibit:
+def figure_1(**sampling: Any) -> Exhibit:
     with style.figure() as drawing:
         ax = drawing.add_subplot()
         for filter, name in zip(FILTERS, ("steepest descent", "Newton"), strict=True):
             exact = al.theory.learning_curve(filter, bowl(), 3000)
-            curve = al.learning_curve(filter, bowl(), 3000, **where)
+            curve = al.learning_curve(filter, bowl(), 3000, **sampling)
             al.plot_curve(curve, ax, label=name, details=False)
             al.plot_curve(exact, ax, label="exact" if filter is NEWTON else "", color=style.INK)
     claims = (*_speed(), *_stability(), *_learning_times(), *_tracking(), *_efficiency())
