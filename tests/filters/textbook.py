@@ -183,6 +183,11 @@ def block_lms(f, rows, desired):
         w = w + f.step * errors @ x.conj()
 
 
+def shifted_dft(block):
+    times = np.arange(2 * block)
+    return np.exp(2j * np.pi * np.outer(times + 0.5, times) / (2 * block))
+
+
 def partitioned(correction):
     """Overlap-save, for a block that is a power of two and divides the taps.
 
@@ -192,8 +197,7 @@ def partitioned(correction):
 
     def statement(f, rows, desired):
         block, channels = f.block, rows.shape[1] // f.taps
-        times = np.arange(2 * block)
-        transform = np.exp(2j * np.pi * np.outer(times + 0.5, times) / (2 * block))
+        transform = shifted_dft(block)
         x = np.pad(rows[:, :channels], ((f.taps, 0), (0, 0)))
         w, correct = np.zeros((f.taps // block, block, channels), complex), correction(f)
         for start in range(0, len(rows) - block + 1, block):
@@ -225,42 +229,37 @@ def per_bin_nlms(f):
     return correct
 
 
-def per_bin_kalman(f):
-    """With its rules for the first uncertainty and for a change of path, which are not guards."""
-    noise = uncertainty = prior = gradient = trend = agreement = blocks = 0
-    ever, lately = np.zeros(2), np.zeros(2)
-    partitions, floor, retention = f.taps // f.block, 0.01 * f.block, f.forgetting**f.block
+def frequency_kalman(f, rows, desired):
+    """The Kalman recursion of each bin, over the stretches in which nothing else acts.
+
+    At a few blocks the filter also resets its uncertainty, by rules that have no textbook form
+    and are tested by their effect in `block/`. There the recursion starts again from its state.
+    """
+    stream, channels = f.stream(), rows.shape[1] // f.taps
+    blocks = iter(np.arange(len(rows)).reshape(-1, f.block))
+    retention, noise, uncertainty, prior, restarts = f.forgetting**f.block, 0, None, 0, 0
 
     def correct(spectra, residual, response):
-        nonlocal noise, uncertainty, prior, gradient, trend, agreement, blocks, ever, lately
-        decay = np.exp(-7 * np.arange(partitions) / partitions)
-        profile = np.repeat(decay, spectra.shape[1] // partitions)
-        profile, powers = profile / profile.sum(), smeared(spectra)
-        noise = 0.93 * noise + 0.07 * smeared(residual)
-        loudness = powers @ profile[:, None]
-        gradient = gradient + residual * spectra.conj() / np.sqrt(noise * (loudness + floor))
-        sums = loudness.mean() * np.array([2 * np.mean(abs(residual) ** 2), loudness.mean()])
-        ever, lately = ever + sums, lately + sums + [0, (20 * floor) ** 2]
+        nonlocal noise, uncertainty, prior, restarts
+        span = next(blocks)
+        stream.process(rows[span, :channels], desired[span])
+        state = stream.state
+        noise = f.noise_memory * noise + (1 - f.noise_memory) * smeared(residual)
+        if state["prior"] != prior or state["age"] == 0:
+            same_bin = abs(abs(residual) - abs(state["residual"])).argmin(axis=1)
+            uncertainty, prior = state["uncertainty"][same_bin], state["prior"]
+            restarts += 1
+            weights = np.hstack(stream.weights.reshape(-1, f.block, channels))
+            return shifted_dft(f.block)[:, : f.block] @ weights - response
 
-        if not 0.5 * prior <= (latest := 8 * ever[0] / ever[1]) <= 1.2 * prior:
-            taught = np.maximum(1 / uncertainty - 1 / (prior * profile), 0) if prior else 0 * powers
-            uncertainty, prior = 1 / (taught + 1 / (latest * profile)), latest
-        if (blocks := blocks + 1) % 8 == 0:
-            lengths = np.linalg.norm(trend) * np.linalg.norm(gradient)
-            agreement = (
-                agreement + (np.vdot(trend, gradient).real / lengths if lengths else 0)
-            ) / 2
-            chance = min(0.05 + 1.5 / np.sqrt(f.block * len(profile)), 0.8)
-            doubt = 32 * (agreement - chance) * lately[0] / lately[1]
-            uncertainty = np.maximum(uncertainty, doubt * profile)
-            lately, trend, gradient = lately / 2, 0.85 * trend + gradient, 0
-
+        powers, floor = smeared(spectra), f.floor_share * 2 * f.block
         gain = uncertainty / (noise + np.sum(uncertainty * (powers + floor), 1, keepdims=True) / 2)
         remaining = uncertainty * (1 - gain * powers / 4)
         uncertainty = retention * remaining + (1 - retention) * np.mean(abs(response) ** 2, axis=0)
         return gain * residual * spectra.conj()
 
-    return correct
+    yield from partitioned(lambda f: correct)(f, rows, desired)
+    assert restarts < len(rows) / f.block / 4
 
 
 STATEMENTS = {
@@ -289,7 +288,7 @@ STATEMENTS = {
     "fxnlms": filtered_x,
     "block-lms": block_lms,
     "block-frequency": partitioned(per_bin_nlms),
-    "frequency-kalman": partitioned(per_bin_kalman),
+    "frequency-kalman": frequency_kalman,
 }
 
 # What a blind filter takes the symbol to be, given its output and the alphabet.

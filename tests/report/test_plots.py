@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -79,4 +80,5 @@ def test_a_first_plot_in_a_notebook_leaves_later_plots_showing(tmp_path):
 def test_results_print_as_text_and_as_html():
     curve = al.learning_curve(al.LMS(4, 0.05), independent(4, 0.01), 50, 1000, rng=0)
     assert "50 of 50 steps" in repr(curve)
-    assert curve.verdict in curve._repr_html_()
+    marked = replace(curve, verdict="e < 1 & <b>")._repr_html_()
+    assert "e &lt; 1 &amp; &lt;b&gt;" in marked

@@ -47,7 +47,8 @@ def test_the_wiener_equaliser_is_the_least_squares_fit_to_a_long_record():
 def test_predicting_an_autoregression_finds_its_coefficients():
     scenario = al.Scenario.prediction(al.AR([1.2, -0.5]))
     np.testing.assert_allclose(scenario.wiener(3), [1.2, -0.5, 0], atol=1e-12)
-    assert scenario.minimum_mse(3) == pytest.approx(scenario.input.innovation_power)
+    # By the Yule-Walker equations, the correlations at lags 1 and 2 are 0.8 and 0.46.
+    assert scenario.minimum_mse(3) == pytest.approx(1 - 1.2 * 0.8 + 0.5 * 0.46)
 
 
 def test_the_tail_of_a_long_plant_counts_as_noise_on_white_input():

@@ -41,7 +41,7 @@ def test_the_limit_keeps_falling_past_the_exact_table():
             marks=pytest.mark.slow,
         ),
     ],
-    ids=["Fig. 2", "scalar"],
+    ids=["ten independent taps", "scalar"],
 )
 def test_all_four_limits_sampled_and_exact(scenario, expected):
     filter, names = al.LMS(len(scenario.plant)), ["mean", "averaging", "mean_square", "almost_sure"]
