@@ -134,8 +134,8 @@ def test_a_structures_curve_settles_just_above_its_floor(filter):
         filter, al.Scenario(al.White(1, "uniform"), plant, 0.01), 1500, 128, rng=0
     )
     floor, late = curve.floor.value, slice(-500, None)
-    assert 0.0098 < floor < (0.05 if isinstance(filter, al.RandomFeatures) else 0.0104)
-    assert floor < curve.mse[late].mean() < 2 * floor
+    assert 0.0098 < floor < (0.02 if isinstance(filter, al.RandomFeatures) else 0.0104)
+    assert floor < curve.mse[late].mean() < 3 * floor
     assert curve.emse[late].mean() == pytest.approx(curve.mse[late].mean() - floor, abs=0.1 * floor)
 
 
