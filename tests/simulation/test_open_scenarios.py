@@ -127,6 +127,15 @@ def test_a_pole_zero_filter_is_designed_against_a_floor_below_the_wiener_filters
     assert measured_misadjustment(found.filter, draw, 0.01) == pytest.approx(0.05, abs=0.015)
 
 
+def unexplained(filter):
+    """What least squares leaves of the plant below. The other structures hold it exactly."""
+    if not isinstance(filter, al.RandomFeatures):
+        return 0
+    rows = np.sqrt(3) * np.random.default_rng(0).uniform(-1, 1, (50_000, 4))
+    features = np.cos(rows @ filter.frequencies.T + filter.phases)
+    return np.linalg.lstsq(features, PLANT[-1] * rows[:, 0])[1][0] / len(rows)
+
+
 @pytest.mark.parametrize("filter", STRUCTURES.values(), ids=list(STRUCTURES))
 def test_a_structures_curve_settles_just_above_its_floor(filter):
     plant = PLANT[-1:] if isinstance(filter, al.RandomFeatures) else PLANT
@@ -134,9 +143,11 @@ def test_a_structures_curve_settles_just_above_its_floor(filter):
         filter, al.Scenario(al.White(1, "uniform"), plant, 0.01), 1500, 128, rng=0
     )
     floor, late = curve.floor.value, slice(-500, None)
-    assert 0.0098 < floor < (0.02 if isinstance(filter, al.RandomFeatures) else 0.0104)
-    assert floor < curve.mse[late].mean() < 3 * floor
-    assert curve.emse[late].mean() == pytest.approx(curve.mse[late].mean() - floor, abs=0.1 * floor)
+    assert floor == pytest.approx(0.01 + unexplained(filter), rel=0.03)
+    assert floor < curve.mse[late].mean() < 2 * floor
+    if not isinstance(filter, al.RandomFeatures):  # What those miss is correlated with the excess.
+        excess = curve.mse[late].mean() - floor
+        assert curve.emse[late].mean() == pytest.approx(excess, abs=0.1 * floor)
 
 
 def test_a_rule_with_further_weights_reports_no_weight_error_for_a_part_of_them():
