@@ -7,6 +7,7 @@ from simulation.cases import independent, plain_burst_share, unit_plant
 
 import adaptlab as al
 from adaptlab import theory
+from adaptlab.tuning.tuner import Setting, Tuner
 
 COLOURED = al.Scenario(al.AR([0.9]), unit_plant(32), noise=0.01)
 
@@ -35,6 +36,17 @@ def test_a_bold_design_is_bound_by_risk_and_no_more_timid_than_it_must_be():
     )
     assert at_design < 2 * risk
     assert beyond > risk
+
+
+@pytest.mark.parametrize(("below", "above"), [(0.07, 0.124), (0.02, 0.115)])
+def test_a_target_that_the_measurements_jump_over_is_met_from_below(monkeypatch, below, above):
+    def measure(tuner, speed):
+        return Setting(speed, al.Estimate(below if speed < 0.02 else above, 0.0, "given"))
+
+    monkeypatch.setattr(Tuner, "measure", measure)
+    found = al.design(al.LMS(8), independent(8, 0.01), 0.1, 0.01, 100, rng=0)
+    assert found.filter.step < 0.02
+    assert "uses all of the misadjustment" in found.verdict
 
 
 def test_burst_risk_is_the_share_of_plain_runs_that_burst():

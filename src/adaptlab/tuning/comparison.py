@@ -120,8 +120,8 @@ class Comparison(Summary):
 
     def _describe(self, each: Contender) -> str:
         if not each.matched:
-            nearest = each.misadjustment.value
-            return f"{each.filter}: not ranked; its nearest misadjustment is {nearest:.3g}"
+            reached = each.misadjustment.value
+            return f"{each.filter}: not ranked; its misadjustment is {reached:.3g}"
         time, settling = each.learning_time, each.settling_time
         ratio = (
             f" ({time.value / self.newton.learning_time.value:.2f} × ideal)" if self.newton else ""

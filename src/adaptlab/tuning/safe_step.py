@@ -127,7 +127,7 @@ def design(
     with workers(f"Designing {type(filter).__name__}", executor, rng) as pool:
         tuner = Tuner(pool, filter, scenario, target)
         setting = tuner.track_best() if scenario.drifts else tuner.meet_target()
-        if not scenario.drifts and setting.misadjustment.value > (1 + MATCH) * target:
+        if not scenario.drifts and not tuner.allows(setting):
             raise ValueError(
                 f"no {tuner.name} gives {type(filter).__name__} a misadjustment of {target:.3g} "
                 f"here: the least found was {setting.misadjustment.value:.3g}"
@@ -153,7 +153,7 @@ def design(
         "risk": f"Any faster, and more than {risk:.2g} of runs would burst in {horizon:,} steps.",
         "tracking": f"This {tuner.name} tracks the drifting plant best.",
     }[bound_by]
-    if measured > (1 + MATCH) * target:
+    if not tuner.allows(setting):
         verdict += f" The drift rules out the misadjustment of {target:.3g} that was asked for."
     elif bound_by == "misadjustment" and measured < (1 - MATCH) * target:
         verdict += f" No {tuner.name} was found that uses all of the misadjustment allowed."

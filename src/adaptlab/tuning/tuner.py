@@ -88,7 +88,10 @@ class Tuner:
         return Setting(speed, found.excess.over(experiment.floor.value))
 
     def meet_target(self) -> Setting:
-        """The setting with the target misadjustment, or the nearest to it that was found."""
+        """The setting with the target misadjustment, or else the nearest below it, or else above.
+
+        Near instability, bursts can make the measurements jump over the target.
+        """
         tried: list[Setting] = []
 
         def log_excess(speed: float) -> float:
@@ -98,7 +101,11 @@ class Tuner:
 
         guess = self.first_guess()
         crossing(log_excess, guess, tolerance=0.003, factor=4, highest=self.fastest, close=0.01)
-        return min(tried, key=lambda setting: abs(self._log_ratio(setting)))
+        allowed = [each for each in tried if self.allows(each)]
+        return min(allowed or tried, key=lambda setting: abs(self._log_ratio(setting)))
+
+    def allows(self, setting: Setting) -> bool:
+        return setting.misadjustment.value <= (1 + MATCH) * self.target
 
     def track_best(self) -> Setting:
         """The setting with the least misadjustment, which balances lag against noise."""
