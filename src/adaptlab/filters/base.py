@@ -251,11 +251,13 @@ class Filter(Description, Freezable):
 
     def initial_state(self) -> dict[str, Any]:
         """The weights first, then the state that scales with them, then the rest."""
-        state = {"weights": self.zeros(self.size), "reference_power": self.signal.power}
+        state: dict[str, Any] = {
+            "weights": self.zeros(self.size),
+            "reference_power": self.signal.power,
+        }
         state |= self.start()
-        state["weights"] = weights = np.asarray(state["weights"]).astype(
-            self.signal.dtype, casting="same_kind"
-        )
+        weights: Array = np.asarray(state["weights"])
+        state["weights"] = weights.astype(self.signal.dtype, casting="same_kind")
         unchecked = type(self).update is not Filter.update and is_ours(type(self).update)
         if weights.ndim != 1 or (len(weights) != self.size and unchecked):
             raise ValueError(f"start() must give {self.size} weights, not shape {weights.shape}")

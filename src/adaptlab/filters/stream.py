@@ -204,7 +204,8 @@ class Stream(ForOneVersion):
 
     def _advance(self, running: Running, signals: tuple[Any, ...], frozen: bool) -> None:
         """The signals are the reference, desired, output, error and history. Some may be None."""
-        x, d, output, error, past = (each if each is None else each.ravel() for each in signals)
+        flat: list[Any] = [each if each is None else each.ravel() for each in signals]
+        x, d, output, error, past = flat
         running.checkpoint()
         try:
             running.process(x, d, output, error, past, frozen)

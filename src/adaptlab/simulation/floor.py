@@ -8,12 +8,10 @@ settles.
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.filters import RLS, Structure
 from adaptlab.filters.probing import has_own_update
 from adaptlab.results import Estimate
 from adaptlab.scenarios import Generated
@@ -30,7 +28,6 @@ _WORK = 2**32  # Runs × steps × cells for the whole search: a second or two.
 _HELD = 1e-13  # Of the first speed. A forgetting factor can still tell it from nothing.
 _AGE = 2**15  # Steps. Least squares of this age adds a misadjustment of taps / 32,768.
 _SETTLED = 0.997  # A round that gains less than this is lost in the noise of measuring it.
-_LONGEST_BY_LEAST_SQUARES = 256  # Weights. One round of it then takes all of the work allowed.
 _MOST_HALVINGS = 8
 _SEED = np.random.SeedSequence(0)  # The floor is a property of the problem, not of a study.
 
@@ -73,17 +70,6 @@ def with_limit(pool: Workers, experiment: Experiment) -> Experiment:
 
 
 def _find(experiment: Experiment) -> Floor:
-    """A structure's floor does not depend on its law, and least squares gets there soonest."""
-    filter = experiment.filter
-    if not isinstance(filter, Structure) or filter.length > _LONGEST_BY_LEAST_SQUARES:
-        return _anneal(experiment)
-    twin = filter.replace(filter=RLS(filter.taps)).prepared(filter.signal)
-    found, held = _anneal(experiment.but(rule=LanesRule(twin))), LanesRule(filter, frozen=True)
-    start = experiment.but(rule=held, weights=found.weights)
-    return replace(found, rule=held, state=Population(start, 1, _SEED).mean_state())
-
-
-def _anneal(experiment: Experiment) -> Floor:
     speed, steps = speed_for(experiment.filter, 0.1), 256 + 32 * experiment.filter.weight_count
     held = experiment.at_speed(_HELD * speed)
     if not has_own_update(experiment.filter):
@@ -137,7 +123,7 @@ def _held_mse(held: Experiment, state: Array) -> Estimate:
 def _whole_weights(held: Experiment, state: Array, floor: Estimate) -> Array | None:
     """The state's weights, if a fresh filter reaches the floor from them alone."""
     weights: Array = Population(held.but(state=state), 1, _SEED).weights[0]
-    if held.filter.derived_weights or isinstance(held.filter, Structure):
+    if held.filter.derived_weights:
         return weights
     fresh = Population(held.but(weights=weights), 1, _SEED).mean_state()
     excess = _held_mse(held, fresh).value - floor.value
