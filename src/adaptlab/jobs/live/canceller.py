@@ -240,7 +240,13 @@ class Canceller:
                 error = error if tracker.found else desired  # Until then the estimate is noise.
                 self._suppressor.suppress(desired, error, self._cleaned, piece, tracker.unmodelled)
             if stop % tick == 0:
-                busy = tracker.decide(stop)
-                if self._distortion and not busy and tracker.score.reduction > WORTH_A_CURVE:
-                    self._distortion.fit(tracker.path, self._signals)
+                self._decide(stop)
             start = stop
+
+    def _decide(self, now: int) -> None:
+        tracker = self._tracker
+        busy = tracker.decide(now)
+        if self._suppressor and (tracker.lost or tracker.path.curve):
+            self._suppressor.expect_bursts()
+        if self._distortion and not busy and tracker.score.reduction > WORTH_A_CURVE:
+            self._distortion.fit(tracker.path, self._signals)

@@ -13,13 +13,13 @@ CORNERS = 0.7 ** np.arange(7, 0, -1)
 LOUD = 0.3  # A stretch that stays below this share of the peak says little of the bend.
 OUTGROWN = 1.5  # A peak this much higher needs new corners.
 FIRST_WAIT_SECONDS, BACKOFF = 0.25, 1.2  # Between fits. A loudspeaker's curve hardly changes,
-LONGEST_WAIT_SECONDS = 2.0  # so once it is known they can be rare.
-MEMORY = 0.95  # Per fit.
+LONGEST_WAIT_SECONDS = 1.0  # so once it is known they can be rare.
+MEMORY = 0.88  # Per fit. The first, made while the filter was still learning, must soon fade.
 RIDGE = 1e-4  # Pulls towards a straight line where the data say nothing.
 EVIDENCE = 3.0  # Fits that must have been summed before a curve is used.
 # A curve is taken up if it would leave less than the first share of the error, and kept while it
 # leaves less than the second.
-PAYS, STILL_PAYS = 0.7, 0.9
+PAYS, STILL_PAYS = 0.75, 0.9
 
 
 class Distortion:

@@ -61,12 +61,16 @@ class Suppressor:
                 "hold": 0,
             }
         )
-        nothing = np.empty(0)
+        self._leak, nothing = self._state["leak"], np.empty(0)
         self._run = _run.specialised(self._state, nothing, nothing, nothing, nothing, 0.0)
 
     @property
     def reduction(self) -> float:
         return float(self._state["before"] / self._state["after"])
+
+    def expect_bursts(self) -> None:
+        """Allow for a filter that may now leave far more than it lately has."""
+        np.maximum(self._leak, MOST_CEILING / LEAK_MARGIN, out=self._leak)
 
     def suppress(
         self, desired: Array, error: Array, cleaned: Array, output: Array, unmodelled: float

@@ -152,6 +152,8 @@ class Tracker:
             if self._suits(lag, (self._trial or self).path.lags_at(now)[channel]):
                 if confirmed:
                     self._confirm()
+                if confirmed and self.lost and not self._trial:  # The room itself has changed.
+                    self._start_afresh(dict.fromkeys(range(len(self.path.lags))))
             elif struggling or not self._suits(lag, self._refuted[channel]):
                 self._start_afresh({channel: lag})
 
