@@ -47,6 +47,16 @@ def test_it_survives_a_gap_in_playback(gap):
     assert removed(echo, left, 4 + gap) > 35
 
 
+def test_a_pause_in_step_with_capture_leaves_the_delay_as_it_was():
+    playing = abs(ENDS - 3.5 * RATE) > 0.43 * RATE
+    far = FAR * np.repeat(playing, FRAME)
+    canceller, echo, left = Canceller(RATE), echo_of(far, 800), []
+    for end, plays in zip(ENDS, playing, strict=True):
+        canceller.play(far[end - FRAME * plays : end])
+        left.append(canceller.capture(echo[end - FRAME : end]))
+    assert removed(echo, np.concatenate(left), 3, 4.5) > 35
+
+
 @pytest.mark.parametrize("lost", [(0, 2), (3, 3.05), (3, 3.3), (2, 4)])
 def test_it_survives_capture_that_starts_late_or_loses_samples(lost):
     kept = ENDS[(lost[0] * RATE >= ENDS) | (lost[1] * RATE < ENDS)]

@@ -19,6 +19,28 @@ class BlockFrequency(Regularized, Partitioned):
 
     `energy` is what ‖x‖² would be if every bin were as loud as this one. It rises at once and
     falls slowly. Left out, the regularization is a hundredth of the mean of ‖x‖².
+
+    Parameters
+    ----------
+    taps : int
+        The length of the filter.
+    step : float
+        The share of each bin's error that an update would take out.
+    regularization : float, optional
+        Added to each bin's energy.
+    block : int, optional
+        The samples between updates. Left out, it is up to 128, or more to keep to 32 partitions.
+
+    References
+    ----------
+    J.-S. Soo and K. K. Pang, "Multidelay block frequency domain adaptive filter", IEEE Transactions
+    on Acoustics, Speech, and Signal Processing 38 (2), 1990.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=4000)
+    >>> al.BlockFrequency(4).run(x, np.convolve(x, [1, 2, 3, 4])[:4000]).weights.round(2)
+    array([1., 2., 3., 4.])
     """
 
     step: float = 0.5

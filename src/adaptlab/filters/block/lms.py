@@ -13,6 +13,26 @@ class BlockLMS(Filter):
 
     A block of one sample gives LMS. A longer one learns as fast at the same small step, but
     becomes unstable sooner.
+
+    Parameters
+    ----------
+    taps : int
+        The length of the filter.
+    step : float
+        The step size. It has no default, since none is safe for every input.
+    block : int
+        The samples between updates.
+
+    References
+    ----------
+    G. A. Clark, S. K. Mitra and S. R. Parker, "Block implementation of adaptive digital filters",
+    IEEE Transactions on Circuits and Systems 28 (6), 1981.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=4000)
+    >>> al.BlockLMS(4, step=0.01).run(x, np.convolve(x, [1, 2, 3, 4])[:4000]).weights.round(2)
+    array([1., 2., 3., 4.])
     """
 
     step: float | None = None

@@ -12,12 +12,13 @@ from adaptlab.jobs.live.frames import checked_frame, like
 from adaptlab.jobs.live.guard import Guard
 from adaptlab.jobs.live.history import History, Signals
 from adaptlab.jobs.live.playback import Playback
-from adaptlab.jobs.live.scales import SECOND_SAMPLES, SOUND_RATE, Scales, usual_filter
+from adaptlab.jobs.live.scales import SOUND_RATE, Scales, usual_filter
 from adaptlab.jobs.live.suppressor import Suppressor
 from adaptlab.jobs.live.tracker import Tracker
 
 MAX_CHANNELS = 64
 MAX_HISTORY = 2**24  # The longest delay times the channels: about 400 MB of history.
+FASTEST_SOUND = 768_000
 WORTH_A_CURVE = 4.0  # Distortion shows only once the filter takes out this much of the power.
 
 
@@ -91,13 +92,9 @@ class Canceller:
             max_delay = checks.count("max_delay", max_delay, 1, MAX_HISTORY // self.channels)
         if drift is not None:
             drift = checks.number("drift", drift, least=-0.01, most=0.01)
-        self._gaps, self._dtype = (
-            gaps,
-            np.result_type(dtype, float, 1j if self.filter.is_complex else 1),
-        )
-        if suppress and (
-            self._dtype.kind == "c" or not SOUND_RATE <= (rate or 0) <= 4 * SECOND_SAMPLES[1]
-        ):
+        is_complex = np.dtype(dtype).kind == "c" or self.filter.is_complex
+        self._gaps, self._dtype = gaps, np.dtype(complex if is_complex else float)
+        if suppress and (is_complex or not SOUND_RATE <= (rate or 0) <= FASTEST_SOUND):
             raise ValueError("suppress is for sound: real samples, at a rate from 4 to 768 kHz")
 
         self._scales = scales = Scales.of(rate, self.filter.taps, max_delay)
@@ -108,10 +105,8 @@ class Canceller:
             History(1, memory, self._dtype, gap=np.nan),
             History(1, memory, self._dtype),
         )
-        self._guard, self._cleaned = (
-            Guard(scales.second, self._dtype),
-            np.empty(scales.tick, self._dtype),
-        )
+        self._guard = Guard(scales.second, self._dtype)
+        self._cleaned = np.empty(scales.tick, self._dtype)
         self._tracker = Tracker(engine, self._signals, scales, delay, drift, self._guard.trust)
         self._playback = Playback(self.channels, scales, self._dtype)
         self._suppressor = Suppressor(rate) if suppress and rate else None
@@ -134,10 +129,8 @@ class Canceller:
             `desired` without the echo, `latency` samples late, in the same shape, scale and type.
             A bad frame raises an error, and leaves the canceller as it was.
         """
-        x, d = (
-            self._checked("reference", reference, self.channels),
-            self._checked("desired", desired),
-        )
+        x = self._checked("reference", reference, self.channels)
+        d = self._checked("desired", desired)
         if len(x) != len(d):
             raise ValueError(f"reference has {len(x)} samples but desired has {len(d)}")
         return self._clean(x, d)
@@ -169,9 +162,8 @@ class Canceller:
     @property
     def delay(self) -> float:
         """The delay of the channel with the strongest path."""
-        return float(
-            self.delays[np.linalg.norm(self._tracker.path.engine.weights, axis=0).argmax()]
-        )
+        strengths = np.linalg.norm(self._tracker.path.engine.weights, axis=0)
+        return float(self.delays[strengths.argmax()])
 
     @property
     def drift(self) -> float:

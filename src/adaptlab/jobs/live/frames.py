@@ -26,9 +26,7 @@ def checked_frame(
     kind = frame.dtype.kind if type(values) is np.ndarray and frame.ndim in (1, 2) else "?"
     if not (kind in "iu" or (kind in "fc" and float(np.vdot(frame, frame).real) < LOUDEST**2)):
         numbers = checks.numeric(name, values, (1, 2))
-        known = checks.samples(
-            name, np.where(np.isnan(numbers), 0, numbers) if gaps else numbers, (1, 2)
-        )
+        known = checks.samples(name, np.where(gaps & np.isnan(numbers), 0, numbers), (1, 2))
         if (peak := float(abs(known).max(initial=0))) > LOUDEST:
             raise ValueError(f"{name} reaches {peak:.3g}, and samples are limited to {LOUDEST:g}")
         frame = frame if frame.dtype.kind in "iufc" else numbers

@@ -94,9 +94,8 @@ class LiveKalman(FrequencyKalman):
         state.pause = 0 if sounds else state.pause + 1
         weight = self.hop * (1.0 if sounds else PAUSE_WEIGHT * (power > 0))
         state.level_samples = min(state.level_samples + weight, max(LEVEL_SAMPLES, self.hop))
-        state.reference_power += (power - state.reference_power) * ratio(
-            weight, state.level_samples
-        )
+        share = ratio(weight, state.level_samples)
+        state.reference_power += share * (power - state.reference_power)
 
     def unexplained(self, state: State) -> Value:
         return state.desired_energy

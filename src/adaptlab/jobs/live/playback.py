@@ -26,7 +26,7 @@ class Playback:
     def __init__(self, channels: int, scales: Scales, dtype: np.dtype[Any]) -> None:
         self._scales, self._nothing = scales, np.empty((0, channels), dtype)
         self._lock, self._frames = threading.Lock(), deque[Array]()
-        self._queued = self._owed = 0
+        self._queued, self._owed, self._stopped = 0, 0, True
         self._watch()
 
     def _watch(self) -> None:
@@ -47,18 +47,17 @@ class Playback:
             missing = count - self._queued
             parts = self._pop(count + self._backlog(count, lags))
         if missing <= 0:
-            self._owed = 0
+            self._owed, self._stopped = 0, False
         elif (
             lags is not None
+            and not self._stopped
             and missing <= lags.min() - LOOKAHEAD
             and self._owed + missing <= LATE_SECONDS * second
         ):
-            self._owed += (
-                missing  # The echo of these samples is not due yet, so they may still come.
-            )
+            self._owed += missing  # Their echo is not due yet, so they may still come.
         else:
             parts.append(np.zeros((self._owed + missing, self._nothing.shape[1])))
-            self._owed = 0
+            self._owed, self._stopped = 0, True
         return np.concatenate([self._nothing, *parts])
 
     def _backlog(self, count: int, lags: Array | None) -> int:

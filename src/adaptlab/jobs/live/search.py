@@ -18,9 +18,7 @@ STRETCH = 256  # Lags over which the height of chance is judged: about a vowel's
 EMPTY_BAND = 1e-3  # Bins with less than this share of the mean size are not whitened.
 EVIDENCE_MEMORY = 0.9  # Per search. Adding up searches finds an echo that is under a talker.
 LEVELLED = 32  # Samples that are brought to unit power together: 4 ms, to which a click is held.
-QUIET = (
-    0.03  # Stretches under this share of the mean power are left quiet, as they are mostly noise.
-)
+QUIET = 0.03  # Stretches under this share of the mean power are mostly noise, and stay quiet.
 FADE = 128  # Samples at each end of a stretch. Hard edges would correlate with each other.
 
 

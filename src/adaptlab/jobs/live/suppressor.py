@@ -129,13 +129,8 @@ def _spread_powers(state: Any, spectrum: Array) -> None:
 
 
 def _follow_powers(state: Any) -> None:
-    latest, echo, error, smooth, noise = (
-        state.scratch,
-        state.echo,
-        state.error,
-        state.smooth,
-        state.noise,
-    )
+    latest, echo, error = state.scratch, state.echo, state.error
+    smooth, noise = state.smooth, state.noise
     _spread_powers(state, state.spectra[1])
     everywhere = SPREAD * latest.sum() / len(latest)
     for k in range(len(latest)):
@@ -151,13 +146,8 @@ def _follow_powers(state: Any) -> None:
 
 def _keep_echo(state: Any, unmodelled: float) -> None:
     """Leave in the error's spectrum only the part that is to be muted."""
-    echo, error, noise, leak, cells = (
-        state.echo,
-        state.error,
-        state.noise,
-        state.leak,
-        state.spectra[0],
-    )
+    echo, error, noise = state.echo, state.error, state.noise
+    leak, cells = state.leak, state.spectra[0]
     excess = total = 0.0
     for k in range(len(echo)):
         ceiling = min(LEAK_MARGIN * leak[k] + LEAST_CEILING, MOST_CEILING) * echo[k]

@@ -53,10 +53,8 @@ class Tracker:
         self.path = EchoPath(blank.copy(), lags, np.full(channels, np.inf), drift or 0.0, 0)
         self.score, self._standby = Score(scales), Standby(signals, scales)
         self._levels, self._lookout = Levels(channels, scales), Lookout(signals, scales)
-        self._searches, self._clock = (
-            delay is None,
-            Clock(scales, signals.desired.rows.dtype) if drift is None else None,
-        )
+        self._searches = delay is None
+        self._clock = Clock(scales, signals.desired.rows.dtype) if drift is None else None
         self._trial: Trial | None = None
         self._report: Report | None = None
         self._refuted: list[float] = [math.inf] * channels  # The lags of the last trial that lost.
@@ -175,10 +173,8 @@ class Tracker:
         kept = lags == self.path.lags_at(now)
         for channel, lag in channels.items():
             lags[channel], kept[channel] = lags[channel] if lag is None else lag, False
-        ticks = min(
-            scales.ticks(REPLAY_SECONDS), (now - max(self._lookout.since, 0)) // scales.tick
-        )
-        start = now - ticks * scales.tick
+        since_alarm = (now - max(self._lookout.since, 0)) // scales.tick
+        start = now - scales.tick * min(scales.ticks(REPLAY_SECONDS), since_alarm)
         size = math.sqrt(energy(self._signals.desired.row(start, now)) / (now - start))
         path = EchoPath(self._blank.copy(size), lags, self._levels.units, self.path.drift, now)
         weights = self.path.weights * kept if proven and kept.any() else None
