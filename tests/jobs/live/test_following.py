@@ -110,9 +110,10 @@ def test_a_reference_that_explains_nothing_leaves_the_signal_alone(far):
     assert canceller.reduction == pytest.approx(1, abs=0.01)
 
 
-def test_weights_that_were_fitted_to_noise_do_not_burst_when_the_reference_starts():
+@pytest.mark.parametrize("faint", [1e-5, 1e-30])
+def test_weights_that_were_fitted_to_noise_do_not_burst_when_the_reference_starts(faint):
     noise = np.random.default_rng(1).normal(size=len(FAR))
-    far = then(1e-5 * noise, FAR, 2)
+    far = then(faint * noise, FAR, 2.01)
     echo = echo_of(far, 800)
     assert removed(echo, call(far, echo, 1e-3 * noise[::-1])[1], 3) > 24
 

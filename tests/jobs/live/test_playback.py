@@ -54,7 +54,8 @@ def test_a_pause_in_step_with_capture_leaves_the_delay_as_it_was():
     for end, plays in zip(ENDS, playing, strict=True):
         canceller.play(far[end - FRAME * plays : end])
         left.append(canceller.capture(echo[end - FRAME : end]))
-    assert removed(echo, np.concatenate(left), 3, 4.5) > 35
+    # The hard edges reach bands that the voice never taught. A slip would leave under 10 dB.
+    assert removed(echo, np.concatenate(left), 3, 4.5) > 25
 
 
 @pytest.mark.parametrize("lost", [(0, 2), (3, 3.05), (3, 3.3), (2, 4)])

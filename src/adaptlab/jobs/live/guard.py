@@ -15,6 +15,7 @@ LEAST_FIT, FULL_FIT = 0.4, 0.6
 # Until an echo is known to be there, the fit bears a handicap of this long a record of failure. A
 # filter that helps works it off, so that a weak tone, which no search finds, is removed too.
 HANDICAP_SECONDS = 0.01
+PAUSE, USUAL_SECONDS = 1e-3, 30.0  # A pause is this far below the mean power of this long.
 LOUDER = 1.1  # The output may have this much more power than the input for any length of time,
 ALLOWANCE_SECONDS = 0.012  # and this much of its own besides: two voices may cancel for a period.
 LATELY_SECONDS = 0.03  # The memory of the output's power: a few periods of a voice.
@@ -35,7 +36,7 @@ class Guard:
 
     def __init__(self, second: int, dtype: np.dtype[Any]) -> None:
         self._record = HANDICAP_SECONDS * second
-        sums = "cross", "estimated", "loudness", "power", "excess", "before", "after"
+        sums = "cross", "estimated", "loudness", "usual", "power", "excess", "before", "after"
         self._state = Record(
             dict.fromkeys(sums, TINY)
             | dict.fromkeys(("handicap", "most_handicap"), self._record)
@@ -43,6 +44,7 @@ class Guard:
                 "bypassed": 0,
                 "faint": 0,
                 "fit_memory": 1 - 1 / (FIT_SECONDS * second),
+                "usual_memory": 1 - 1 / (USUAL_SECONDS * second),
                 "lately": 1 - 1 / (LATELY_SECONDS * second),
                 "report_memory": 1 - 1 / (REPORT_SECONDS * second),
                 "allowance": ALLOWANCE_SECONDS * second,
@@ -61,6 +63,7 @@ class Guard:
         """Start afresh with a filter that is known to lie on an echo."""
         self._state["cross"] = self._state["estimated"] = self._record
         self._state["handicap"] = self._state["most_handicap"] = 0
+        self._state["loudness"] = self._state["power"]
 
     def subtract(self, desired: Array, error: Array, output: Array, cleaned: Array) -> None:
         """Take from `output` what is safe of the estimate, which is `desired - error`.
@@ -83,7 +86,8 @@ def _subtract(guard: Any, desired: Array, error: Array, output: Array, cleaned: 
         guard.power = guard.lately * guard.power + (1 - guard.lately) * left + TINY
         guard.before = guard.report_memory * guard.before + heard + TINY
         guard.after = guard.report_memory * guard.after + left + TINY
-        _update_fit(guard, heard, abs2(estimate), (desired[n] * estimate.conjugate()).real)
+        if heard:
+            _update_fit(guard, heard, abs2(estimate), (desired[n] * estimate.conjugate()).real)
 
 
 def _gain(guard: Any) -> Any:
@@ -92,9 +96,10 @@ def _gain(guard: Any) -> Any:
 
 
 def _update_fit(guard: Any, heard: float, estimated: float, cross: float) -> None:
-    """Every moment has the same say, so that one burst cannot spoil the fit for long."""
+    """Every moment but a pause has the same say, so that one burst cannot spoil the fit."""
     guard.loudness = guard.lately * guard.loudness + (1 - guard.lately) * (heard + estimated) + TINY
-    say = 1 / guard.loudness
+    guard.usual = guard.usual_memory * guard.usual + (1 - guard.usual_memory) * heard + TINY
+    say = 1 / (guard.loudness + PAUSE * guard.usual)
     guard.cross = guard.fit_memory * guard.cross + say * cross + TINY
     guard.estimated = guard.fit_memory * guard.estimated + say * estimated + TINY
     saved = say * (2 * cross - estimated)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from adaptlab.checks import Array
 from adaptlab.compiled.binding import outlined
 from adaptlab.compiled.lanes import Value
@@ -15,6 +17,9 @@ from adaptlab.filters.gradient import ratio
 
 EMPHASIS = 0.8  # The zero of a filter that flattens speech, so that low bins leak less into high.
 LEVEL_SAMPLES = 2**16  # Several seconds of sound: longer than a phrase, so the floor stays steady.
+# Inputs come at about unit power. Blocks with less than this share of it barely move the prior,
+# which their noise would otherwise make vast.
+FAINT = 1e-4
 PAUSE = 1e-4  # A block this much quieter than the level is a pause.
 PAUSE_WEIGHT = 0.02  # Only a pause of minutes lowers the level: it is then the signal itself.
 
@@ -37,6 +42,7 @@ class LiveKalman(FrequencyKalman):
     def start(self) -> dict[str, Any]:
         return super().start() | {
             "position": 0,
+            "all_sums": np.array([0.0, (FAINT * self.hop) ** 2]),
             "reference_power": 0.0,
             "level_samples": 0.0,
             "pause": 0,  # In blocks.
