@@ -9,7 +9,14 @@ import scipy.ndimage
 from adaptlab.checks import Array
 from adaptlab.jobs.cancel.pair import Alignment, Pair
 from adaptlab.jobs.cancel.recording import size_of
-from adaptlab.jobs.cancel.spectra import frames_of, powers, sine_window, tapered_ends, transforms
+from adaptlab.jobs.cancel.spectra import (
+    frames_of,
+    powers,
+    sine_window,
+    single,
+    tapered_ends,
+    transforms,
+)
 
 MAX_DRIFT = 1e-3
 LEAST_SLIP = 0.03  # In samples over a piece. A filter follows less than this by itself.
@@ -79,10 +86,10 @@ class Aligner:
         reference = self._reference(start, stop, 0)
         size = scipy.fft.next_fast_len(len(reference) + len(desired), real=True)
         fft, lags = transforms(reference, desired), np.arange(least, most + 1)
-        heard = fft.forward(_single(desired * tapered_ends(len(desired), 0.01)), size)
+        heard = fft.forward(single(desired * tapered_ends(len(desired), 0.01)), size)
         power = np.zeros(size, np.float32)
         for channel in reference.T:
-            cross = heard * fft.forward(_single(channel), size).conj()
+            cross = heard * fft.forward(single(channel), size).conj()
             sizes = abs(cross)
             power += powers(fft.inverse(cross / (sizes + 1e-3 * np.median(sizes) + 1e-20), size))
         power = power[(lags + start - span.start) % size]
@@ -99,7 +106,7 @@ class Aligner:
         length = min(len(desired) // 4, max(4096, int(self.pair.rate or 0) // 3), 2**15)
         length = 1 << (length.bit_length() - 1)
         signals = np.column_stack([desired, self._reference(span.start, span.stop, delay)])
-        fft, spectra = transforms(signals), _whitened(_single(signals.T), length)
+        fft, spectra = transforms(signals), _whitened(single(signals.T), length)
         cross, frequencies = spectra[:1] * spectra[1:].conj(), fft.frequencies(length)
         times = (np.arange(cross.shape[1]) - (cross.shape[1] - 1) / 2) * (length // 2)
 
@@ -127,13 +134,9 @@ class Aligner:
         )
 
 
-def _single(signal: Array) -> Array:
-    return signal.astype(np.complex64 if signal.dtype.kind == "c" else np.float32)
-
-
 def _whitened(signals: Array, length: int) -> Array:
     """Spectra by channel, segment and bin, of about unit size wherever there is sound."""
-    tapered = frames_of(signals, length) * _single(sine_window(length) ** 2)
+    tapered = frames_of(signals, length) * single(sine_window(length) ** 2)
     spectra = transforms(signals).forward(tapered)
     power = powers(spectra)
     floor = 1e-2 * power.mean(axis=1, keepdims=True) + 1e-5 * length

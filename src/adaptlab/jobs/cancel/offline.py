@@ -129,7 +129,7 @@ def _estimate(
         if piece.valid.sum() < LEAST_VALID:
             return np.zeros(len(stretch)), path
         guard = None if model.run else follows_the_path  # A tracker that won has passed it.
-        run, _, (_, after) = best_run(trackers, piece, guard)
+        run, _, (_, after) = best_run(trackers, piece, path, guard)
         before = Score.of(piece.heard, piece)
         if not simplest_best([before, after], yardstick=before):
             return np.zeros(len(stretch)), path

@@ -23,6 +23,11 @@ def transforms(*signals: Array) -> Transforms:
     return Transforms(scipy.fft.rfft, scipy.fft.irfft, scipy.fft.rfftfreq)
 
 
+def single(values: Array) -> Array:
+    """In single precision, which doubles the speed of a transform and errs 120 dB down."""
+    return values.astype(np.complex64 if values.dtype.kind == "c" else np.float32)
+
+
 def sine_window(length: int) -> Array:
     """Its square is a Hann window, whose half-overlapping copies add up to one."""
     return np.asarray(np.sin(np.pi * (np.arange(length) + 0.5) / length))

@@ -6,9 +6,9 @@ import numpy as np
 import scipy.fft
 
 from adaptlab.checks import Array
-from adaptlab.jobs.cancel.spectra import Convolver, transforms
+from adaptlab.jobs.cancel.spectra import Convolver, single, transforms
 
-MAX_ITERATIONS = 16
+MAX_ITERATIONS = 12
 TOLERANCE = 1e-4  # Of the residual's energy.
 
 
@@ -23,7 +23,8 @@ class Toeplitz:
         self._spectrum = self._embedded(lags) + diagonal
         # Under a triangular window the spectrum is never negative, so it can precondition.
         windowed = lags * (1 - np.arange(taps) / taps)[:, None, None]
-        self._inverse = np.linalg.inv(self._embedded(windowed) + diagonal)
+        power = self._embedded(windowed) + diagonal
+        self._inverse = single(1 / power if channels == 1 else np.linalg.inv(power))
 
     @classmethod
     def of(cls, signal: Array, taps: int, ridge: float) -> Self:
@@ -48,13 +49,14 @@ class Toeplitz:
 
     def solve(self, right: Array) -> Array:
         """An approximate solution, by preconditioned conjugate gradients."""
-        solution, residual = np.zeros_like(right, self._lags.dtype), right
+        solution, residual = np.zeros_like(right, self._lags.dtype), single(right)
+        spectrum = single(self._spectrum)
         direction = self._filtered(self._inverse, residual)
         energy = first = np.vdot(residual, direction).real
         for _ in range(MAX_ITERATIONS):
             if energy <= TOLERANCE * first:
                 break
-            product = self @ direction
+            product = self._filtered(spectrum, direction)
             step = energy / np.vdot(direction, product).real
             solution, residual = solution + step * direction, residual - step * product
             whitened = self._filtered(self._inverse, residual)
@@ -68,5 +70,5 @@ class Toeplitz:
         return np.asarray(half + half.conj().transpose(0, 2, 1) - lags[0])
 
     def _filtered(self, spectrum: Array, weights: Array) -> Array:
-        product = np.einsum("kij,kj->ki", spectrum, self._fft.forward(weights, self._size, axis=0))
-        return np.asarray(self._fft.inverse(product, axis=0)[: len(weights)])
+        product = np.einsum("kij,jk->ik", spectrum, self._fft.forward(weights.T, self._size))
+        return np.asarray(self._fft.inverse(product).T[: len(weights)])

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from adaptlab.filters import DivergenceError
 from adaptlab.jobs.cancel.guard import eats_a_neighbour, follows_the_path, without_leaks
+from adaptlab.jobs.cancel.movement import may_move
 from adaptlab.jobs.cancel.pair import Stretch
+from adaptlab.jobs.cancel.passes import TwoPasses
 from adaptlab.jobs.cancel.piece import Path, Piece, Window
 from adaptlab.jobs.cancel.regression import fixed_paths
 from adaptlab.jobs.cancel.scoring import Candidate, Score, Tracker, simplest_best
@@ -45,7 +47,7 @@ def choose_model(shortlist: Shortlist) -> Model:
     for k in sorted(finalists):
         path, trackers = fixed[k].path, shortlist.trackers(fixed[k].path)
         rest = left_by(path, stretch, trackers)
-        run, tracker, change = best_run(trackers, rest, follows_the_path)
+        run, tracker, change = best_run(trackers, rest, path, follows_the_path)
         models.append(Model(path, tracker, run, scores[k].changed(*change), scores[0]))
     short, long = models[0].score, models[-1].score
     return models[-1] if long.clearly_beats(short) or short.leaves_more_than(long) else models[0]
@@ -57,7 +59,7 @@ def _requested(shortlist: Shortlist, path: Path | None, untouched: Score) -> Mod
     rest = left_by(path, shortlist.stretch, trackers)
     while trackers[1:] and eats_a_neighbour(trackers[-1], rest):
         trackers.pop()
-    run, tracker, (_, score) = best_run(trackers, left_by(None, shortlist.stretch, trackers))
+    run, tracker, (_, score) = best_run(trackers, left_by(None, shortlist.stretch, trackers), None)
     return Model(None, tracker, run, score, untouched)
 
 
@@ -70,12 +72,16 @@ def left_by(path: Path | None, stretch: Stretch, trackers: list[Tracker]) -> Pie
 
 
 def best_run(
-    trackers: list[Tracker], piece: Piece, guard: Guard | None = None
+    trackers: list[Tracker], piece: Piece, path: Path | None, guard: Guard | None = None
 ) -> tuple[Candidate | None, Tracker | None, tuple[Score, Score]]:
     """The calmest of the best runs that pass the guard, its tracker, and scores before and after.
 
-    If none helps there is no run, and the tracker is the one that came closest.
+    `piece` is what `path` leaves. If no tracker helps there is no run, and the tracker is the one
+    that came closest.
     """
+    if path and trackers and isinstance(trackers[-1], TwoPasses) and not may_move(path, piece):
+        score = Score.of(piece.desired, piece)
+        return None, trackers[-1], (score, score)
     runs = [Candidate(piece.desired), *_runs(trackers, piece)]
     runs = without_leaks(runs, piece) if guard else runs
     scores = [Score.of(run.error, piece) for run in runs]

@@ -16,7 +16,7 @@ import scipy.ndimage
 from adaptlab.checks import Array
 from adaptlab.jobs.cancel.piece import Path, Piece, Window
 from adaptlab.jobs.cancel.scoring import TOLERANCE, Candidate
-from adaptlab.jobs.cancel.spectra import Convolver, istft, powers, stft
+from adaptlab.jobs.cancel.spectra import Convolver, istft, powers, single, stft
 from adaptlab.jobs.cancel.toeplitz import Toeplitz
 from adaptlab.jobs.choosing import power
 
@@ -36,15 +36,14 @@ class _Weighting(NamedTuple):
 
 
 class WeightedFit:
-    """Single precision doubles the speed, and leaves errors 120 dB down."""
+    """Its `weights` improve with each call of `fit_plainly` and then `refine`."""
 
     def __init__(self, piece: Piece) -> None:
-        single = np.complex64 if piece.desired.dtype.kind == "c" else np.float32
         self._piece, self._frame = piece, 2 * piece.frame
-        self._line = Convolver(piece.reference.astype(single), piece.window.taps)
-        self._desired = piece.desired.astype(single)
+        self._line = Convolver(single(piece.reference), piece.window.taps)
+        self._desired = single(piece.desired)
         self._heard = self._spectra(self._desired)
-        self._aligned = piece.aligned.T.astype(single) * piece.valid
+        self._aligned = single(piece.aligned.T) * piece.valid
         self._ridge = PRIOR_TAPS * piece.window.taps
         self.weights = np.zeros((piece.window.taps, piece.channels), piece.desired.dtype)
 
@@ -104,7 +103,7 @@ class WeightedFit:
 
         ends = (Window(wide.first, stop - wide.first) for stop in _halvings(wide.stop, 1))
         stop = shortest(ends).window.stop
-        return shortest(Window(-lead, lead + stop) for lead in _halvings(-wide.first, 0))
+        return shortest(Window(-lead, lead + stop) for lead in _halvings(-wide.first, 0)[::2])
 
     def best_of(self, windows: Iterable[Window]) -> Path:
         return min(map(self._within, windows), key=lambda each: each[1])[0]
