@@ -93,13 +93,14 @@ def _groups(orders: Array, frequency: float) -> list[Array]:
 
 
 def _tracked(signal: Array, known: Array, frequency: float, orders: Array, hop: int) -> Array:
-    """The fundamental's phase, from the first harmonics and then from all that may be there."""
+    """The fundamental's phase, from the first harmonics and, if they go on, from more."""
     samples = np.arange(len(signal))
     phase, middles = 2 * np.pi * frequency * samples, hop * (np.arange(len(known)) + 1) - 0.5
     for count in (FIRST_HARMONICS, 4 * FIRST_HARMONICS):
         frames = demodulated(signal, phase, orders[:count], hop)
         beyond = wander(frames, orders[:count], known)
         phase += np.cumsum(np.interp(samples, middles, np.gradient(beyond) / hop))
-        if len(orders) <= count:
+        upper = frames[count // 2 :] * np.exp(-1j * np.outer(orders[count // 2 : count], beyond))
+        if len(orders) <= count or not lines_in(upper, known)[0].any():
             break
     return phase
