@@ -218,3 +218,11 @@ def test_bad_options_are_named(options, message):
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         al.cancel(*arguments)
+
+
+def test_a_path_that_changes_only_in_a_later_piece_is_followed_there():
+    x, wanted, noise = sensors(3 * 2**17)
+    noise[300_000:] *= -1
+    result = al.cancel(x, wanted + noise, rate=1000)
+    assert result.moves
+    assert np.var(result.cleaned - wanted) < noise.var() / 100

@@ -1,6 +1,8 @@
 """Cancelling what a reference explains: echo, or noise picked up by another sensor."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.filters import RLS, Filter, FrequencyKalman
-from adaptlab.jobs.cancel.aligning import Aligner
+from adaptlab.jobs.cancel.aligning import LEAST_JUMP, Aligner
 from adaptlab.jobs.cancel.band import band_limited
 from adaptlab.jobs.cancel.crosstalk import without_crosstalk
 from adaptlab.jobs.cancel.offline import Outcome, cancel_offline
@@ -126,7 +128,7 @@ def cancel(
                 pair, crosstalk = without_crosstalk(_within(pair, band))
                 aligner = Aligner(pair, delay, drift)
                 outcomes = cancel_offline(aligner, request, output, lambda n: bar(SURVEY_SHARE * n))
-                found = _described(outcomes, pair.channels) | {"crosstalk": crosstalk, "band": band}
+                found = _described(outcomes, aligner) | {"crosstalk": crosstalk, "band": band}
             found["weights"] = found["weights"].reshape(-1, *source.shape[1:])
             results.append(
                 Cancellation(output.cleaned, len(heard), rate, output.reduction, causal, **found)
@@ -184,36 +186,38 @@ def _live(
     }
 
 
-def _described(outcomes: list[Outcome], channels: int) -> dict[str, Any]:
-    """The first delay and each later one, with the model of the longest segment that has one."""
-    done = [each for each in outcomes if each.model and each.path]
-    main = max(done or outcomes, key=lambda each: each.span.stop - each.span.start)
-    first = (done or outcomes)[0].alignment
-    found: dict[str, Any] = {"delay": float(first.delay), "drift": main.alignment.drift}
-    if not (main.model and main.path):
-        nothing = {"filter": RLS(1, forgetting=1.0), "weights": np.zeros((1, channels))}
-        return found | nothing | {"explained": False, "lead": 0}
-
+def _described(outcomes: list[Outcome], aligner: Aligner) -> dict[str, Any]:
+    """The first delay and each later one, with the model of the longest segment."""
+    if not outcomes:
+        nothing = {"filter": RLS(1, forgetting=1.0), "weights": np.zeros(aligner.pair.channels)}
+        return nothing | vars(aligner.given) | {"explained": False, "lead": 0}
+    main = max(outcomes, key=lambda each: each.span.stop - each.span.start)
     model, window, weights = main.model, main.path.window, main.path.weights
-    if model.run and model.tracker:
-        filter, method = model.tracker.filter, str(model.tracker)
-        if model.path:
-            method = f"least squares on {_taps(model.path.window.taps)}, then {method}"
-    else:
-        kind = RLS if weights.size <= RLS.max_size else FrequencyKalman
-        filter, method = kind(window.taps, forgetting=1.0), f"least squares on {_taps(window.taps)}"
-    return found | {
+    steps = [f"least squares on {_taps(model.path.window.taps)}"] if model.path else []
+    kind = RLS if weights.size <= RLS.max_size else FrequencyKalman
+    filter: Filter = kind(min(window.taps, checks.MAX_TAPS), forgetting=1.0)
+    if main.moves and model.tracker:
+        filter, steps = model.tracker.filter, [*steps, str(model.tracker)]
+    return {
         "explained": True,
         "filter": filter,
         "weights": weights,
+        "delay": float(outcomes[0].alignment.delay),
+        "drift": main.alignment.drift,
         "lead": -window.first,
-        "method": method,
-        "moves": model.run is not None,
+        "method": ", then ".join(steps),
+        "moves": main.moves,
         "gain": gain(model.score.power, model.untouched.power),
-        "jumps": tuple(
-            Jump(each.span.start, each.alignment.at(each.span.start)) for each in done[1:]
-        ),
+        "jumps": tuple(_jumps(outcomes)),
     }
+
+
+def _jumps(outcomes: list[Outcome]) -> Iterator[Jump]:
+    """A segment in which nothing was explained may lie between two with the same delay."""
+    for before, after in pairwise(outcomes):
+        delay = after.alignment.at(after.span.start)
+        if abs(delay - before.alignment.at(after.span.start)) > LEAST_JUMP:
+            yield Jump(after.span.start, delay)
 
 
 def _taps(count: int) -> str:

@@ -24,54 +24,66 @@ LEAST_VALID = 16  # Samples, without which nothing can be judged.
 
 @dataclass(frozen=True)
 class Outcome:
-    """What was done to one segment. `path` is in the signals' own units; None if nothing was."""
+    """What was done to one segment in which the reference explained something."""
 
     span: slice
     alignment: Alignment
-    model: Model | None = None
-    path: Path | None = None
+    model: Model
+    path: Path  # In the signals' own units, at the end of the piece that was tried.
+    moves: bool  # Whether the tracker won in any piece.
 
 
 def cancel_offline(
     aligner: Aligner, request: Request, output: Output, advance: Advance
 ) -> list[Outcome]:
     """Survey the delay, and clean each segment between its jumps. `advance` follows the survey."""
-    return [_clean(aligner, segment, request, output) for segment in survey(aligner, advance)]
+    outcomes = [_clean(aligner, segment, request, output) for segment in survey(aligner, advance)]
+    return [outcome for outcome in outcomes if outcome]
 
 
-def _clean(aligner: Aligner, segment: Segment, request: Request, output: Output) -> Outcome:
+def _clean(aligner: Aligner, segment: Segment, request: Request, output: Output) -> Outcome | None:
     """Choose a model on the piece with the most echo, and take it through the others."""
-    pair, start, stop = aligner.pair, segment.span.start, segment.span.stop
-    spans = even_pieces(stop - start, pair.piece_length, start)
+    start, stop = segment.span.start, segment.span.stop
+    spans = even_pieces(stop - start, aligner.pair.piece_length, start)
     findings = [min(segment.findings, key=lambda each: _distance(each, span)) for span in spans]
-    best = max(
-        range(len(spans)), key=lambda k: (-_distance(findings[k], spans[k]), findings[k].strength)
-    )
+    ranks = [
+        (-_distance(each, span), each.strength) for each, span in zip(findings, spans, strict=True)
+    ]
+    best = ranks.index(max(ranks))
     trial = _best_aligned(aligner, spans[best], findings[best], request)
     zero = round(aligner.given.delay - trial.alignment.at(findings[best].middle))
-    model = None
-    if trial.piece(Window(0, 1)).valid.sum() >= LEAST_VALID:
-        model = choose_model(Shortlist(trial, request, zero))
-    if not (
-        model
-        and (model.path or model.run)
-        and (model.score.clearly_beats(model.untouched) or findings[best].clear)
-    ):
+    if not (model := _explaining(Shortlist(trial, request, zero), findings[best].clear)):
         for span in spans:
             output.subtract(np.zeros(span.stop - span.start))
-        return Outcome(segment.span, aligner.given)
+        return None
 
-    followed = findings[best].clear and aligner.delay is None
-    alignments = _route(trial.alignment, best, spans, findings if followed else None)
-    path = model.path
+    alignments = [trial.alignment] * len(spans)
+    if findings[best].clear and aligner.delay is None:
+        alignments = _route(trial.alignment, best, spans, findings)
+    path, moves = model.path, False
     for k, (span, alignment) in enumerate(zip(spans, alignments, strict=True)):
-        stretch = replace(trial, span=span, alignment=alignment)
-        estimate, path = _estimate(stretch, model, model.path if k == best else path, k == best)
+        stretch, path = (
+            replace(trial, span=span, alignment=alignment),
+            model.path if k == best else path,
+        )
+        estimate, moved = _estimate(stretch, model, path, tried=k == best)
         output.subtract(trial.desired_unit * estimate)
-        if k == best:
-            assert path
+        if moved:
+            path, moves = path + moved if path else moved, True
+        if k == best and path:
             reported = trial.in_own_units(path)
-    return Outcome(segment.span, alignments[0].bent(start, trial.alignment.drift), model, reported)
+    return Outcome(
+        segment.span, alignments[0].bent(start, trial.alignment.drift), model, reported, moves
+    )
+
+
+def _explaining(shortlist: Shortlist, clear_peak: bool) -> Model | None:
+    """The best model, unless chance could have made it. An echo may be brief, if it is clear."""
+    if shortlist.stretch.piece(Window(0, 1)).valid.sum() < LEAST_VALID:
+        return None
+    model = choose_model(shortlist)
+    believed = clear_peak or model.score.clearly_beats(model.untouched)
+    return model if believed and (model.path or model.run) else None
 
 
 def _distance(found: Finding, span: slice) -> int:
@@ -97,12 +109,11 @@ def _best_aligned(aligner: Aligner, span: slice, found: Finding, request: Reques
 
 
 def _route(
-    chosen: Alignment, best: int, spans: list[slice], findings: list[Finding] | None
+    chosen: Alignment, best: int, spans: list[slice], findings: list[Finding]
 ) -> list[Alignment]:
     """An alignment for each piece, working outwards. They join up unless the echo has crept off."""
     alignments, usual = [chosen] * len(spans), chosen.drift
-    for k in [*range(best + 1, len(spans)), *reversed(range(best))] if findings else ():
-        assert findings
+    for k in [*range(best + 1, len(spans)), *reversed(range(best))]:
         alignment, joint = (
             (alignments[k - 1], spans[k].start) if k > best else (alignments[k + 1], spans[k].stop)
         )
@@ -118,7 +129,7 @@ def _route(
 def _estimate(
     stretch: Stretch, model: Model, path: Path | None, tried: bool
 ) -> tuple[Array, Path | None]:
-    """What to subtract from a piece, and the path to take on to the next.
+    """What to subtract from a piece, and how far the path has moved by its end.
 
     Away from the piece that the model was `tried` on, the choice between nothing, the fixed path
     and the tracker is made again, since the path may move, or the echo stop, anywhere.
@@ -127,15 +138,13 @@ def _estimate(
     piece, run = left_by(path, stretch, trackers), model.run
     if not tried:
         if piece.valid.sum() < LEAST_VALID:
-            return np.zeros(len(stretch)), path
+            return np.zeros(len(stretch)), None
         guard = None if model.run else follows_the_path  # A tracker that won has passed it.
         run, _, (_, after) = best_run(trackers, piece, path, guard)
         before = Score.of(piece.heard, piece)
         if not simplest_best([before, after], yardstick=before):
-            return np.zeros(len(stretch)), path
+            return np.zeros(len(stretch)), None
     estimate = harmless(run.error if run else piece.desired, piece)
     if path:  # The reference's mean differs from piece to piece. Leaving it out would leave steps.
         estimate = estimate + path.weights.sum(axis=0) @ piece.offset
-    if run and run.path:
-        path = path + run.path if path else run.path
-    return estimate, path
+    return estimate, run.path if run else None

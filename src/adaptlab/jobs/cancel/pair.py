@@ -16,7 +16,7 @@ UNRATED_SECOND = 250  # Stands for the rate when there is none: that of a slow s
 LEAST_SECOND = 32  # Fewer samples teach a filter nothing.
 PIECE_SECONDS = 20
 PIECE_SAMPLES = 2**17, 2**21  # The fewest, and the most over all channels.
-GAP_REACH = 64  # Lags around the bulk delay, which hold most of a path's energy.
+GAP_REACH = 64  # Lags around the bulk delay that must be known: they hold most of a path's energy.
 
 
 @dataclass(frozen=True)
@@ -123,15 +123,11 @@ class Stretch:
     def piece(self, window: Window) -> Piece:
         desired, gaps = self.pair.heard(self.span)
         reach = max(1, min(GAP_REACH, len(self) // 16))
-        read = window | Window(-(reach // 4), reach)
+        near = Window(-(reach // 4), reach)
+        read = window | near
         start, stop = self.span.start - read.stop + 1, self.span.stop - read.first
         reference, missing = self.pair.aligned(start, stop, self.alignment)
-        # Samples just after a gap hold an echo of it, unless so many gaps would leave none.
-        reach = max(1, min(reach, len(self) // (4 * int(np.diff(missing).sum()) + 1)))
-        spoilt = scipy.ndimage.maximum_filter1d(
-            missing, reach, origin=(reach - 1) // 2 - reach // 4
-        )
-        valid = ~(gaps | spoilt[read.stop - 1 :][: len(self)])
+        valid = ~(gaps | _spoilt(missing[read.stop - near.stop :][: len(self) + reach - 1], near))
         reference = reference / self.reference_unit
         offset = known_mean(np.where(missing[:, None], np.nan, reference))
         reference[~missing] -= offset
@@ -142,3 +138,11 @@ class Stretch:
 
     def in_own_units(self, path: Path) -> Path:
         return Path(path.window, path.weights * (self.desired_unit / self.reference_unit))
+
+
+def _spoilt(missing: Array, window: Window) -> Array:
+    """The samples whose window holds a gap. It shrinks where many gaps would leave too few."""
+    length = len(missing) - window.taps + 1
+    reach = max(1, min(window.taps, length // (4 * int(np.diff(missing).sum()) + 1)))
+    spread = scipy.ndimage.maximum_filter1d(missing, reach, origin=(reach - 1) // 2 - reach // 4)
+    return np.asarray(spread[window.stop - 1 :][:length])

@@ -22,7 +22,7 @@ from adaptlab.jobs.choosing import power
 
 STEPS = 3  # In each round of reweighting.
 CELL = 3, 5  # Frames and bins over which a power is measured. Fewer would let noise set weights.
-QUIET = 0.1  # No cell counts for more than one this far below the mean of its bin.
+QUIET = 0.1  # No cell counts for more than one this far below its bin's mean during echo.
 DISTORTION = 0.03  # Error 15 dB below the estimate is taken for its distortion, not for a talker.
 FOLD_BLOCKS = 16
 PRIOR_TAPS = 0.125  # The path's energy is expected to be spread over this share of its length.
@@ -62,7 +62,9 @@ class WeightedFit:
                 scipy.ndimage.uniform_filter(powers(each) * (2 / self._frame), CELL)
                 for each in (error, self._heard - error)
             )
-            floor = QUIET * left.mean(axis=0) + 1e-3 * left.mean() + 1e-14
+            echo = explained + 1e-30
+            usual = np.minimum(left.mean(axis=0), (echo * left).sum(axis=0) / echo.sum(axis=0))
+            floor = QUIET * usual + 1e-3 * usual.mean() + 1e-14
             cells = 1 / (np.maximum(left - DISTORTION * explained, 0) + floor)
             # Scaled so that a change of one in the loss is what a weight gains by chance.
             say = cells * (explained + 1e-3 * left)
