@@ -39,7 +39,7 @@ def cancellation_page(
     page.figure(strips, "The desired signal and its two parts share one scale.")
     page.figure(panels.spectra(parts, rate), "Spectra of the desired signal and of its two parts.")
     page.figure(
-        panels.reduction(given, cleaned, rate),
+        _without_gaps(panels.reduction(given, cleaned, rate), desired.samples, rate),
         "The desired signal's power over the cleaned one's. Whatever is meant to stay limits it.",
     )
     if isinstance(first, Cancellation) and reference and first.explained:
@@ -65,6 +65,18 @@ def _gapless(samples: Array | Frames, like: Array | Frames | None = None) -> Fra
 
     channels = tuple(range(recording.channels))
     return Frames(read, len(recording), channels, recording.dtype, None, "the signal")
+
+
+def _without_gaps(drawing: Figure, samples: Array | Frames, rate: float | None) -> Figure:
+    """Break the figure's last line wherever the signal has a gap."""
+    axes = drawing.axes[0]
+    times, values = np.asarray(axes.lines[-1].get_xydata()).T
+    places = np.minimum(times * (rate or 1), len(samples) - 1).astype(int)
+    gaps = [np.isnan(samples[k : k + 1]).flat[0] for k in places]
+    axes.lines[-1].set_ydata(np.where(gaps, np.nan, values))
+    axes.relim()
+    axes.autoscale_view(scalex=False)
+    return drawing
 
 
 def _difference(minuend: Array | Frames, subtrahend: Array | Frames) -> Frames:

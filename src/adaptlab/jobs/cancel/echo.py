@@ -196,8 +196,8 @@ def _described(outcomes: list[Outcome], aligner: Aligner) -> dict[str, Any]:
     steps = [f"least squares on {_taps(model.path.window.taps)}"] if model.path else []
     kind = RLS if weights.size <= RLS.max_size else FrequencyKalman
     filter: Filter = kind(min(window.taps, checks.MAX_TAPS), forgetting=1.0)
-    if main.moves and model.tracker:
-        filter, steps = model.tracker.filter, [*steps, str(model.tracker)]
+    if main.tracker:
+        filter, steps = main.tracker.filter, [*steps, str(main.tracker)]
     return {
         "explained": True,
         "filter": filter,
@@ -206,7 +206,7 @@ def _described(outcomes: list[Outcome], aligner: Aligner) -> dict[str, Any]:
         "drift": main.alignment.drift,
         "lead": -window.first,
         "method": ", then ".join(steps),
-        "moves": main.moves,
+        "moves": main.tracker is not None,
         "gain": gain(model.score.power, model.untouched.power),
         "jumps": tuple(_jumps(outcomes)),
     }

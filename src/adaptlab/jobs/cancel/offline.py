@@ -12,7 +12,7 @@ from adaptlab.jobs.cancel.pair import Alignment, Stretch
 from adaptlab.jobs.cancel.passes import harmless
 from adaptlab.jobs.cancel.piece import Path, Window
 from adaptlab.jobs.cancel.recording import Advance, Output, even_pieces
-from adaptlab.jobs.cancel.scoring import Score, simplest_best
+from adaptlab.jobs.cancel.scoring import Candidate, Score, Tracker, simplest_best
 from adaptlab.jobs.cancel.shortlist import Shortlist
 from adaptlab.jobs.cancel.trials import Model, best_run, choose_model, left_by
 from adaptlab.jobs.cancel.weighted import WeightedFit
@@ -30,7 +30,7 @@ class Outcome:
     alignment: Alignment
     model: Model
     path: Path  # In the signals' own units, at the end of the piece that was tried.
-    moves: bool  # Whether the tracker won in any piece.
+    tracker: Tracker | None  # The last that won in any piece.
 
 
 def cancel_offline(
@@ -60,20 +60,20 @@ def _clean(aligner: Aligner, segment: Segment, request: Request, output: Output)
     alignments = [trial.alignment] * len(spans)
     if findings[best].clear and aligner.delay is None:
         alignments = _route(trial.alignment, best, spans, findings)
-    path, moves = model.path, False
+    path, tracker = model.path, None
     for k, (span, alignment) in enumerate(zip(spans, alignments, strict=True)):
         stretch, path = (
             replace(trial, span=span, alignment=alignment),
             model.path if k == best else path,
         )
-        estimate, moved = _estimate(stretch, model, path, tried=k == best)
+        estimate, run = _estimate(stretch, model, path, tried=k == best)
         output.subtract(trial.desired_unit * estimate)
-        if moved:
-            path, moves = path + moved if path else moved, True
+        if run and run.path:
+            path, tracker = path + run.path if path else run.path, run.tracker
         if k == best and path:
             reported = trial.in_own_units(path)
     return Outcome(
-        segment.span, alignments[0].bent(start, trial.alignment.drift), model, reported, moves
+        segment.span, alignments[0].bent(start, trial.alignment.drift), model, reported, tracker
     )
 
 
@@ -128,23 +128,25 @@ def _route(
 
 def _estimate(
     stretch: Stretch, model: Model, path: Path | None, tried: bool
-) -> tuple[Array, Path | None]:
-    """What to subtract from a piece, and how far the path has moved by its end.
+) -> tuple[Array, Candidate | None]:
+    """What to subtract from a piece, and the tracker's run if that won.
 
     Away from the piece that the model was `tried` on, the choice between nothing, the fixed path
     and the tracker is made again, since the path may move, or the echo stop, anywhere.
     """
     trackers = [model.tracker] if model.tracker else []
-    piece, run = left_by(path, stretch, trackers), model.run
+    piece, run = left_by(path, stretch, model.rivals), model.run
     if not tried:
         if piece.valid.sum() < LEAST_VALID:
             return np.zeros(len(stretch)), None
         guard = None if model.run else follows_the_path  # A tracker that won has passed it.
         run, _, (_, after) = best_run(trackers, piece, path, guard)
+        if run and run.tracker and run.tracker.memory:  # The path may move at another pace here.
+            run, _, (_, after) = best_run(model.rivals, piece, path, follows_the_path)
         before = Score.of(piece.heard, piece)
         if not simplest_best([before, after], yardstick=before):
             return np.zeros(len(stretch)), None
     estimate = harmless(run.error if run else piece.desired, piece)
     if path:  # The reference's mean differs from piece to piece. Leaving it out would leave steps.
         estimate = estimate + path.weights.sum(axis=0) @ piece.offset
-    return estimate, run.path if run else None
+    return estimate, run

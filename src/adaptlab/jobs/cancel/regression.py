@@ -15,7 +15,7 @@ from adaptlab.jobs.cancel.scoring import Candidate, detrended
 FOLDS = 8
 CHUNK = 2**18  # Regressor cells at a time, which stay in the processor's cache.
 BLOCKS_PER_MEMORY = 8
-RIDGE = 0.05  # Of the mean energy of a regressor. Weak directions would only fit the wanted signal.
+RIDGE = 0.2  # Of a regressor's mean energy, if the reference explains nothing.
 
 
 def fixed_paths(piece: Piece, windows: Sequence[Window]) -> Iterator[Candidate]:
@@ -67,12 +67,20 @@ class TwoSidedRLS:
             for k in range(1, len(sums)):
                 running = fading * running + source[k - 1]
                 target[k] += running
-        everything = slice(0, sums.shape[1] - 1)
-        level = np.einsum("bii->b", around[:, everything, everything]).real / everything.stop
-        ridge = RIDGE * (level + level.mean() / 10)[:, None, None] + 1e-30
-        weights = _solved(around, everything, ridge)
+        weights = _regularised(around)
         error = piece.desired - _outputs(piece, weights[..., None], block)[:, 0]
         return Candidate(error, Path(self.window, weights[-1].reshape(self.window.taps, -1)), self)
+
+
+def _regularised(sums: Array) -> Array:
+    """Weak directions would only fit the wanted signal, so the ridge grows with its share."""
+    own = slice(0, sums.shape[1] - 1)
+    level = np.einsum("bii->b", sums[:, own, own]).real / own.stop
+    ridge = RIDGE * (level + level.mean() / 10)[:, None, None] + 1e-30
+    some = sums[::BLOCKS_PER_MEMORY]
+    rough = _solved(some, own, 1e-3 * ridge[::BLOCKS_PER_MEMORY])
+    explained = np.vdot(rough, some[:, own, -1]).real / (some[:, -1, -1].real.sum() + 1e-30)
+    return _solved(sums, own, max(1 - explained, 1e-4) * ridge)
 
 
 def _solved(sums: Array, own: slice, ridge: float | Array) -> Array:

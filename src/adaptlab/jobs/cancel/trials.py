@@ -23,6 +23,7 @@ class Model:
 
     path: Path | None
     tracker: Tracker | None
+    rivals: list[Tracker]  # All that were tried.
     run: Candidate | None  # Of the tracker, on what the path leaves of the piece.
     score: Score  # On held-out samples.
     untouched: Score  # Of the signal as it came.
@@ -48,7 +49,7 @@ def choose_model(shortlist: Shortlist) -> Model:
         path, trackers = fixed[k].path, shortlist.trackers(fixed[k].path)
         rest = left_by(path, stretch, trackers)
         run, tracker, change = best_run(trackers, rest, path, follows_the_path)
-        models.append(Model(path, tracker, run, scores[k].changed(*change), scores[0]))
+        models.append(Model(path, tracker, trackers, run, scores[k].changed(*change), scores[0]))
     short, long = models[0].score, models[-1].score
     return models[-1] if long.clearly_beats(short) or short.leaves_more_than(long) else models[0]
 
@@ -60,7 +61,7 @@ def _requested(shortlist: Shortlist, path: Path | None, untouched: Score) -> Mod
     while trackers[1:] and eats_a_neighbour(trackers[-1], rest):
         trackers.pop()
     run, tracker, (_, score) = best_run(trackers, left_by(None, shortlist.stretch, trackers), None)
-    return Model(None, tracker, run, score, untouched)
+    return Model(None, tracker, trackers, run, score, untouched)
 
 
 def left_by(path: Path | None, stretch: Stretch, trackers: list[Tracker]) -> Piece:

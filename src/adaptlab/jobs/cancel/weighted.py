@@ -105,7 +105,7 @@ class WeightedFit:
 
         ends = (Window(wide.first, stop - wide.first) for stop in _halvings(wide.stop, 1))
         stop = shortest(ends).window.stop
-        return shortest(Window(-lead, lead + stop) for lead in _halvings(-wide.first, 0)[::2])
+        return shortest(Window(-lead, lead + stop) for lead in _halvings(-wide.first, 0))
 
     def best_of(self, windows: Iterable[Window]) -> Path:
         return min(map(self._within, windows), key=lambda each: each[1])[0]
