@@ -153,3 +153,16 @@ def test_a_mothers_heartbeat_is_taken_from_her_childs(rng):
 def test_the_ecg_example_brings_out_the_childs_heartbeat(capsys):
     runpy.run_path(Path(__file__).parents[2] / "examples" / "ecg.py")
     assert int(capsys.readouterr().out.split()[-3]) > 30
+
+
+def test_loudspeakers_with_different_delays_that_take_turns_are_no_jump(rng):
+    turn = np.arange(10 * RATE) // (3 * RATE) % 2
+    played, delays = (
+        np.c_[voice(rng, 10) * (1 - turn), voice(rng, 10) * turn],
+        rng.permutation([200, 1000]),
+    )
+    echo = sum(heard(rng, each, delay, 0.4) for each, delay in zip(played.T, delays, strict=True))
+    noise = rng.normal(0, 1e-3, len(echo))
+    result = al.cancel(played, echo + noise, rate=RATE)
+    assert not result.jumps
+    assert removed(result.cleaned, echo, noise) > 35

@@ -1,6 +1,6 @@
 """Finding the bulk delay and the clock drift between two recordings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.fft
@@ -33,6 +33,7 @@ class Finding:
     strength: float  # About zero by chance, and one if every segment holds nothing but echo.
     clear: bool
     absences: tuple[slice, ...]  # Where the echo's peak is missing, though there is sound.
+    channel: int  # Of the reference, whose peak it is.
 
     @property
     def middle(self) -> int:
@@ -52,14 +53,20 @@ class Aligner:
         return Alignment(self.delay or 0.0, self.drift or 0.0)
 
     def find(self, span: slice, last: Finding | None = None) -> Finding:
-        """Look where the echo last was and, unless it is plainly still there, all around."""
+        """Look where the echo last was and, unless it is plainly still there, all around.
+
+        Channels may differ in delay and take turns, so only the one that was found is followed.
+        """
+        if last and self.pair.channels > 1:
+            pair = replace(self.pair, reference=self.pair.reference.channel(last.channel))
+            return replace(replace(self, pair=pair).find(span, last), channel=last.channel)
         desired = self.pair.heard(span)[0]
         desired = desired / size_of(desired)
         expected = round((last.alignment if last else self.given).at((span.start + span.stop) / 2))
         if self.delay is not None:
             found = self._measure(span, desired, expected, keep=False)
             alignment = Alignment(self.delay, found.alignment.drift)
-            return Finding(span, alignment, found.strength, found.clear, ())
+            return replace(found, alignment=alignment, absences=())
         found = self._measure(span, desired, expected, keep=last is not None)
         if last and found.clear and found.strength > last.strength / 2:
             return found
@@ -112,7 +119,7 @@ class Aligner:
 
         drift = _drift(cross, times, frequencies) if self.drift is None else self.drift
         cross = _turned(cross, times, frequencies, drift)
-        total, chance = cross.sum(axis=1), powers(cross).sum(axis=(0, 2), dtype=float)
+        total, chance = cross.sum(axis=1), powers(cross).sum(axis=2, dtype=float)
         strength = (powers(total).sum(dtype=float) / (chance.sum() or 1) - 1) / len(times)
         lags = np.arange(-length // 4, length // 4)
         response = fft.inverse(total)[:, lags]
@@ -121,9 +128,10 @@ class Aligner:
         clear = bool(heights.max() > CLEAR_PEAK * deviation)
         peak = np.argmax(heights * (1 + keep * (abs(lags) <= LEAST_JUMP)))
 
+        channel = int(abs(response[:, peak]).argmax())
         shares = np.exp(2j * np.pi * frequencies * lags[peak]).astype(np.complex64)
-        presence = (response[:, peak].conj() / (heights[peak] or 1) @ (cross @ shares)).real
-        runs = _absences(presence, chance / len(total)) if clear else []
+        presence = (np.sign(response[channel, peak]).conj() * (cross[channel] @ shares)).real
+        runs = _absences(presence, chance[channel]) if clear else []
         hop = length // 2
         return Finding(
             span,
@@ -131,6 +139,7 @@ class Aligner:
             float(strength),
             clear,
             tuple(slice(span.start + a * hop, span.start + (b + 1) * hop) for a, b in runs),
+            channel,
         )
 
 

@@ -78,11 +78,12 @@ def _place_of_jump(pair: Pair, before: Finding, after: Finding, earliest: int) -
     if not 0 < stop - start <= 2 * pair.piece_length:  # The echo fell silent for long in between.
         return max(int(after.span.start), start)
     both, errors = Stretch.of(pair, slice(start, stop), before.alignment), []
+    gaps = pair.heard(both.span)[1]
     for found in (before, after):
         fit = WeightedFit(replace(both, span=found.span, alignment=found.alignment).piece(NEAR))
         fit.fit_plainly()
         piece = replace(both, alignment=found.alignment).piece(NEAR)
-        errors.append(powers(piece.less(Path(NEAR, fit.weights)).desired) * piece.valid)
+        errors.append(powers(piece.less(Path(NEAR, fit.weights)).desired) * ~gaps)
     level = scipy.ndimage.uniform_filter1d(errors[0] + errors[1], 256)
     advantage = np.cumsum((errors[1] - errors[0]) / (level + 1e-3 * level.mean() + 1e-30))
     return min(start + int(advantage.argmax()) + 1, stop - SHORTEST // 4)

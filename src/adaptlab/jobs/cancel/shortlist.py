@@ -52,7 +52,9 @@ class Shortlist:
         """The usual window with more room before the peak, which may be a reflection."""
         if self.request.taps:
             return reduce(or_, self.placings())
-        taps = self.usual().taps
+        taps, pair = self.usual().taps, self.stretch.pair
+        if pair.is_sound and pair.channels > 1 and 2 * taps <= self._longest:
+            return Window(-taps // 2, 2 * taps)  # The delay is that of only the strongest channel.
         return Window(-min(taps // 4, max(taps // 8, 256)), taps)
 
     def placings(self) -> list[Window]:
