@@ -166,3 +166,10 @@ def test_loudspeakers_with_different_delays_that_take_turns_are_no_jump(rng):
     result = al.cancel(played, echo + noise, rate=RATE)
     assert not result.jumps
     assert removed(result.cleaned, echo, noise) > 35
+
+
+def test_a_steady_wanted_tone_under_an_echo_costs_no_more_than_least_squares_must(rng):
+    far, tone = rng.normal(size=5 * RATE), 0.2 * np.sin(rng.uniform(0.1, 1) * np.arange(5 * RATE))
+    cleaned = al.cancel(far, heard(rng, far, 900, 0.5) + tone, rate=RATE).cleaned
+    # Each weight takes one sample's worth of the tone's power, and 300 are needed.
+    assert np.var(cleaned - tone) < 3 * 300 / len(far) * tone.var()

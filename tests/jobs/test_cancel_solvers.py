@@ -73,5 +73,5 @@ def test_no_held_out_error_gains_from_an_unrelated_reference(kind):
     fit = WeightedFit(piece)
     assert np.var(fit.fit_plainly()) < 1  # What was fitted always seems to gain.
     fit.refine(1)
-    assert np.var(fit.held_out().error) > 1
+    assert min(np.var(each.error) for each in fit.candidates()) > 1
     assert np.var(TwoSidedRLS(piece.window, 100)(piece).error) > 1

@@ -61,11 +61,11 @@ def eats_a_neighbour(tracker: Tracker, piece: Piece) -> bool:
 def without_leaks(candidates: list[Candidate], piece: Piece) -> list[Candidate]:
     """Drop the models that draw on the wanted signal's leak into a reference of rare bursts.
 
-    An electrode by the eye also hears the brain. A long or fast filter learns that between the
+    An electrode by the eye also hears the brain. A long filter learns that between the
     blinks, which shows as a gain there far above the blinks' own. Then the first candidate stays,
     with those that remove the bursts and do least in between. In sound, echo fills the pauses.
     """
-    loud, heard = (piece.loudness > 1) & piece.valid, piece.heard
+    loud, heard = (piece.loudness > 1) & piece.valid, piece.desired
     reach = 2 * min(max(each.taps for each in candidates), piece.frame // 4) + 1
     quiet = (scipy.ndimage.maximum_filter1d(piece.loudness, reach) < QUIET) & piece.valid
     if piece.is_sound or not loud.any() or quiet.mean() < QUIET:

@@ -32,11 +32,11 @@ class Model:
 def choose_model(shortlist: Shortlist) -> Model:
     stretch = shortlist.stretch
     piece = stretch.piece(Window(0, 1))
-    fixed = [_weighted_path(shortlist)]
+    fixed = _long_paths(shortlist)
     for ladder in reversed(shortlist.ladders()):
         fixed[:0] = fixed_paths(stretch.piece(ladder[-1]), ladder)
     fixed = [Candidate(piece.desired), *sorted(fixed, key=lambda each: each.taps)]
-    fixed = without_leaks(fixed, piece)
+    tried, fixed = len(fixed), without_leaks(fixed, piece)
     scores = [Score.of(each.error, piece) for each in fixed]
     finalists = {simplest_best(scores)}
     if shortlist.names_a_filter:
@@ -46,7 +46,10 @@ def choose_model(shortlist: Shortlist) -> Model:
 
     models = []
     for k in sorted(finalists):
-        path, trackers = fixed[k].path, shortlist.trackers(fixed[k].path)
+        path = fixed[k].path
+        trackers = (
+            shortlist.trackers(path) if len(fixed) == tried else []
+        )  # They would find a leak.
         rest = left_by(path, stretch, trackers)
         run, tracker, change = best_run(trackers, rest, path, follows_the_path)
         models.append(Model(path, tracker, trackers, run, scores[k].changed(*change), scores[0]))
@@ -84,7 +87,6 @@ def best_run(
         score = Score.of(piece.desired, piece)
         return None, trackers[-1], (score, score)
     runs = [Candidate(piece.desired), *_runs(trackers, piece)]
-    runs = without_leaks(runs, piece) if guard else runs
     scores = [Score.of(run.error, piece) for run in runs]
     while best := simplest_best(scores, yardstick=scores[0]):
         if not guard or guard(runs[best], piece):
@@ -107,7 +109,7 @@ def _runs(trackers: list[Tracker], piece: Piece) -> list[Candidate]:
     return runs
 
 
-def _weighted_path(shortlist: Shortlist) -> Candidate:
+def _long_paths(shortlist: Shortlist) -> list[Candidate]:
     """Fit more lags than are likely to be needed, and keep those that earn their place."""
     window: Window | None = shortlist.widest_first()
     while window:
@@ -120,4 +122,4 @@ def _weighted_path(shortlist: Shortlist) -> Candidate:
     fit = WeightedFit(piece.narrowed(path.window))
     fit.weights = path.weights
     fit.refine(1)
-    return fit.held_out()
+    return fit.candidates()

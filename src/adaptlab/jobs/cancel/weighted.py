@@ -72,22 +72,30 @@ class WeightedFit:
             self._weighting = self._weighted(cells)
             self.weights = self._solved(self._weighting, self.weights, STEPS)
 
-    def held_out(self) -> Candidate:
-        """The path, with the error in alternate blocks of one fitted to the others alone."""
+    def candidates(self) -> list[Candidate]:
+        """The plain path and the weighted one, which a loud wanted tone can mislead.
+
+        Each has the error, in alternate blocks, of a path that was fitted to the others alone.
+        """
         cells, hop = self._weighting.cells, self._frame // 2
         block = max(len(cells) // FOLD_BLOCKS, 4)
-        error, mean = np.empty_like(self._desired), np.zeros_like(self.weights)
+        errors, mean = np.empty((2, len(self._desired)), self._desired.dtype), 0 * self.weights
         for fold in range(2):
             tested = np.arange(len(cells)) // block % 2 == fold
             trained = ~(tested | np.roll(tested, 1))  # A frame also covers the hop before it.
-            weighting = self._weighted(cells * trained[:, None])
-            weights = self._solved(weighting, self._plain(trained), STEPS - 1)
-            np.copyto(error, self.error(weights), where=np.repeat(tested, hop)[: len(error)])
+            plain = self._plain(trained)
+            weights = self._solved(self._weighted(cells * trained[:, None]), plain, STEPS - 1)
+            where = np.repeat(tested, hop)[: len(self._desired)]
+            np.copyto(errors, [self.error(plain), self.error(weights)], where=where)
             mean += weights / 2
         # Reweighting can lock on to the nulls of a beat. The halves, which were judged, have not.
         valid = self._piece.valid
-        locked = power(self.error(self.weights)[valid]) > power(error[valid])
-        return Candidate(error, Path(self._piece.window, mean if locked else self.weights))
+        locked = power(self.error(self.weights)[valid]) > power(errors[1, valid])
+        paths = self._plain(np.ones(1, bool)), mean if locked else self.weights
+        return [
+            Candidate(error, Path(self._piece.window, weights))
+            for error, weights in zip(errors, paths, strict=True)
+        ]
 
     def trimmed(self) -> Path:
         """The lags that earn their place."""
