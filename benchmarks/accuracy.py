@@ -15,8 +15,8 @@ def scenario(input: al.White | al.Independent | al.AR, taps: int, noise: float =
 TEN_TAPS, UNIFORM = al.Independent(np.eye(10)), al.White(1 / 12, "uniform")
 FIGURE_2 = al.LMS(10, 0.16), scenario(TEN_TAPS, 10, 1e-4), 1000
 CASES = {
-    "Fig. 2": FIGURE_2,
-    "Fig. 3": (al.LMS(2, 8.3), scenario(UNIFORM, 2), 100),
+    "10 independent taps, step 0.16": FIGURE_2,
+    "2 uniform taps, step 8.3": (al.LMS(2, 8.3), scenario(UNIFORM, 2), 100),
     "4 Gaussian taps, 4% below the limit": (al.LMS(4, 0.2), scenario(al.White(), 4, 0.01), 200),
     "4 Gaussian taps, 3% above it": (al.LMS(4, 0.215486), scenario(al.White(), 4), 100),
     "4 uniform taps, 2% below it": (al.LMS(4, 4.1), scenario(UNIFORM, 4), 200),
@@ -41,7 +41,10 @@ def plain_averages() -> None:
     columns = "Over 3 dB off", "Trusted, least", "Both, most"
     heading(f"Shares of steps in averages of 100 runs, {SEEDS} seeds", "Case", *columns)
     calm = al.LMS(10, 0.02), scenario(TEN_TAPS, 10, 0.01), 1000
-    for name, case in {"Fig. 2": FIGURE_2, "Step 0.02, noise 0.01": calm}.items():
+    for name, case in {
+        "10 independent taps, step 0.16": FIGURE_2,
+        "Step 0.02, noise 0.01": calm,
+    }.items():
         exact = al.theory.learning_curve(*case).mse_db
         found = [
             al.learning_curve(*case, 100, method="ensemble", exact=False, rng=s)
@@ -76,8 +79,8 @@ def coloured_limits() -> None:
 def tails() -> None:
     heading("Other sampled results against closed forms", "Case", "Almost-sure limit", "Tail index")
     cases = {
-        "Fig. 1": (al.LMS(10, 0.08), FIGURE_2[1]),
-        "Fig. 2": FIGURE_2[:2],
+        "10 independent taps, step 0.08": (al.LMS(10, 0.08), FIGURE_2[1]),
+        "10 independent taps, step 0.16": FIGURE_2[:2],
         "One uniform tap, μα² = 4": (al.LMS(1, 16.0), scenario(UNIFORM, 1)),
     }
     for name, case in cases.items():
