@@ -49,7 +49,8 @@ class TrueMean:
 
 def lasting(condition: Array) -> Array:
     """The steps at which it holds, and mostly does nearby: any one step may be a fluke."""
-    return np.asarray(condition & ndimage.median_filter(condition, LASTING_STEPS, mode="reflect"))
+    # Not a median filter: in SciPy 1.15.0 that corrupts memory on an array shorter than its window.
+    return np.asarray(condition & (ndimage.uniform_filter1d(1.0 * condition, LASTING_STEPS) > 0.5))
 
 
 def search_runs(experiment: Experiment, runs: int, steps: int) -> int:
