@@ -9,7 +9,7 @@ demo: .venv/.run
 		--steps 300 -o demo/curve.png
 
 test: .venv/.dev
-	$(BIN)/pytest -q -n auto --dist loadfile
+	$(BIN)/pytest -q -n auto --dist loadgroup
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

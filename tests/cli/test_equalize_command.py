@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 from jobs.links import link
@@ -16,17 +14,12 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-def run_json(capsys, line):
-    assert main([*line.split(), "--json"]) == 0
-    return json.loads(capsys.readouterr().out, parse_constant=pytest.fail)
-
-
-def test_equalize(capsys, folder):
+def test_equalize(run_json, folder):
     sent = np.sign(U) + 1j * np.sign(U[::-1])
     received = lfilter([1, 0.4j], 1, sent)
     np.savetxt("iq.csv", np.c_[received.real, received.imag], delimiter=",")
     np.save("sent.npy", sent)
-    result = run_json(capsys, "equalize iq.csv:1,2 sent.npy -o s.npy --decisions --report r.html")
+    result = run_json("equalize iq.csv:1,2 sent.npy -o s.npy --decisions --report r.html")
     assert (result["symbol_errors"], result["constellation"]) == (0, "qpsk")
     assert result["weights"].keys() == {"real", "imag"}
     np.testing.assert_allclose(np.load("s.npy"), sent)
@@ -35,13 +28,13 @@ def test_equalize(capsys, folder):
     assert "Equalized" in (folder / "eye.svg").read_text()
 
 
-def test_two_polarisations_at_a_fractional_rate(capsys, folder):
+def test_two_polarisations_at_a_fractional_rate(run_json, folder):
     rng = np.random.default_rng(0)
     sent, received = link(rng, count=1000, per_symbol=2.5, echoes={0: 1}, polarisations=2)
     np.savetxt("xy.csv", received.copy().view(float), delimiter=",")
     np.save("sent.npy", sent)
     line = "equalize xy.csv:1,2,3,4 sent.npy --sps 2.5 --feedback 2 --decisions -o s.npy"
-    result = run_json(capsys, line + " --report r.html")
+    result = run_json(line + " --report r.html")
     assert (result["is_open"], result["cause"], result["symbol_errors"]) == (True, None, 0)
     assert np.shape(result["feedback"]["real"]) == (2, 2)
     np.testing.assert_allclose(np.load("s.npy")[:990], sent[:990], atol=1e-9)

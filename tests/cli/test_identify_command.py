@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 import soundfile
@@ -20,13 +18,8 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-def run_json(capsys, line):
-    assert main([*line.split(), "--json"]) == 0
-    return json.loads(capsys.readouterr().out, parse_constant=pytest.fail)
-
-
-def test_identify(capsys, folder):
-    result = run_json(capsys, "identify a.csv:2 a.csv:3 --taps 4 -o h.csv --report r.html")
+def test_identify(run_json, folder):
+    result = run_json("identify a.csv:2 a.csv:3 --taps 4 -o h.csv --report r.html")
     assert result["weights"] == pytest.approx([1, 2, 3, 0], abs=1e-6)
     assert (result["samples"], result["rate"], result["filter"]["type"]) == (400, 50, "RLS")
     assert files.read_signal("h.csv").samples.tolist() == result["weights"]
@@ -45,19 +38,19 @@ def test_identify_takes_the_common_part_of_two_recordings(capsys):
     assert "1, 2, 3" in printed.out
 
 
-def test_a_plant_with_poles(capsys, folder):
+def test_a_plant_with_poles(run_json, folder):
     np.savez("lag.npz", u=U, y=lfilter([0, 0.2], [1, -0.9], U))
-    result = run_json(capsys, "identify lag.npz:u lag.npz:y --rate 2 --no-feedback --report r.html")
+    result = run_json("identify lag.npz:u lag.npz:y --rate 2 --no-feedback --report r.html")
     assert (result["holds"], result["filter"]) == (True, None)
     assert result["denominator"] == pytest.approx([1, -0.9])
     assert result["time_constants"] == pytest.approx([-0.5 / np.log(0.9)])
     assert "rises by one unit" in (folder / "r.html").read_text()
-    assert run_json(capsys, "identify lag.npz:u lag.npz:y --poles 0")["denominator"] == [1]
+    assert run_json("identify lag.npz:u lag.npz:y --poles 0")["denominator"] == [1]
 
 
-def test_two_tables_are_aligned_by_their_time(capsys):
+def test_two_tables_are_aligned_by_their_time(run_json):
     time, late = np.arange(400) / 50, np.r_[0, 0, Y[:-2]]
     np.savetxt("u.csv", np.c_[time, U], "%.9g", ",", header="time,u", comments="")
     np.savetxt("y.csv", np.c_[time, late][7:], "%.9g", ",", header="time,y", comments="")
-    result = run_json(capsys, "identify u.csv:u y.csv:y")
+    result = run_json("identify u.csv:u y.csv:y")
     assert (result["delay"], result["samples"]) == (2, 393)

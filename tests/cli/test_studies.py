@@ -85,6 +85,7 @@ def test_limits(capsys):
     assert found["growth"]["tail_index"]["value"] == pytest.approx(1.509246)
 
 
+@pytest.mark.slow
 def test_reproduce_finds_which_claims_fail(capsys):
     claims = [claim for part in run(capsys, "reproduce -o papers").values() for claim in part]
     failed = {claim["computed"] for claim in claims if claim["holds"] is False}

@@ -78,7 +78,7 @@ def test_a_processor_with_128_bit_vectors_and_no_fma_gets_the_same_runs(tmp_path
 def test_a_damaged_cache_is_compiled_again(tmp_path):
     probe(tmp_path)
     for kind in ("nbc", "nbi"):
-        files = list(tmp_path.rglob(f"probe*.{kind}"))
+        files = list(tmp_path.rglob(f"*probe*.{kind}"))
         assert files
         for file in files:
             file.write_bytes(file.read_bytes()[:100])

@@ -41,7 +41,8 @@ def test_running_twice_gives_the_same_and_leaves_the_signals_alone(filter):
     x, d = system(300)
     np.testing.assert_array_equal(filter.run(x, d).error, filter.run(x, d).error)
     np.testing.assert_array_equal([x, d], system(300))
-    assert pickle.loads(pickle.dumps(filter)) == filter == filter != usual(filter, taps=5)
+    assert pickle.loads(pickle.dumps(filter)) == filter == filter.replace()
+    assert filter != filter.replace(taps=5)
 
 
 @every_filter()

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from filters.catalogue import regressors, white
+from filters.catalogue import every_filter, regressors, system, white
 
 import adaptlab as al
 from adaptlab.filters.look_ahead import look_ahead
@@ -21,7 +21,7 @@ def test_any_length_channels_and_split_even_as_the_level_drops_by_160_db(dtype):
     for seed in range(30):
         rng = np.random.default_rng(seed)
         channels = rng.choice([1, 1, 2, 3])
-        taps = int(rng.integers(4 * channels - 3 * (channels == 1), rng.choice([20, 70, 300])))
+        taps = int(rng.integers(max(4 * channels, 8), rng.choice([20, 70, 300])))
         level = np.where(np.arange(1500) < rng.integers(300, 900), 1.0, 1e-8)
         x = (level[:, None] * (3 + white(rng, 1500, channels, kind=kind))).astype(dtype)
         rows = regressors(x, taps)
@@ -36,6 +36,15 @@ def test_any_length_channels_and_split_even_as_the_level_drops_by_160_db(dtype):
         assert stream._running.filter.stream_kernel is look_ahead
         gap = abs(np.concatenate(errors) - list(plain_nlms(x, d, taps))) / size
         assert gap.max() < 2000 * np.finfo(dtype).eps, (seed, taps, channels)
+
+
+@every_filter(lambda filter: filter.is_rank_one)
+def test_every_rank_one_law_runs_as_it_does_sample_by_sample(filter):
+    filter, (x, d) = filter.replace(taps=11), system(500)
+    assert filter.stream_kernel is look_ahead
+    np.testing.assert_allclose(
+        filter.run(x, d).error, filter.run(x, d, history=True).error, atol=1e-12
+    )
 
 
 class Shy(al.LMS):
@@ -54,7 +63,7 @@ class Clipped(al.NLMS):
         return self.step / (1 + x[1:] @ x[1:] + abs(x[0]))
 
 
-@pytest.mark.parametrize(("filter", "ahead"), [(Shy(5, 0.1), False), (Clipped(5), True)])
+@pytest.mark.parametrize(("filter", "ahead"), [(Shy(9, 0.05), False), (Clipped(9), True)])
 def test_only_a_gain_that_reads_the_weights_takes_the_ordinary_path(filter, ahead):
     x, d = np.random.default_rng(0).normal(size=(2, 200))
     assert (filter.stream_kernel is look_ahead) == ahead

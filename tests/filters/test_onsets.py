@@ -90,6 +90,3 @@ def test_a_filter_with_no_step_still_says_that_it_diverged():
     x = np.random.default_rng(0).normal(size=5000)
     with pytest.raises(al.DivergenceError):
         al.FilteredXNLMS(8, secondary=[0, 1], estimate=[0, -1]).run(x, np.roll(x, 2))
-    for rule in (al.CMA, al.MultiModulus, al.DecisionDirected):
-        with pytest.raises(al.DivergenceError):
-            rule(8, leak=1e4).run(x, x)

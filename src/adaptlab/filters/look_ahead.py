@@ -29,7 +29,7 @@ CACHE_LINE = 64  # Bytes.
 
 def pays(taps: int, channels: int) -> bool:
     """A sample's overlaps cost about as much as `BLOCK` taps, and more with several channels."""
-    return channels == 1 or taps >= min(4 * channels, 64)
+    return taps >= min(max(4 * channels, BLOCK), 64)
 
 
 def _find_overlaps(table: Array, line: Array, first: int, taps: int, hop: int) -> None:
