@@ -109,10 +109,12 @@ def copy(y: Array, x: Array) -> None:
 
 def delay(line: Array, places: int) -> None:
     """Move the contents of a delay line along, to make room at its front."""
-    for k in range(len(line) - 1, places - 1, -1):
-        line[np.uintp(k)] = line[
-            np.uintp(k - places)
-        ]  # Unsigned indices need no test for wrapping.
+    if places == 1:  # Spelled out, this compiles to a block move.
+        for k in range(len(line) - 1, 0, -1):
+            line[k] = line[k - 1]
+    else:
+        for k in range(len(line) - 1, places - 1, -1):
+            line[k] = line[k - places]
 
 
 def push(line: Array, sample: Value) -> None:

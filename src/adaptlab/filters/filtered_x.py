@@ -146,34 +146,46 @@ class FilteredX(Filter):
     def hold_outputs(
         self, state: State, x: Array, desired: Array, error: Array, blind: bool
     ) -> None:
-        channels, speakers = len(state.inputs), self.loudspeakers
+        self.play(state, x, desired, error, len(state.inputs), self.loudspeakers)
+
+    def update_outputs(
+        self, state: State, x: Array, desired: Array, error: Array, blind: bool
+    ) -> None:
+        if len(error) == len(state.inputs) == self.loudspeakers == 1:
+            one = window(error, 0, 1)  # With the sizes spelled out, the loops over them vanish.
+            self.play(state, x, desired, one, 1, 1)
+            self.learn(state, desired, one)
+        else:
+            self.hold_outputs(state, x, desired, error, False)
+            self.learn(state, desired, error)
+
+    def play(
+        self, state: State, x: Array, desired: Array, error: Array, channels: int, speakers: int
+    ) -> None:
+        """Filter the reference, send the output along the paths, and find the errors."""
         for c in range(channels):
             push(state.inputs[c], x[c])
-        delay(state.outputs, speakers)
-        if speakers == 1:
-            state.outputs[0] = dot(state.weights, x)
-        else:
-            for s in range(speakers):
-                state.outputs[s] = dot(x, state.weights[s::speakers])
         for m in range(len(error)):
             delay(state.filtered[m], channels * speakers)
             for c in range(channels):
                 for s in range(speakers):
                     state.filtered[m, c * speakers + s] = dot(self.model[m, s], state.inputs[c])
+        delay(state.outputs, speakers)
+        for s in range(speakers):
+            state.outputs[s] = (
+                dot(state.weights, x) if speakers == 1 else dot(x, state.weights[s::speakers])
+            )
+        for m in range(len(error)):
             error[m] = desired[m] - dot(self.path[m], state.outputs)
 
-    def update_outputs(
-        self, state: State, x: Array, desired: Array, error: Array, blind: bool
-    ) -> None:
-        self.hold_outputs(state, x, desired, error, False)
+    def learn(self, state: State, desired: Array, error: Array) -> None:
         together = window(state.filtered[0], 0, state.filtered.size)  # Normalised as one.
         for m in range(len(error)):
             missed, filtered = error[m], state.filtered[m]
             if self.compensated:
                 missed += dot(self.model_path[m], state.outputs) - dot(state.weights, filtered)
-            self.law.descend(
-                state, self.law.correction(state, together, desired[m], missed), filtered
-            )
+            correction = self.law.correction(state, together, desired[m], missed)
+            self.law.descend(state, correction, filtered)
 
     def emitted(self, weights: Array, line: Array, output: Array) -> Array:
         shape = len(output), *np.shape(self.secondary)[2:]
