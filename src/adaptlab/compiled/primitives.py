@@ -91,7 +91,7 @@ def mix(y: Array, keep: Value, gain: Value, x: Array) -> None:
 
 
 def scale(y: Array, gain: Value) -> None:
-    """y *= gain"""
+    """y = gain · y"""
     for k in range(len(y)):
         y[k] *= gain
 
