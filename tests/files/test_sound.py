@@ -57,6 +57,14 @@ def test_compressed_sound_keeps_its_length_and_timing(tmp_path, capsys, name, co
     assert not capsys.readouterr().err
 
 
+def test_a_tag_in_a_legacy_encoding_is_no_obstacle(tmp_path):
+    path = encode(tmp_path / "a.m4a", "aac")
+    clean, stored = read_signal(path, channels="many"), path.read_bytes()
+    assert b"SoundHandler" in stored
+    path.write_bytes(stored.replace(b"SoundHandler", "Tonspur Köln".encode("latin-1")))
+    np.testing.assert_array_equal(read_signal(path, channels="many").samples, clean.samples)
+
+
 @pytest.mark.parametrize(
     ("container", "codec"), [("flac", "flac"), ("mp3", "libmp3lame"), ("wav", "pcm_s16le")]
 )

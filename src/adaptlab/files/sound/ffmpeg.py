@@ -18,6 +18,8 @@ SLACK_SECONDS = 0.1
 """A container's times may be out by a frame or two."""
 PADDING = 2 * 1152
 """Samples that an MP3 encoder adds, which a stated length may count."""
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
+"""Before version 19, PyAV has to be told not to refuse a file whose tags are not UTF-8."""
 
 
 def decode(path: Path, spool: IO[bytes], length: Length) -> tuple[Frames, Length]:
@@ -26,7 +28,7 @@ def decode(path: Path, spool: IO[bytes], length: Length) -> tuple[Frames, Length
     if length is Length.STALE:
         options["ignore_length"] = "1"
     try:
-        container = av.open(f"file:{path}", container_options=options, metadata_errors="ignore")
+        container = av.open(f"file:{path}", container_options=options, **_ANY_TAGS)
     except av.FFmpegError:
         raise ValueError("it is damaged or unfinished, or is not sound in a known format") from None
     with container:
