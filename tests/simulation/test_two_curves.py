@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.linalg import toeplitz
 from scipy.signal import lfilter
 from simulation.cases import FIGURE_2, TWO_TAP_AR, delay_line, speech_like, unit_plant
 
@@ -54,7 +55,7 @@ def test_a_calm_curve_is_not_trusted_where_the_true_mean_has_left_it(exact):
     assert curve.mse_db[-1] == pytest.approx(-25.4, abs=0.3)
     assert curve.true_mean.mse_db[[100, 299]] == pytest.approx([139.0, 629.9], rel=0.03)
     assert np.mean(curve.trusted & (abs(curve.mse_db - known) > 3)) <= 0.02
-    assert curve.trusted[:30].all()
+    assert curve.trusted[: 30 if exact else 20].all()  # Sampling doubts the run-up to a departure.
     assert "need not worry" in curve.verdict
 
 
@@ -171,3 +172,31 @@ def test_on_speech_the_typical_run_is_the_median_run(filter):
         levels.append(np.mean(filter.run(piece, desired).error[-100:] ** 2))
     curve = al.learning_curve(filter, al.Scenario(al.Recorded(x), plant, 1e-3), 1000, 1000, rng=0)
     assert curve.typical_db[-100:].mean() == pytest.approx(10 * np.log10(np.median(levels)), abs=1)
+
+
+def error_on_loud_input(step, pole, plant, n, runs=10_000):
+    """E e²(n) of noiseless LMS on AR(1) input, from a plain loop on input that is drawn louder."""
+    taps = len(plant)
+    powers, modes = np.linalg.eigh(toeplitz(pole ** np.arange(taps + n)))
+    louder = 1 / (1 / powers - 0.95 / powers.max())
+    drawn = np.random.default_rng(0).normal(size=(runs, taps + n)) * np.sqrt(louder)
+    ratios = np.exp(np.sum(np.log(louder / powers) - drawn**2 * (1 / powers - 1 / louder), 1) / 2)
+    signal, missed = drawn @ modes.T, np.tile(plant, (runs, 1))
+    for k in range(n + 1):
+        x = signal[:, k : k + taps][:, ::-1]
+        error = np.sum(missed * x, axis=1)
+        missed -= step * error[:, None] * x
+    return np.mean(ratios * error**2)
+
+
+@pytest.mark.parametrize(
+    ("taps", "step", "pole", "n"), [(12, 0.02, 0.7, 11), (32, 0.006, 0.8, 20), (6, 0.02, 0.85, 14)]
+)
+@pytest.mark.parametrize("beyond", [1, 40])
+def test_the_first_steps_that_bursts_carry_are_not_trusted(taps, step, pole, n, beyond):
+    plant = np.pad([0, 0, 1, 0, 0, -0.5], (0, taps - 6))
+    scenario = al.Scenario(al.AR([pole]), plant, 1e-3)
+    curve = al.learning_curve(al.LMS(taps, step), scenario, n + beyond, 2000, rng=0, exact=False)
+    assert error_on_loud_input(step, pole, plant, n) > 4 * curve.mse[n]
+    assert curve.trusted[0]
+    assert not curve.trusted[n]

@@ -90,6 +90,8 @@ def find_true_mean(
     # Populations that disagree have mostly missed something, which no band around them can show.
     widths = np.array([tally.half_width[driver.OWN_ERROR] for tally in tallies])
     lower = lasting(widths[best, chosen] > _SCATTERED)
+    for tally in tallies[1:]:
+        lower |= _catching_up(tally, tallies[0]) & (best == 0)
     levels = Levels(levels.value, levels.low, np.where(lower, math.inf, levels.high))
     rarity = np.array([tally.rarity for tally in tallies])[best, chosen]
     return TrueMean(levels, rarity, lower, runs, cut_short=runs < ENOUGH_RUNS // 2)
@@ -115,6 +117,21 @@ def _surely_highest(tallies: list[Tally]) -> Array:
         assured = np.array([t.score - t.half_width[driver.OWN_ERROR].clip(max=5) for t in tallies])
         lead = np.nan_to_num(assured - assured[0]).clip(-10, 1e6)
     return np.asarray(ndimage.uniform_filter1d(lead, 5).argmax(axis=0))
+
+
+def _catching_up(loud: Tally, first: Tally) -> Array:
+    """The steps over which an estimate from loud input climbs to pass the first one.
+
+    Input that suits later bursts is too loud for the earliest, so their estimate starts far too
+    low. While it climbs they may already carry the mean, and neither estimate shows by how much.
+    """
+    width, climbing = loud.half_width[driver.OWN_ERROR], np.zeros(len(loud.score), bool)
+    with np.errstate(invalid="ignore"):
+        lead = loud.score - first.score
+        end = np.flatnonzero(lead > width).min(initial=len(lead) - 1)
+        start = np.flatnonzero(~(np.diff(lead[: end + 1]) > 0)).max(initial=-1) + 1
+        climbing[start + 1 : end + 1] = lead[end] - lead[start] > width[start] + width[end]
+    return climbing
 
 
 def _best_tilt(pool: Workers, particles: Experiment, runs: int, steps: int) -> float:
