@@ -121,5 +121,10 @@ def decibels(ratio: float) -> float:
     return 10 * math.log10(min(max(ratio, 1e-30), 1e30))
 
 
+def share_explained(misfit: float) -> str:
+    """One less the misfit, as a percentage that is never rounded up to the whole."""
+    return f"{1 - misfit:.2%}" if misfit >= 1e-4 else "over 99.99%"
+
+
 def counted(samples: int) -> str:
     return "1 sample" if samples == 1 else f"{samples} samples"

@@ -12,7 +12,7 @@ from adaptlab.jobs.cancel.recording import Recording
 from adaptlab.jobs.cancel.result import Cleaning
 from adaptlab.jobs.hum import HumCancellation
 from adaptlab.report import panels
-from adaptlab.report.page import Page
+from adaptlab.report.page import Page, label
 from adaptlab.report.style import figure
 
 
@@ -24,8 +24,8 @@ def cancellation_page(
 ) -> Page:
     """A summary for each channel of the desired signal, and figures for the first."""
     first, rate = results[0], results[0].rate
-    subtitle = f"{reference.path.name} from " if reference else "Mains hum from "
-    page = Page("Cancellation", subtitle + desired.path.name)
+    subtitle = f"{label(reference)} from " if reference else "Mains hum from "
+    page = Page("Cancellation", subtitle + label(desired))
     for result, name in zip(results, desired.names, strict=True):
         (page.heading(name) if results[1:] else page).summary(result)
 
@@ -33,7 +33,7 @@ def cancellation_page(
     parts = {"Desired": given, "Cleaned": cleaned, "Removed": _difference(given, cleaned)}
     alongside = {}
     if reference and reference.rate == rate:
-        alongside["Reference"] = _gapless(reference.samples)
+        alongside[f"Reference: {reference.names[0]}"] = _gapless(reference.samples)
     page.heading(f"Signals: {desired.names[0]}")
     strips = panels.signals(parts | alongside, rate, shared=list(parts))
     page.figure(strips, "The desired signal and its two parts share one scale.")

@@ -85,7 +85,7 @@ class Page:
         return self
 
 
-def label(signal: Signal[Array]) -> str:
+def label(signal: Signal[Any]) -> str:
     """The file and the columns that a signal came from."""
     names = ", ".join(signal.names)
     return signal.path.name if names == signal.path.stem else f"{signal.path.name} ({names})"

@@ -171,7 +171,7 @@ def constellation(received: Array, equalized: Array, points: Array) -> Figure:
             axes.set_title(title)
             if np.iscomplexobj(equalized):
                 axes.plot(shown.real, shown.imag, ".", color=colour, markersize=2.5, alpha=0.5)
-                axes.set(xlabel="In phase", ylabel="Quadrature", box_aspect=1)
+                axes.set(xlabel="In phase", ylabel="Quadrature")
                 axes.set_aspect("equal", "datalim")
             else:
                 axes.hist(shown.real, 100, color=colour)

@@ -133,10 +133,10 @@ def _draw_true_mean(
     ax: Axes, curve: LearningCurve, metric: Metric, shade: ColorType, label: str | None
 ) -> None:
     mean = curve.true_mean
+    if label is not None and curve.departs_at is None:
+        return  # Among several curves, only a mean that departs is worth a line.
     name = "exact mean" if mean.exact else "true mean"
-    if label is not None:  # Among several curves, only a mean that departs needs its own entry.
-        name = "" if curve.departs_at is None else f"its {name}"
-    line = _draw(ax, mean, metric, name, _darker(shade))
+    line = _draw(ax, mean, metric, name if label is None else f"its {name}", _darker(shade))
     line.set(**_DASHED | {"linewidth": 0.9})
 
 

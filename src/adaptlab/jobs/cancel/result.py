@@ -8,7 +8,7 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.filters import Filter
-from adaptlab.jobs.choosing import decibels
+from adaptlab.jobs.choosing import decibels, share_explained
 from adaptlab.jobs.selection import Gain
 from adaptlab.results import Summary
 
@@ -128,7 +128,7 @@ class Cancellation(Cleaning):
             )
         if not self.explained:
             return "The reference explains nothing of the desired signal, which is left as it was."
-        share = f"{1 - 1 / max(self.reduction, 1):.1%} of the power"
+        share = f"{share_explained(1 / max(self.reduction, 1))} of the power"
         if self.suppressed:
             return f"The filter and the suppressor removed {share}."
         verdict = f"The reference explains {share}."

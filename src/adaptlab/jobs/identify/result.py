@@ -9,7 +9,7 @@ import numpy as np
 from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.filters import Filter
-from adaptlab.jobs.choosing import counted, decibels
+from adaptlab.jobs.choosing import counted, decibels, share_explained
 from adaptlab.results import Summary
 
 if TYPE_CHECKING:
@@ -182,8 +182,12 @@ class Identification(Summary):
             if pole == 1:
                 yield "an integrator"
             elif pole.imag >= 0 or np.iscomplexobj(self.denominator):
-                ringing = f" (ringing at {cycles:.4g} {frequency})" if cycles else ""
-                yield f"{constant:.4g} {time}{ringing}"
+                kind = f" (ringing at {cycles:.4g} {frequency})"
+                if 2 * np.pi * abs(cycles) * constant <= 1:  # Damped by 1/√2 or more: no resonance.
+                    kind = (
+                        " (a damped pair)" if pole.imag and np.isrealobj(self.denominator) else ""
+                    )
+                yield f"{constant:.4g} {time}{kind}"
 
 
 def _listed(values: Array, digits: int = 4) -> str:
@@ -191,4 +195,4 @@ def _listed(values: Array, digits: int = 4) -> str:
 
 
 def _fit(misfit: float) -> str:
-    return f"{-decibels(misfit):.1f} dB ({1 - misfit:.2%} of the variance)"
+    return f"{-decibels(misfit):.1f} dB ({share_explained(misfit)} of the variance)"
