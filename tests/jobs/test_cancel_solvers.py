@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from filters.catalogue import coloured
 
+from adaptlab.dsp.spectra import Convolver, istft, stft
 from adaptlab.jobs.cancel.piece import Piece, Window
 from adaptlab.jobs.cancel.regression import TwoSidedRLS, fixed_paths
-from adaptlab.jobs.cancel.spectra import Convolver, istft, stft
 from adaptlab.jobs.cancel.toeplitz import Toeplitz
 from adaptlab.jobs.cancel.weighted import WeightedFit
 

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import chirp, freqz, lfilter
 
+from adaptlab.dsp import least_squares
 from adaptlab.filters import NLMS
-from adaptlab.jobs import batch
 from adaptlab.jobs.identify import identify
 
 PLANT = np.array([1.0, 2, 3, 4])
@@ -14,7 +14,7 @@ Y = lfilter(PLANT, 1, X) + 0.05 * NOISE
 TOLERANCE = 5 * 0.05 / np.sqrt(len(X))  # Five standard errors of one weight.
 
 
-def least_squares(x, y, taps):
+def by_lstsq(x, y, taps):
     rows = [x[taps - 1 - lag : len(x) - lag] for lag in range(taps)]
     return np.linalg.lstsq(np.column_stack([*rows, np.ones(len(rows[0]))]), y[taps - 1 :])[0]
 
@@ -30,11 +30,9 @@ def test_batch_solvers_agree_with_lstsq(taps, channels, is_complex, iterative):
     data = rng.normal(size=(600, channels + 1, 2)) @ ([1, 1j] if is_complex else [1, 0]) + 0.3
     x, y = lfilter([1], [1, -0.7], data[:, 1:], axis=0), data[:, 0]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(batch, "MAX_DIRECT_SIZE", 0 if iterative else 1000)
-        fit = batch.fit(x, y, taps)
-    np.testing.assert_allclose(
-        [*fit.weights.flat, fit.offset], least_squares(x, y, taps), atol=1e-5
-    )
+        patch.setattr(least_squares, "MAX_DIRECT_SIZE", 0 if iterative else 1000)
+        fit = least_squares.fit(x, y, taps)
+    np.testing.assert_allclose([*fit.weights.flat, fit.offset], by_lstsq(x, y, taps), atol=1e-5)
 
 
 def test_given_taps_the_weights_start_at_lag_0():
@@ -48,7 +46,7 @@ def test_given_taps_the_weights_start_at_lag_0():
 def test_the_fit_is_on_samples_that_were_not_learned():
     spoiled = np.r_[Y[:2250], -Y[2250:]]
     result = identify(X, spoiled, taps=4)
-    *weights, offset = least_squares(X[:2250], spoiled[:2250], 4)
+    *weights, offset = by_lstsq(X[:2250], spoiled[:2250], 4)
     error = (spoiled - lfilter(weights, 1, X) - offset)[2250:]
     assert result.held_out == 750
     assert result.batch_misfit == pytest.approx(np.mean(error**2) / spoiled[2250:].var())
@@ -111,7 +109,7 @@ def test_a_drifting_system_is_tracked():
 
 
 def test_a_response_longer_than_the_direct_search(monkeypatch):
-    monkeypatch.setattr(batch, "MAX_DIRECT_SIZE", 64)
+    monkeypatch.setattr(least_squares, "MAX_DIRECT_SIZE", 64)
     result = identify(X, lfilter(OTHER[:200], 1, X) + 0.05 * NOISE)
     np.testing.assert_allclose(padded(result.weights, 500), padded(OTHER[:200], 500), atol=0.01)
 
@@ -174,4 +172,6 @@ def test_regress_agrees_with_lstsq_and_drops_the_rows_that_do_not_pay(unit):
     target = 3 * X - unit * OTHER + 0.1 * NOISE
     for count, penalty in ((4, 0), (2, 8)):
         expected = np.linalg.lstsq(rows[:count].T, target)[0]
-        np.testing.assert_allclose(batch.regress(rows, target, penalty), expected, rtol=1e-6)
+        np.testing.assert_allclose(
+            least_squares.regress(rows, target, penalty), expected, rtol=1e-6
+        )

@@ -1,6 +1,5 @@
 """What jobs share: the filters that are worth a trial, and signals scaled to unit power."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -105,20 +104,6 @@ def liveliest(x: Array, length: int) -> slice:
     floored = spreads + 1e-3 * spreads.max()
     start = half * int(np.argmax(floored[:-1] * floored[1:]))
     return slice(start, start + length)
-
-
-def spread(values: Array) -> Array:
-    """The standard deviation of each channel, in any units that a float can hold."""
-    peak = abs(values).max(axis=0)
-    return np.asarray(peak * (values / peak).std(axis=0))
-
-
-def power(values: Array) -> float:
-    return float(np.vdot(values, values).real / values.size)
-
-
-def decibels(ratio: float) -> float:
-    return 10 * math.log10(min(max(ratio, 1e-30), 1e30))
 
 
 def share_explained(misfit: float) -> str:

@@ -33,7 +33,7 @@ def command(
     the data. -o saves the impulse response.
     """
     from adaptlab import files
-    from adaptlab.jobs.choosing import decibels
+    from adaptlab.dsp.level import decibels
     from adaptlab.jobs.identify import identify
 
     x = files.read_signal(input, rate=rate, channels="many")

@@ -33,7 +33,7 @@ def command(
     is chosen from the data. -o saves the prediction of every sample, or the tones.
     """
     from adaptlab import files
-    from adaptlab.jobs.choosing import decibels
+    from adaptlab.dsp.level import decibels
     from adaptlab.jobs.predict import predict
 
     x = files.read_signal(signal, rate=rate, channels="one")

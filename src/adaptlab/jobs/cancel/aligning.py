@@ -7,16 +7,9 @@ import scipy.fft
 import scipy.ndimage
 
 from adaptlab.checks import Array
+from adaptlab.dsp.level import powers, size_of
+from adaptlab.dsp.spectra import frames_of, sine_window, single, tapered_ends, transforms
 from adaptlab.jobs.cancel.pair import Alignment, Pair
-from adaptlab.jobs.cancel.recording import size_of
-from adaptlab.jobs.cancel.spectra import (
-    frames_of,
-    powers,
-    sine_window,
-    single,
-    tapered_ends,
-    transforms,
-)
 
 MAX_DRIFT = 1e-3
 LEAST_SLIP = 0.03  # In samples over a piece. A filter follows less than this by itself.

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from adaptlab.checks import Array
+from adaptlab.dsp.spectra import Convolver
 from adaptlab.jobs.cancel.recording import Recording
-from adaptlab.jobs.cancel.spectra import Convolver
 
 TRANSITION = 0.2  # An edge's width, as a share of its frequency or of the band's width if less.
 KAISER_SHAPE = 5.7  # 60 dB outside the band, from a window as long as 3.6 over an edge's width.

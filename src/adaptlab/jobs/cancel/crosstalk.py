@@ -10,14 +10,13 @@ import numpy as np
 import scipy.ndimage
 
 from adaptlab.checks import Array
+from adaptlab.dsp.level import frame_means, power, powers, size_of
+from adaptlab.dsp.spectra import Convolver
 from adaptlab.jobs.cancel.aligning import Aligner
 from adaptlab.jobs.cancel.pair import Alignment, Pair, Stretch
 from adaptlab.jobs.cancel.piece import Path, Window
-from adaptlab.jobs.cancel.recording import Recording, even_pieces, size_of
-from adaptlab.jobs.cancel.scoring import frame_means
-from adaptlab.jobs.cancel.spectra import Convolver, powers
+from adaptlab.jobs.cancel.recording import Recording, even_pieces
 from adaptlab.jobs.cancel.weighted import WeightedFit
-from adaptlab.jobs.choosing import power
 
 FRAME_SECONDS = 1 / 16
 ROOM_FRAMES = 2

@@ -13,10 +13,10 @@ import scipy.fft
 import scipy.ndimage
 
 from adaptlab.checks import Array
+from adaptlab.dsp.level import power
 from adaptlab.filters import DivergenceError
 from adaptlab.jobs.cancel.piece import Piece
 from adaptlab.jobs.cancel.scoring import Candidate, Score, Tracker
-from adaptlab.jobs.choosing import power
 
 NOTICEABLE = 0.05  # As a share of the power.
 QUIET = 0.2  # Between bursts, as a share of the mean power; and the least share of the time.

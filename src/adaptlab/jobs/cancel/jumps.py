@@ -6,11 +6,11 @@ from itertools import pairwise
 import numpy as np
 import scipy.ndimage
 
+from adaptlab.dsp.level import powers
 from adaptlab.jobs.cancel.aligning import LEAST_JUMP, Aligner, Finding
 from adaptlab.jobs.cancel.pair import Pair, Stretch
 from adaptlab.jobs.cancel.piece import Path, Window
 from adaptlab.jobs.cancel.recording import Advance, even_pieces
-from adaptlab.jobs.cancel.spectra import powers
 from adaptlab.jobs.cancel.weighted import WeightedFit
 
 SHORTEST = 4096  # Samples between jumps. Fewer do not show a delay.

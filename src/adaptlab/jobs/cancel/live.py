@@ -7,10 +7,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from adaptlab.checks import Array
+from adaptlab.dsp.resampling import interpolate, sinc_kernels
 from adaptlab.jobs.choosing import Request
 from adaptlab.jobs.live import Canceller
 from adaptlab.jobs.live.scales import usual_filter
-from adaptlab.jobs.resampling import interpolate, sinc_kernels
 
 PIECE = 2**14  # Samples read at a time.
 # Two recorders may have been started well apart, so files are searched further than a call is.

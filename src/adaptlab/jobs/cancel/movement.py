@@ -2,8 +2,9 @@
 
 import scipy.ndimage
 
+from adaptlab.dsp.level import powers
+from adaptlab.dsp.spectra import single, stft
 from adaptlab.jobs.cancel.piece import Path, Piece
-from adaptlab.jobs.cancel.spectra import powers, single, stft
 from adaptlab.jobs.cancel.weighted import CELL, DISTORTION
 
 WORTH_FOLLOWING = 0.1  # As a share of the error: half a decibel.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from adaptlab.checks import Array
+from adaptlab.dsp.level import power
 from adaptlab.jobs.cancel.aligning import LEAST_JUMP, Aligner, Finding
 from adaptlab.jobs.cancel.guard import follows_the_path
 from adaptlab.jobs.cancel.jumps import Segment, survey
@@ -16,7 +17,7 @@ from adaptlab.jobs.cancel.scoring import Candidate, Score, Tracker, simplest_bes
 from adaptlab.jobs.cancel.shortlist import Shortlist
 from adaptlab.jobs.cancel.trials import Model, best_run, choose_model, left_by
 from adaptlab.jobs.cancel.weighted import WeightedFit
-from adaptlab.jobs.choosing import Request, power
+from adaptlab.jobs.choosing import Request
 
 WANDER = 2e-5  # How far one clock's drift may stray. More is a glitch that looks like drift.
 LEAST_VALID = 16  # Samples, without which nothing can be judged.

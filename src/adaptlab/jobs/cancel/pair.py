@@ -8,9 +8,10 @@ import numpy as np
 import scipy.ndimage
 
 from adaptlab.checks import Array
+from adaptlab.dsp.level import centred, known_mean, size_of
+from adaptlab.dsp.resampling import interpolate, sinc_kernels
 from adaptlab.jobs.cancel.piece import SOUND_RATE, Path, Piece, Window
-from adaptlab.jobs.cancel.recording import Recording, centred, known_mean, size_of
-from adaptlab.jobs.resampling import interpolate, sinc_kernels
+from adaptlab.jobs.cancel.recording import Recording
 
 UNRATED_SECOND = 250  # Stands for the rate when there is none: that of a slow sensor.
 LEAST_SECOND = 32  # Fewer samples teach a filter nothing.

@@ -11,10 +11,10 @@ import numpy as np
 import scipy.ndimage
 
 from adaptlab.checks import Array
+from adaptlab.dsp.level import frame_means, powers
 from adaptlab.filters import Filter, FrequencyKalman, Stream
 from adaptlab.jobs.cancel.piece import Path, Piece, Window
-from adaptlab.jobs.cancel.scoring import Candidate, frame_means
-from adaptlab.jobs.cancel.spectra import powers
+from adaptlab.jobs.cancel.scoring import Candidate
 
 MERGE_FRAMES = 2  # How quickly the balance between two estimates may change.
 HARM_FRAMES = 16

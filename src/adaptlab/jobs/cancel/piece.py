@@ -8,7 +8,8 @@ import numpy as np
 import scipy.ndimage
 
 from adaptlab.checks import Array
-from adaptlab.jobs.cancel.spectra import Convolver, powers
+from adaptlab.dsp.level import powers
+from adaptlab.dsp.spectra import Convolver
 
 SOUND_RATE = 4000
 

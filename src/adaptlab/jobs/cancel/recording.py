@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.checks import Array
-from adaptlab.jobs.choosing import power
+from adaptlab.dsp.level import centred, known_mean, power
 
 Write = Callable[[Array], object]
 Advance = Callable[[float], None]
@@ -163,23 +163,3 @@ class Output:
 def even_pieces(length: int, about: int, start: int = 0) -> list[slice]:
     edges = np.linspace(start, start + length, max(1, round(length / about)) + 1)
     return [slice(*ends) for ends in pairwise(np.rint(edges).astype(int).tolist())]
-
-
-def size_of(values: Array) -> Array:
-    """The root mean square of each channel in any units, or one where there is silence."""
-    peak = abs(values).max(axis=0)
-    peak = np.where(peak > 0, peak, 1.0)
-    size = peak * np.sqrt(np.mean(abs(values / peak) ** 2, axis=0))
-    return np.where(size > 0, size, 1.0)
-
-
-def known_mean(values: Array) -> Array:
-    """The mean of each channel outside its gaps, or zero. That of a constant is exact."""
-    known = ~np.isnan(values)
-    first = np.nan_to_num(np.take_along_axis(values, known.argmax(axis=0)[None], axis=0)[0])
-    total = np.sum(values - first, axis=0, where=known)
-    return np.asarray(first + total / np.maximum(known.sum(axis=0), 1))
-
-
-def centred(values: Array) -> Array:
-    return np.asarray(values - known_mean(values)) if len(values) else values

@@ -8,9 +8,9 @@ import numpy as np
 import scipy.ndimage
 
 from adaptlab.checks import Array
+from adaptlab.dsp.level import frame_means, powers
 from adaptlab.filters import Filter
 from adaptlab.jobs.cancel.piece import Path, Piece, Window
-from adaptlab.jobs.cancel.spectra import powers
 from adaptlab.jobs.selection import block_losses, choose, gain
 
 BLOCKS = 64  # More than usual, since an echo or a blink may fill only a small part of a piece.
@@ -115,7 +115,3 @@ def _innovation(signal: Array) -> Array:
 
 def detrended(signal: Array, length: float) -> Array:
     return np.asarray(signal - scipy.ndimage.uniform_filter1d(signal, round(length), axis=0))
-
-
-def frame_means(values: Array, frame: int) -> Array:
-    return np.asarray(values[: len(values) // frame * frame].reshape(-1, frame).mean(axis=1))

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.fft
 
 from adaptlab.checks import Array
-from adaptlab.jobs.cancel.spectra import Convolver, single, transforms
+from adaptlab.dsp.spectra import Convolver, single, transforms
 
 MAX_ITERATIONS = 12
 TOLERANCE = 1e-4  # Of the residual's energy.

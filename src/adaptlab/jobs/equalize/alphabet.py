@@ -7,8 +7,8 @@ import numpy as np
 import scipy.special
 
 from adaptlab.checks import Array
+from adaptlab.dsp.level import power
 from adaptlab.filters import constellation
-from adaptlab.jobs.choosing import power
 
 REAL = ("bpsk", "pam4", "pam8")
 COMPLEX = ("qpsk", "psk8", "qam16", "qam64")

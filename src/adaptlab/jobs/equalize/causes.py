@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import scipy.signal
 
-from adaptlab.jobs.choosing import decibels, power
+from adaptlab.dsp.level import decibels, power
 from adaptlab.jobs.equalize import design
 from adaptlab.jobs.equalize.alphabet import COMPLEX, REAL, Alphabet
 from adaptlab.jobs.equalize.drift import drift

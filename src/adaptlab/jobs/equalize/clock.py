@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.jobs.resampling import interpolate, sinc_kernels
+from adaptlab.dsp.resampling import interpolate, sinc_kernels
 
 KERNEL_ZEROS = 12
 """The interpolator is then flat over 80% of its band, which holds a roll-off of 0.6."""

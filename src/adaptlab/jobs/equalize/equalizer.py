@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from adaptlab.checks import Array
+from adaptlab.dsp import least_squares
 from adaptlab.filters import Filter, Stream
-from adaptlab.jobs import batch
 from adaptlab.jobs.equalize.receiver import Receiver
 
 NO_SYMBOLS = np.empty(0)
@@ -46,7 +46,7 @@ class Equalizer:
 
     def forward(self, window: Array) -> Array:
         """The part of each symbol that comes from the signal."""
-        return batch.convolve(self.weights, window)[self.taps - 1 :]
+        return least_squares.convolve(self.weights, window)[self.taps - 1 :]
 
     def fed_back(self, decisions: Array) -> Array:
         """The part of each symbol that comes from the decisions before it."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.jobs.choosing import power
+from adaptlab.dsp.level import power
 from adaptlab.jobs.equalize.attempt import Attempt
 from adaptlab.jobs.equalize.result import Equalization
 from adaptlab.jobs.equalize.scoring import Score

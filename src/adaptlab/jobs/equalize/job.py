@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.checks import Array
+from adaptlab.dsp.level import spread
 from adaptlab.filters import FILTERS, DecisionFeedback, Filter
 from adaptlab.jobs import choosing
 from adaptlab.jobs.choosing import Request
@@ -108,7 +109,7 @@ def equalize(
     )
     rate = None if rate is None else checks.number("rate", rate, above=0)
     values = _columns("received", received, FEWEST_SYMBOLS)
-    scale = float(choosing.spread(values).max())
+    scale = float(spread(values).max())
     samples = without_spikes((values - values.mean(axis=0)) / scale)
     alphabet, sent = Alphabet(constellation) if constellation else None, None
     if training is not None:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from adaptlab.checks import Array
+from adaptlab.dsp.level import power
 from adaptlab.filters import DecisionFeedback, Filter
 from adaptlab.jobs import choosing, selection
-from adaptlab.jobs.choosing import Request, power
+from adaptlab.jobs.choosing import Request
 from adaptlab.jobs.equalize import design, sync
 from adaptlab.jobs.equalize.alphabet import Alphabet
 from adaptlab.jobs.equalize.clock import Clock

@@ -5,7 +5,8 @@ import scipy.fft
 import scipy.ndimage
 
 from adaptlab.checks import Array
-from adaptlab.jobs.cancel.spectra import powers, tapered_ends
+from adaptlab.dsp.level import powers
+from adaptlab.dsp.spectra import tapered_ends
 
 # Widths of Gaussian averages, in frames: 25 or 30 to the second.
 TRACKING_WIDTHS = 3, 3, 6, 12

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.jobs.cancel.spectra import sine_window
+from adaptlab.dsp.spectra import sine_window
 
 CHUNK = 2**13  # Samples at a time, whose carriers stay in the processor's cache.
 

@@ -15,7 +15,7 @@ from adaptlab.checks import Array
 from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.primitives import abs2, add_conjugate, dot
 from adaptlab.compiled.records import Record
-from adaptlab.jobs.cancel.spectra import sine_window
+from adaptlab.dsp.spectra import sine_window
 from adaptlab.jobs.hum.harmonics import TOLERANCE, folded, harmonics_of
 
 RATES = 1 / 2, 1 / 8, 1 / 32, 1 / 128  # For a switch, for breathing, and two for steady hum.

@@ -9,15 +9,8 @@ from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.checks import Array
-from adaptlab.jobs.cancel.recording import (
-    Output,
-    Recording,
-    Sliceable,
-    Write,
-    centred,
-    even_pieces,
-    size_of,
-)
+from adaptlab.dsp.level import centred, size_of
+from adaptlab.jobs.cancel.recording import Output, Recording, Sliceable, Write, even_pieces
 from adaptlab.jobs.cancel.result import Cleaning
 from adaptlab.jobs.hum.harmonics import nominal_frequencies
 from adaptlab.jobs.hum.live import HumCanceller

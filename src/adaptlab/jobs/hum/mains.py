@@ -12,8 +12,8 @@ import scipy.fft
 import scipy.ndimage
 
 from adaptlab.checks import Array
-from adaptlab.jobs.cancel.scoring import frame_means
-from adaptlab.jobs.cancel.spectra import frames_of, powers, sine_window
+from adaptlab.dsp.level import frame_means, powers
+from adaptlab.dsp.spectra import frames_of, sine_window
 from adaptlab.jobs.hum.amplitudes import lines_in, steadied, wander
 from adaptlab.jobs.hum.carriers import demodulated, modulated
 from adaptlab.jobs.hum.harmonics import TOLERANCE, folded, harmonics_of

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.jobs import batch, choosing, selection
+from adaptlab.dsp import least_squares
+from adaptlab.jobs import choosing, selection
 from adaptlab.jobs.identify import lags, noise, search
 from adaptlab.jobs.identify.fir import ROUNDING, TRACKING_MARGIN, Fir
 from adaptlab.jobs.identify.rational import Rational
@@ -27,7 +28,7 @@ HOPELESS = 10
 class Candidate:
     """A model that has not seen the held-out samples, and its output for the whole record."""
 
-    model: Rational | batch.Fit
+    model: Rational | least_squares.Fit
     output: Array
     whitened: bool = False
     """Whether the fit allowed for the colour of the noise."""

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from adaptlab.checks import Array
+from adaptlab.dsp import least_squares
 from adaptlab.filters import Filter, Stream
-from adaptlab.jobs import batch, choosing, selection
+from adaptlab.jobs import choosing, selection
 from adaptlab.jobs.choosing import Request
 from adaptlab.jobs.identify.record import Record
 
@@ -46,13 +47,13 @@ class Fir:
         self.rows = self.split - len(lags) + 1
         self.batch = self.fit(self.rows)
 
-    def fit(self, rows: int) -> batch.Fit:
+    def fit(self, rows: int) -> least_squares.Fit:
         """Least squares on the last `rows` samples before the held-out ones."""
         span = slice(self.rows - rows, self.split)
-        return batch.fit(self.x[span], self.y[span], len(self.lags))
+        return least_squares.fit(self.x[span], self.y[span], len(self.lags))
 
-    def output(self, fit: batch.Fit) -> Array:
-        return self._aligned(batch.convolve(fit.weights, self.x)) + fit.offset
+    def output(self, fit: least_squares.Fit) -> Array:
+        return self._aligned(least_squares.convolve(fit.weights, self.x)) + fit.offset
 
     def learn(self, request: Request, may_drift: bool) -> Learned:
         x, y, split = self.x, self.y - self.batch.offset, self.split
@@ -88,7 +89,12 @@ class _Plan:
 
 
 def _choose_plan(
-    request: Request, x: Array, y: Array, yardstick: batch.Fit, testable: bool, may_drift: bool
+    request: Request,
+    x: Array,
+    y: Array,
+    yardstick: least_squares.Fit,
+    testable: bool,
+    may_drift: bool,
 ) -> _Plan:
     """Try each speed on the end of the data, freezing the weights for its last quarter."""
     (taps, channels), size = yardstick.weights.shape, yardstick.weights.size
@@ -114,7 +120,7 @@ def _choose_plan(
 
     def losses(candidate: Filter) -> Array:
         weights = _Plan(candidate, passes, start).learn(x[:split], y[:split])[0].weights
-        error = y - batch.convolve(weights, x)
+        error = y - least_squares.convolve(weights, x)
         return selection.block_losses(error[split if testable else taps - 1 :]) + ROUNDING
 
     return _Plan(selection.choose(candidates, losses).winner, passes, start)

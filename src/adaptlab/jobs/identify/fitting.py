@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.jobs.batch import RIDGE, regress
-from adaptlab.jobs.choosing import power
+from adaptlab.dsp.least_squares import RIDGE, regress
+from adaptlab.dsp.level import power
 from adaptlab.jobs.identify.rational import (
     EXACT,
     Rational,

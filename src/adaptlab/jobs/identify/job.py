@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.checks import Array
+from adaptlab.dsp.level import spread
 from adaptlab.filters import Filter
 from adaptlab.jobs import choosing
 from adaptlab.jobs.choosing import Request
@@ -85,8 +86,8 @@ def identify(
     poles = _checked_poles(poles, request, channels)
 
     rest = record.samples_at_rest(inputs, request.taps)
-    level, units = rest[0] if len(rest) else inputs.mean(axis=0), choosing.spread(inputs)
-    mean, scale = measured.mean(), float(choosing.spread(measured))
+    level, units = rest[0] if len(rest) else inputs.mean(axis=0), spread(inputs)
+    mean, scale = measured.mean(), float(spread(measured))
     y = ((measured - mean) / scale).astype(dtype, copy=False)
     data = Record((inputs - level) / units, y, at_rest=len(rest) > 0)
 

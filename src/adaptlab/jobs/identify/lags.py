@@ -7,8 +7,8 @@ import scipy.fft
 
 from adaptlab import checks
 from adaptlab.checks import Array
-from adaptlab.jobs import batch
-from adaptlab.jobs.choosing import power
+from adaptlab.dsp import least_squares
+from adaptlab.dsp.level import power
 
 ROWS_PER_WEIGHT = 4
 EARLY_MARGIN = 16
@@ -17,7 +17,7 @@ SEARCHED_SAMPLES = 1 << 20
 
 def transient_lags(x: Array, y: Array, rest: Array) -> range:
     padded = np.concatenate([rest, x]), np.pad(y, (len(rest), 0))
-    return range(batch.best_window(*padded, len(rest) + 1, 4.0, trim_start=False).stop)
+    return range(least_squares.best_window(*padded, len(rest) + 1, 4.0, trim_start=False).stop)
 
 
 def strongest_lag(x: Array, y: Array) -> int | None:
@@ -36,14 +36,18 @@ def strongest_lag(x: Array, y: Array) -> int | None:
 def choose_lags(x: Array, y: Array, peak: int | None) -> range:
     """By an information criterion, near lag 0 or near the correlation's peak."""
     channels = x.shape[1]
-    reach = min(len(y) // (ROWS_PER_WEIGHT * channels + 1), batch.MAX_DIRECT_SIZE // channels)
+    reach = min(
+        len(y) // (ROWS_PER_WEIGHT * channels + 1), least_squares.MAX_DIRECT_SIZE // channels
+    )
     if reach < 2:
         return range(1)
     starts = [0, peak - reach // 4] if peak is not None and peak > reach // 2 else [0]
     starts = [start for start in starts if start == 0 or len(y) - start > 3 * reach * channels]
     penalty = 2 * math.log(math.log(len(y)))  # Hannan and Quinn: the least that is consistent.
     windows = {
-        start: batch.best_window(x[: len(x) - start], y[start:], reach, penalty, trim_start=True)
+        start: least_squares.best_window(
+            x[: len(x) - start], y[start:], reach, penalty, trim_start=True
+        )
         for start in starts
     }
     start = min(windows, key=lambda start: windows[start].score)
@@ -61,8 +65,8 @@ def _longer(x: Array, y: Array, taps: int) -> int:
     most = min(split // (ROWS_PER_WEIGHT * x.shape[1] + 1), checks.MAX_TAPS)
 
     def error(taps: int) -> float:
-        model = batch.fit(x[:split], y[:split], taps)
-        return power((y - batch.convolve(model.weights, x) - model.offset)[split:])
+        model = least_squares.fit(x[:split], y[:split], taps)
+        return power((y - least_squares.convolve(model.weights, x) - model.offset)[split:])
 
     least = error(taps) if taps < most else 0.0
     while taps < most and (trial := error(longer := min(2 * taps, most))) < 0.9 * least:

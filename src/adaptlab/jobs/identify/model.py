@@ -7,8 +7,8 @@ import numpy as np
 import scipy.fft
 
 from adaptlab.checks import Array
-from adaptlab.jobs import batch
-from adaptlab.jobs.choosing import power
+from adaptlab.dsp import least_squares
+from adaptlab.dsp.level import power
 from adaptlab.jobs.identify import search
 from adaptlab.jobs.identify.fir import Fir
 from adaptlab.jobs.identify.fitting import step_errors
@@ -63,7 +63,7 @@ class Model:
 
 def from_weights(weights: Array, fir: Fir, record: Record) -> Model:
     """`weights` are those of `fir.lags`."""
-    error = (fir.y - batch.convolve(weights, fir.x))[len(weights) - 1 :]
+    error = (fir.y - least_squares.convolve(weights, fir.x))[len(weights) - 1 :]
     before = ((fir.lags.start, 0), (0, 0))
     strength = np.pad(excited_part(weights, record.x), before)
     delay, peak = _onset(strength, math.sqrt(fir.batch.residual / fir.rows))

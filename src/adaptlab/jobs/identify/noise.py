@@ -7,8 +7,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import stdtrit
 
 from adaptlab.checks import Array
-from adaptlab.jobs.batch import correlate, regress
-from adaptlab.jobs.choosing import power
+from adaptlab.dsp.least_squares import correlate, regress
+from adaptlab.dsp.level import power
 from adaptlab.jobs.identify.record import Record
 
 MOST_LAGS = 32

@@ -17,7 +17,7 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.compiled.kernels import Kernel
-from adaptlab.jobs.batch import regress
+from adaptlab.dsp.least_squares import regress
 from adaptlab.jobs.identify.record import Record
 
 EXACT = 1e-13

@@ -8,7 +8,8 @@ import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
 from adaptlab.checks import Array
-from adaptlab.jobs import batch, choosing
+from adaptlab.dsp import least_squares
+from adaptlab.jobs import choosing
 
 HELD_OUT_SHARE = 0.25
 SHORT_STRETCH = 8192
@@ -88,7 +89,7 @@ def _spectrum(x: Array, segment: int, length: int | None = None) -> Array:
 
 def samples_at_rest(x: Array, taps: int | None) -> Array:
     """An early impulse or step says nothing unless the system was at rest before the record."""
-    longest = taps or min(len(x) // 2, batch.MAX_DIRECT_SIZE) // x.shape[1]
+    longest = taps or min(len(x) // 2, least_squares.MAX_DIRECT_SIZE) // x.shape[1]
     if (x[min(2 * longest, len(x) // 2) :] != x[-1]).any() or len(x) < 8:
         return x[:0]
     level = np.where(x[0] == x[1], x[0], x[-1])

@@ -8,8 +8,9 @@ import numpy as np
 
 from adaptlab import checks
 from adaptlab.checks import Array
+from adaptlab.dsp.level import decibels
 from adaptlab.filters import Filter
-from adaptlab.jobs.choosing import counted, decibels, share_explained
+from adaptlab.jobs.choosing import counted, share_explained
 from adaptlab.results import Summary
 
 if TYPE_CHECKING:

@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 
 from adaptlab.checks import Array
+from adaptlab.dsp.level import power
 from adaptlab.jobs import selection
-from adaptlab.jobs.choosing import counted, power
+from adaptlab.jobs.choosing import counted
 from adaptlab.jobs.identify import record
 from adaptlab.jobs.identify.contest import Contest
 from adaptlab.jobs.identify.fir import ROUNDING

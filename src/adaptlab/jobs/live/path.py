@@ -8,9 +8,9 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.compiled.kernels import Kernel
+from adaptlab.dsp.resampling import sample_at, sinc_kernels
 from adaptlab.jobs.live.engines import Engine
 from adaptlab.jobs.live.history import History
-from adaptlab.jobs.resampling import sample_at, sinc_kernels
 
 LOOKAHEAD = 16  # Samples that the interpolator reads ahead. It is flat to 85% of the band.
 

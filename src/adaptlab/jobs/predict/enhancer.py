@@ -3,8 +3,9 @@
 import numpy as np
 
 from adaptlab.checks import Array
+from adaptlab.dsp import least_squares
 from adaptlab.filters import Filter
-from adaptlab.jobs import batch, choosing, selection
+from adaptlab.jobs import choosing, selection
 from adaptlab.jobs.choosing import Request
 from adaptlab.jobs.predict.methods import LONGEST, TRIAL_SAMPLES
 
@@ -32,8 +33,8 @@ def enhance(chosen: Filter, x: Array, delay: int) -> tuple[Array, Array]:
     reference, desired = x[:-delay], x[delay:]
     for stop in (20 * chosen.taps + 200, len(x)):
         choosing.fill_delay_line(stream, reference[:known])
-        opening = batch.convolve(stream.weights[:, None], x[: known + 1, None])[:known]
+        opening = least_squares.convolve(stream.weights[:, None], x[: known + 1, None])[:known]
         lines = stream.process(reference[known:stop], desired[known:stop]).output
     tail = x[-(delay + known) :, None]
-    beyond = batch.convolve(stream.weights[:, None], tail)[known:]
+    beyond = least_squares.convolve(stream.weights[:, None], tail)[known:]
     return np.concatenate([np.zeros(delay), opening, lines, beyond]), stream.weights

@@ -8,9 +8,10 @@ from scipy.special import stdtrit
 
 from adaptlab import checks
 from adaptlab.checks import Array
+from adaptlab.dsp.level import power, spread
 from adaptlab.filters import Filter
 from adaptlab.jobs import choosing, selection
-from adaptlab.jobs.choosing import Request, power
+from adaptlab.jobs.choosing import Request
 from adaptlab.jobs.predict import enhancer, methods, seasons
 from adaptlab.jobs.predict.methods import Method
 from adaptlab.jobs.predict.result import Prediction
@@ -89,7 +90,7 @@ def predict(
 
     seen = values if enhance else values[:half]
     mean = seen.mean()
-    scale = float(choosing.spread(seen if (seen != seen[0]).any() else values))
+    scale = float(spread(seen if (seen != seen[0]).any() else values))
     x = (values - mean) / scale
     season = _checked_season(season, request, enhance, samples, ahead)
     lower = upper = None

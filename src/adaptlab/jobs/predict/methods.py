@@ -8,9 +8,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from adaptlab.checks import Array
+from adaptlab.dsp import least_squares
+from adaptlab.dsp.level import power
 from adaptlab.filters import Filter
-from adaptlab.jobs import batch, choosing, selection
-from adaptlab.jobs.choosing import Request, power
+from adaptlab.jobs import choosing, selection
+from adaptlab.jobs.choosing import Request
 from adaptlab.jobs.predict import seasons
 
 LONGEST = 256
@@ -171,7 +173,9 @@ def _with_filters(
     reach = min((len(rest) - ahead) // 5, LONGEST)
     lengths, is_useful = [request.taps or 1], False
     if not request.taps and reach >= 2:
-        window = batch.best_window(rest[:-ahead, None], rest[ahead:], reach, 2.0, trim_start=False)
+        window = least_squares.best_window(
+            rest[:-ahead, None], rest[ahead:], reach, 2.0, trim_start=False
+        )
         lengths = [min(window.stop, most) for most in (8, 32, LONGEST)]
         if samples <= SHORT:  # Too few errors to tell the lengths apart, so the criterion leads.
             lengths.reverse()

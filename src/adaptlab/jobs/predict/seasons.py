@@ -6,7 +6,8 @@ import numpy as np
 import scipy.signal
 
 from adaptlab.checks import Array
-from adaptlab.jobs import batch, selection
+from adaptlab.dsp import least_squares
+from adaptlab.jobs import selection
 
 LEAST_CORRELATION = 0.3
 """Between one season and the next. With less, even their average explains little."""
@@ -56,7 +57,7 @@ def find(x: Array) -> int:
 def _likely(x: Array) -> list[int]:
     """The lag of the highest peak in the correlation, and the peaks of which it is a multiple."""
     x, lags = x - x.mean(), np.arange(3 * len(x) // 4)
-    products = batch.correlate(np.concatenate([x, np.zeros(lags[-1])]), x).real
+    products = least_squares.correlate(np.concatenate([x, np.zeros(lags[-1])]), x).real
     energy = np.concatenate([[0], np.cumsum(abs(x) ** 2)])
     overlap = energy[len(x) - lags] + energy[-1] - energy[lags]
     correlation = 2 * products / (overlap + np.finfo(float).tiny)

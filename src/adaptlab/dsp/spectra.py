@@ -61,10 +61,6 @@ def istft(spectra: Array, like: Array) -> Array:
     return np.asarray(joined.reshape(*spectra.shape[:-2], -1)[..., : like.shape[-1]])
 
 
-def powers(values: Array) -> Array:
-    return np.asarray(values.real**2 + values.imag**2 if values.dtype.kind == "c" else values**2)
-
-
 class Convolver:
     """A matrix whose rows are a delay line's contents, multiplied by overlap-save.
 

@@ -1,0 +1,1 @@
+"""Signal processing that the jobs share. Nothing here is public."""

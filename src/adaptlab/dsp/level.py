@@ -1,0 +1,49 @@
+"""The mean, size and power of a signal."""
+
+import math
+
+import numpy as np
+
+from adaptlab.checks import Array
+
+
+def power(values: Array) -> float:
+    return float(np.vdot(values, values).real / values.size)
+
+
+def spread(values: Array) -> Array:
+    """The standard deviation of each channel, in any units that a float can hold."""
+    peak = abs(values).max(axis=0)
+    return np.asarray(peak * (values / peak).std(axis=0))
+
+
+def decibels(ratio: float) -> float:
+    return 10 * math.log10(min(max(ratio, 1e-30), 1e30))
+
+
+def powers(values: Array) -> Array:
+    return np.asarray(values.real**2 + values.imag**2 if values.dtype.kind == "c" else values**2)
+
+
+def size_of(values: Array) -> Array:
+    """The root mean square of each channel in any units, or one where there is silence."""
+    peak = abs(values).max(axis=0)
+    peak = np.where(peak > 0, peak, 1.0)
+    size = peak * np.sqrt(np.mean(abs(values / peak) ** 2, axis=0))
+    return np.where(size > 0, size, 1.0)
+
+
+def known_mean(values: Array) -> Array:
+    """The mean of each channel outside its gaps, or zero. That of a constant is exact."""
+    known = ~np.isnan(values)
+    first = np.nan_to_num(np.take_along_axis(values, known.argmax(axis=0)[None], axis=0)[0])
+    total = np.sum(values - first, axis=0, where=known)
+    return np.asarray(first + total / np.maximum(known.sum(axis=0), 1))
+
+
+def centred(values: Array) -> Array:
+    return np.asarray(values - known_mean(values)) if len(values) else values
+
+
+def frame_means(values: Array, frame: int) -> Array:
+    return np.asarray(values[: len(values) // frame * frame].reshape(-1, frame).mean(axis=1))
