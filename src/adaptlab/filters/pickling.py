@@ -1,17 +1,30 @@
 """Pickles that only the version which wrote them will read."""
 
-from typing import Any, NoReturn
+import copy
+from typing import Any, ClassVar, NoReturn, Self
 
 
 class ForOneVersion:
-    """Its state has no stable format, so another version would go on from it wrongly."""
+    """Its state has no stable format, so another version would go on from it wrongly.
+
+    Even a shallow copy is independent: two objects that shared a state would spoil it.
+    """
+
+    #: What it is, and how to bring what it has learned to another version.
+    _refusal: ClassVar[tuple[str, str]] = (
+        "stream",
+        "Load it there, save its weights, and go on here with filter.stream(weights)",
+    )
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _vetted, (type(self), _version()), vars(self)
+        return _vetted, (type(self), _version()), self.__getstate__()
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         if not vars(self).pop("_vetted", False):
-            _refuse("an earlier version")
+            _refuse(type(self), "an earlier version")
         vars(self).update(saved)
 
 
@@ -21,17 +34,17 @@ def _version() -> str:
     return version("adaptlab")
 
 
-def _vetted(kind: type, version: str) -> Any:
+def _vetted(kind: type[ForOneVersion], version: str) -> Any:
     """Runs before the rest of a pickle is read, which another version might not understand."""
     if version != _version():
-        _refuse(f"version {version}")
-    blank: Any = object.__new__(kind)
+        _refuse(kind, f"version {version}")
+    blank = object.__new__(kind)
     vars(blank)["_vetted"] = True
     return blank
 
 
-def _refuse(which: str) -> NoReturn:
+def _refuse(kind: type[ForOneVersion], which: str) -> NoReturn:
+    name, advice = kind._refusal
     raise ValueError(
-        f"this stream was pickled by {which} of adaptlab, and this is {_version()}. Load it "
-        "there, save its weights, and go on here with filter.stream(weights)"
+        f"this {name} was pickled by {which} of adaptlab, and this is {_version()}. {advice}"
     )
