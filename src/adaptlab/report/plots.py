@@ -191,6 +191,9 @@ def plot_sweep(sweep: "Sweep", ax: Axes | None = None, *, metric: "SweepMetric" 
     shade = points.lines[0].get_color()
     if np.isfinite(formula := getattr(sweep, f"theory_{metric}")[order]).any():
         ax.plot(values, _in_db(formula), color=_darker(shade), label="theory", **_DASHED)
+    if (moving := ~sweep.settled[order] & (level < math.inf)).any():
+        ring: dict[str, Any] = {"markersize": 10, "fillstyle": "none", "label": "not steady"}
+        ax.plot(values[moving], _in_db(level)[moving], "o", color=shade, **ring)
     if (diverged := level == math.inf).any():
         top, edge = np.full(diverged.sum(), 0.97), ax.get_xaxis_transform()
         ax.plot(values[diverged], top, "^", color=shade, transform=edge, label="runs diverge")

@@ -151,5 +151,6 @@ class SweepStudy(Study):
 
     def _columns(self) -> dict[str, Any]:
         measures = "mse", "emse", "misadjustment"
-        names = *measures, "error", "floor", *(f"theory_{name}" for name in measures)
+        theory = (f"theory_{name}" for name in measures)
+        names = *measures, "error", "floor", *theory, "emse_from_optimum"
         return {name: getattr(self.sweep, name) for name in names}

@@ -16,11 +16,11 @@ from adaptlab.filters.probing import has_own_update
 from adaptlab.results import Estimate
 from adaptlab.scenarios import Generated
 from adaptlab.simulation import driver
-from adaptlab.simulation.excess import steady_state
 from adaptlab.simulation.experiment import Experiment, Floor
 from adaptlab.simulation.population import Population
 from adaptlab.simulation.rule import LanesRule, Symmetries
 from adaptlab.simulation.speed import speed_for
+from adaptlab.simulation.steady import held_state
 from adaptlab.simulation.workers import Monitor, Workers
 
 _RUNS = 64
@@ -56,7 +56,7 @@ def with_limit(pool: Workers, experiment: Experiment) -> Experiment:
 
     def steady_mse(speed: float) -> Estimate:
         tuned = experiment.at_speed(speed).but(limit=zero)
-        return steady_state(pool, tuned, 256, steps, seed).excess
+        return held_state(pool, tuned, 256, steps, seed).excess
 
     faster = steady_mse(speed)
     for _ in range(_MOST_HALVINGS):

@@ -33,7 +33,8 @@ _SINGULAR = 1e13  # A condition number past which rounding spoils the inverse.
 class Contender:
     """A tuned filter. If it is not `matched`, no setting gave the misadjustment asked for.
 
-    Like the times, `curve` is what experiments show.
+    Like the times, `curve` is what experiments show. `caveat` says so if runs from the filter's own
+    start did not meet runs from the optimum.
     """
 
     filter: Filter
@@ -43,6 +44,7 @@ class Contender:
     learning_time: Estimate
     settling_time: Estimate
     curve: LearningCurve
+    caveat: str = ""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -86,6 +88,10 @@ class Comparison(Summary):
 
     @property
     def verdict(self) -> str:
+        caveats = (f"{each.filter}: {each.caveat}" for each in self.ranking if each.caveat)
+        return " ".join([self._order(), *caveats])
+
+    def _order(self) -> str:
         if not (reversals := self._reversals()):
             return "Learning time and settling time give the same order, within their errors."
         learner, settler = reversals[0]
@@ -148,6 +154,7 @@ def compare(
     filters : iterable of Filter
         All of one length. Their own steps or forgetting factors are ignored.
     scenario : Scenario
+        If its plant jumps, the plant after the last jump is used.
     misadjustment : float
         The steady excess error, over the least error that each filter can reach.
     rng, executor
@@ -196,12 +203,13 @@ def compare(
     contenders = {
         distinct[k]: Contender(
             filter=tuned[k],
-            matched=abs(setting.misadjustment.value / target - 1) < MATCH,
+            matched=abs(setting.eventual.value / target - 1) < MATCH and not setting.diverges,
             misadjustment=setting.misadjustment,
             floor=tuners[k].steady.floor,
             learning_time=learning.time,
             settling_time=learning.settling,
             curve=curves[k],
+            caveat=setting.caveat,
         )
         for k, (setting, learning) in enumerate(trials)
     }
@@ -214,9 +222,9 @@ def compare(
 
 
 def _trial(pool: Workers, tuner: Tuner) -> tuple[Setting, Learning]:
-    setting = tuner.meet_target()
+    setting = tuner.tune()
     experiment = tuner.steady.at_speed(setting.speed)
-    return setting, measure_learning(pool, experiment, setting.misadjustment)
+    return setting, measure_learning(pool, experiment, setting.eventual)
 
 
 def _rank(contender: Contender, time: Estimate) -> tuple[bool, float]:

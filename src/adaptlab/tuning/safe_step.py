@@ -18,12 +18,14 @@ from adaptlab.simulation.search import crossing, side
 from adaptlab.simulation.speed import at_speed
 from adaptlab.simulation.workers import workers
 from adaptlab.tuning.learning import measure_learning
-from adaptlab.tuning.tuner import MATCH, Tuner
+from adaptlab.tuning.tuner import MATCH, Setting, Tuner
 
 LEAST_RISK = 1e-9  # Rarer bursts than this, no experiment meets.
 _BURSTS = 6  # Plain runs are enough to expect this many at the risk allowed,
 _FEWEST_RUNS, _MOST_RUNS = 1024, 2**16  # within bounds. Rarer bursts are left to the tilted runs.
 _TILTED_RUNS = 2048
+
+Reason = Literal["misadjustment", "risk", "tracking", "stalling"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,10 +37,11 @@ class Design(Summary):
     filter : Filter
     parameter : str
         What was chosen, such as "step" or "forgetting".
-    bound_by : {"misadjustment", "risk", "tracking"}
+    bound_by : {"misadjustment", "risk", "tracking", "stalling"}
         What keeps it from being faster.
     misadjustment, floor : Estimate
         The steady excess error over the floor, which is the least error that this filter can reach.
+        If runs from the filter's own start stall, or are very slow, it is what they reach.
     risk : Estimate
         The probability of a burst within the horizon.
     learning_time, settling_time : Estimate
@@ -58,7 +61,7 @@ class Design(Summary):
 
     filter: Filter
     parameter: str
-    bound_by: Literal["misadjustment", "risk", "tracking"]
+    bound_by: Reason
     misadjustment: Estimate
     floor: Estimate
     risk: Estimate
@@ -103,6 +106,7 @@ def design(
     filter : Filter
         Its own step or forgetting factor is ignored, and may be left out.
     scenario : Scenario
+        If its plant jumps, the misadjustment is that after the last jump. The risk covers them all.
     misadjustment : float
         The steady excess error allowed, over the least error that this filter can reach.
     risk, horizon
@@ -126,8 +130,8 @@ def design(
     horizon = checks.count("horizon", horizon, most=checks.MAX_STEPS)
     with workers(f"Designing {type(filter).__name__}", executor, rng) as pool:
         tuner = Tuner(pool, filter, scenario, target)
-        setting = tuner.track_best() if scenario.drifts else tuner.meet_target()
-        if not scenario.drifts and not tuner.allows(setting):
+        setting = tuner.tune()
+        if not (tuner.allows(setting) or scenario.drifts or setting.stalls):
             raise ValueError(
                 f"no {tuner.name} gives {type(filter).__name__} a misadjustment of {target:.3g} "
                 f"here: the least found was {setting.misadjustment.value:.3g}"
@@ -140,21 +144,27 @@ def design(
             return sample_risk(pool, tuned, horizon, runs, tilted_runs=effort * _TILTED_RUNS)
 
         speed, found = _safe_speed(risk_at, setting.speed, risk)
-        bound_by: Literal["misadjustment", "risk", "tracking"] = "misadjustment"
+        bound_by: Reason = "misadjustment"
         if speed < setting.speed:
             setting, bound_by = tuner.measure(speed), "risk"
         elif scenario.drifts:
             bound_by = "tracking"
-        learning = measure_learning(pool, tuner.steady.at_speed(speed), setting.misadjustment)
+        elif not tuner.allows(setting):
+            bound_by = "stalling"
+        if setting.diverges and found.value:  # The risk counts those runs, and allows for them.
+            setting = Setting(speed, setting.eventual)
+        learning = measure_learning(pool, tuner.steady.at_speed(speed), setting.eventual)
 
-    measured = setting.misadjustment.value
+    measured = setting.eventual.value
     verdict = {
         "misadjustment": "The misadjustment sets the speed, and bursts are rare enough.",
         "risk": f"Any faster, and more than {risk:.2g} of runs would burst in {horizon:,} steps.",
         "tracking": f"This {tuner.name} tracks the drifting plant best.",
+        "stalling": f"This {tuner.name} leaves the least error that the filter was found to reach.",
     }[bound_by]
     if not tuner.allows(setting):
-        verdict += f" The drift rules out the misadjustment of {target:.3g} that was asked for."
+        cause = "Stalling" if setting.stalls else "The drift" if scenario.drifts else "The risk"
+        verdict += f" {cause} rules out the misadjustment of {target:.3g} that was asked for."
     elif bound_by == "misadjustment" and measured < (1 - MATCH) * target:
         verdict += f" No {tuner.name} was found that uses all of the misadjustment allowed."
     if found.value + found.error > 2 * risk:
@@ -171,7 +181,7 @@ def design(
         learning_time=learning.time,
         settling_time=learning.settling,
         textbook=tuner.textbook(),
-        verdict=verdict,
+        verdict=f"{verdict} {setting.caveat}".strip(),
     )
 
 

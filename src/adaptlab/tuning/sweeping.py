@@ -13,9 +13,9 @@ from adaptlab.checks import Array, Seed
 from adaptlab.filters import Filter
 from adaptlab.results import Estimate, Summary
 from adaptlab.scenarios import Scenario
-from adaptlab.simulation.excess import steady_state
 from adaptlab.simulation.experiment import Experiment, check_pair
 from adaptlab.simulation.floor import with_floor, with_limit
+from adaptlab.simulation.steady import steady_state
 from adaptlab.simulation.workers import workers
 
 if TYPE_CHECKING:
@@ -39,7 +39,10 @@ class Sweep(Summary):
     floor : ndarray
         The least mean-square error that the filter can reach.
     settled : ndarray of bool
-        False where the error was still moving when the runs had to end.
+        False where the error was still moving when the runs had to end, or where runs from the
+        filter's own start did not meet runs from the optimum. The error is then the former's.
+    emse_from_optimum : ndarray
+        The excess error of runs that start at the optimum. It is `emse` wherever the two meet.
     theory_mse, theory_emse, theory_misadjustment : ndarray
         The same by the formula that `theory_method` names. NaN where there is none.
 
@@ -60,6 +63,12 @@ class Sweep(Summary):
     settled: Array
     theory_emse: Array
     theory_method: str
+    _from_optimum: Array | None = None
+    _methods: tuple[str, ...] = ()
+
+    @property
+    def emse_from_optimum(self) -> Array:
+        return self.emse if self._from_optimum is None else self._from_optimum
 
     @property
     def mse(self) -> Array:
@@ -97,7 +106,10 @@ class Sweep(Summary):
         text = "runs diverge"
         if self.emse[k] < math.inf:
             text = f"mse {self.mse[k]:.4g}, excess {self.emse[k]:.4g} ± {self.error[k]:.2g}"
-            text += ", not yet steady" * (not self.settled[k])
+        if (held := self.emse_from_optimum[k]) != self.emse[k]:
+            text += f" ({self._methods[k]}), not steady: runs from the optimum keep {held:.4g}"
+        elif held < math.inf and not self.settled[k]:
+            text += ", not yet steady"
         if self.theory_emse[k] == math.inf:
             return f"{text}; unstable in theory"
         if math.isnan(self.theory_emse[k]):
@@ -117,7 +129,8 @@ def sweep(
     """Simulate a filter's steady-state error at each value of one of its parameters.
 
     Each point is what experiments show: the median of 16 averages, from runs that start at the
-    optimum and are made longer until their error has stopped moving.
+    optimum and are made longer until their error has stopped moving. Runs from the filter's own
+    start must reach the same level. If they don't, the point is theirs, and is not `settled`.
 
     Parameters
     ----------
@@ -185,6 +198,8 @@ def sweep(
         settled=np.array([point.settled for point in points]),
         theory_emse=np.array([each.value for each in formulas]),
         theory_method=covered[0] if covered else formulas[0].method,
+        _from_optimum=np.array([(point.from_optimum or point.excess).value for point in points]),
+        _methods=tuple(point.excess.method for point in points),
     )
 
 

@@ -1,6 +1,7 @@
 """The search along the one parameter of a filter that trades speed against noise."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,17 +10,18 @@ from adaptlab import theory
 from adaptlab.filters import Filter
 from adaptlab.results import Estimate
 from adaptlab.scenarios import Scenario
-from adaptlab.simulation.excess import steady_state
 from adaptlab.simulation.experiment import Experiment, check_pair
 from adaptlab.simulation.floor import with_floor, with_limit
 from adaptlab.simulation.search import crossing
 from adaptlab.simulation.speed import speed_for
+from adaptlab.simulation.steady import held_state, steady_state
 from adaptlab.simulation.workers import Workers
 
 MATCH = 0.1  # A misadjustment within this share of its target (0.4 dB) has met it.
 
 _NEEDS_NOISE = "misadjustment is a ratio to the noise: give the scenario some noise"
 _ADDED_NOISE = 1e-4  # 40 dB below the desired signal, for a scenario that has none.
+_ROUNDING = 1e-20  # Of the desired signal's power. Less noise than this is none.
 _SAMPLES, _MOST_RUNS = 3e5, 4096  # Divided by the target, enough to measure it within 2% or so.
 _SPACING = 2**0.5  # Between the speeds tried for tracking. Off its best by that, a step costs 6%.
 _MOST_MOVES = 60  # A factor of 10⁹ from the first guess.
@@ -29,7 +31,33 @@ _DIVERGED = 30.0  # The log of a misadjustment over its target that no steady st
 @dataclass(frozen=True)
 class Setting:
     speed: float
-    misadjustment: Estimate
+    misadjustment: Estimate  # What a user gets.
+    from_optimum: Estimate | None = None  # If runs from the filter's own start did not meet it.
+    stalls: bool = False  # Or else they diverge, or are those of a linear filter, and only slow.
+
+    @property
+    def diverges(self) -> bool:
+        return self.misadjustment.value == math.inf
+
+    @property
+    def eventual(self) -> Estimate:
+        return self.misadjustment if self.stalls else self.from_optimum or self.misadjustment
+
+    @property
+    def caveat(self) -> str:
+        if not self.from_optimum:
+            return ""
+        course = "stall at" if self.stalls else "are so slow that they are still at"
+        course += f" a misadjustment of {self.misadjustment}"
+        if self.diverges:
+            course = "diverge"
+        return (
+            f"Runs from the filter's own start {course}, while runs from the optimum keep a "
+            f"misadjustment of {self.from_optimum.value:.3g}."
+        )
+
+
+Measure = Callable[[float], Setting]
 
 
 class Tuner:
@@ -49,7 +77,7 @@ class Tuner:
         self.steady = steady_experiment(filter, scenario)
         if not self.steady.knows_the_optimum:
             self.steady = with_limit(pool, self.steady)
-        if not self.steady.floor.value > 1e-20 * scenario.desired_power:
+        if not self.steady.floor.value > _ROUNDING * self.steady.scenario.desired_power:
             raise ValueError(_NEEDS_NOISE)
         # A time constant is about weights / (4 · misadjustment) steps, so a run spans 32 of them,
         # and at least 16 updates of a block filter.
@@ -79,15 +107,41 @@ class Tuner:
             return Estimate(math.nan, 0.0, "no formula covers this case")
 
     def measure(self, speed: float) -> Setting:
-        experiment = self.steady.at_speed(speed)
-        runs = min(round(_SAMPLES / min(self.target, 1) / self._steps), _MOST_RUNS)
-        found = steady_state(
-            self._pool, experiment, runs, self._steps, self._seed, 10 * self.target
-        )
+        """From the filter's own start as well as from the optimum."""
+        experiment, floor = self.steady.at_speed(speed), self.steady.floor.value
+        found = steady_state(self._pool, experiment, self._runs, self._steps, self._seed)
+        self._steps = found.steps
+        if not found.from_optimum:
+            return Setting(speed, found.excess.over(floor))
+        stalls = found.excess.value < math.inf and not experiment.traits.symmetries.scaling
+        return Setting(speed, found.excess.over(floor), found.from_optimum.over(floor), stalls)
+
+    def glance(self, speed: float) -> Setting:
+        """From the optimum alone, which is quicker, and for most filters the same."""
+        experiment, enough = self.steady.at_speed(speed), 10 * self.target
+        found = held_state(self._pool, experiment, self._runs, self._steps, self._seed, enough)
         self._steps = found.steps
         return Setting(speed, found.excess.over(experiment.floor.value))
 
-    def meet_target(self) -> Setting:
+    @property
+    def _runs(self) -> int:
+        return min(round(_SAMPLES / min(self.target, 1) / self._steps), _MOST_RUNS)
+
+    def tune(self) -> Setting:
+        """The setting with the target misadjustment, or the least if the plant drifts."""
+        search = self._least if self.steady.scenario.drifts else self._meet_target
+        glanced = search(self.glance, self.first_guess())
+        setting = self.measure(glanced.speed)
+        if not setting.stalls and abs(self._log_ratio(setting) - self._log_ratio(glanced)) < MATCH:
+            return setting
+        if setting.stalls and not (self.allows(setting) or self.steady.scenario.drifts):
+            # Slower adaptation stalls sooner, so the target is met in a range of speeds, or none.
+            setting = self._least(self.measure, setting.speed, until_allowed=True)
+            if not self.allows(setting):
+                return setting
+        return search(self.measure, setting.speed)
+
+    def _meet_target(self, measure: Measure, guess: float) -> Setting:
         """The setting with the target misadjustment, or else the nearest below it, or else above.
 
         Near instability, bursts can make the measurements jump over the target.
@@ -95,32 +149,32 @@ class Tuner:
         tried: list[Setting] = []
 
         def log_excess(speed: float) -> float:
-            tried.append(self.measure(speed))
+            tried.append(measure(speed))
             log_ratio = self._log_ratio(tried[-1])
             return log_ratio if log_ratio < math.log(1e3) else math.inf  # The runs diverge.
 
-        guess = self.first_guess()
         crossing(log_excess, guess, tolerance=0.003, factor=4, highest=self.fastest, close=0.01)
         allowed = [each for each in tried if self.allows(each)]
         return min(allowed or tried, key=lambda setting: abs(self._log_ratio(setting)))
 
     def allows(self, setting: Setting) -> bool:
-        return setting.misadjustment.value <= (1 + MATCH) * self.target
+        return setting.eventual.value <= (1 + MATCH) * self.target
 
-    def track_best(self) -> Setting:
-        """The setting with the least misadjustment, which balances lag against noise."""
+    def _least(self, measure: Measure, guess: float, until_allowed: bool = False) -> Setting:
+        """The setting with the least misadjustment, which balances lag or stalling with noise."""
         measured: dict[int, Setting] = {}
-        guess = self.first_guess()
 
         def cost(index: int) -> float:
             if index not in measured:
-                measured[index] = self.measure(min(guess * _SPACING**index, self.fastest))
+                measured[index] = measure(min(guess * _SPACING**index, self.fastest))
             return self._log_ratio(measured[index])
 
         index = 0
         while cost(index) > _DIVERGED and index > -_MOST_MOVES:
             index -= 4
         while abs(index) < _MOST_MOVES:
+            if until_allowed and cost(index) < 0:
+                return measured[index]
             if (best := min(index, index - 1, index + 1, key=cost)) == index:
                 break
             index = best
@@ -130,25 +184,26 @@ class Tuner:
         offsets = range(-2, 3) if cost(index + 2) < cost(index) + 0.5 else range(-1, 2)
         curvature, slope, _ = np.polyfit(offsets, [cost(index + k) for k in offsets], 2)
         vertex = np.clip(-slope / (2 * curvature), -1, 1) if curvature > 0 else 0
-        refined = self.measure(min(guess * _SPACING ** float(index + vertex), self.fastest))
+        refined = measure(min(guess * _SPACING ** float(index + vertex), self.fastest))
         # It stands unless it is worse than the grid's best by more than the noise of measuring.
         return refined if self._log_ratio(refined) < cost(index) + 0.05 else measured[index]
 
     def _log_ratio(self, setting: Setting) -> float:
-        return math.log(np.clip(setting.misadjustment.value / self.target, 1e-6, 1e100))
+        return math.log(np.clip(setting.eventual.value / self.target, 1e-6, 1e100))
 
 
 def steady_experiment(filter: Filter, scenario: Scenario) -> Experiment:
-    """With no jump, and with a floor above zero: misadjustment is a ratio to it."""
+    """After any jumps, as in theory, and with a floor above zero for misadjustment to divide by."""
+    scenario = scenario.after_jump()
     if not scenario.desired_power:
         raise ValueError("the scenario's desired signal is zero, so there is nothing to design for")
     if scenario.noise_power == math.inf:
         raise ValueError(
             "misadjustment is a ratio to the noise's power, and this noise's is infinite"
         )
-    scenario = replace(scenario, jump=None) if scenario.jumps else scenario
     experiment = with_floor(Experiment.at_any_speed(filter, scenario))
-    if scenario.noise_power or experiment.floor.value > 1e-12 * scenario.desired_power:
+    noisy = not scenario.noise_power <= _ROUNDING * scenario.desired_power
+    if noisy or experiment.floor.value > 1e-12 * scenario.desired_power:
         return experiment
     if scenario.drifts:
         raise ValueError(_NEEDS_NOISE)
