@@ -1,6 +1,7 @@
 """Transforms of real or complex signals, along the last axis, in half-overlapping frames."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
 from adaptlab.checks import Array
+from adaptlab.dsp.level import powers
 
 
 class Transforms(NamedTuple):
@@ -59,6 +61,51 @@ def istft(spectra: Array, like: Array) -> Array:
     hop = frames.shape[-1] // 2
     joined = frames[..., 1:, :hop] + frames[..., :-1, hop:]
     return np.asarray(joined.reshape(*spectra.shape[:-2], -1)[..., : like.shape[-1]])
+
+
+def segment_spectra(signal: Array, length: int, most: int = 256) -> Array:
+    """Spectra of half-overlapping segments, or of `most` that are spread evenly, for averaging.
+
+    Side lobes lie 100 dB down, so that a quiet band can be read beside a loud one. White noise has
+    its own variance in every bin.
+    """
+    frames = frames_of(signal, length)
+    window = _kaiser_window(length).astype(signal.real.dtype)
+    return transforms(signal).forward(frames[..., :: -(-frames.shape[-2] // most), :] * window)
+
+
+@cache
+def _kaiser_window(length: int) -> Array:
+    window = np.kaiser(length + 1, 13.5)[:-1]
+    return np.asarray(window / np.linalg.norm(window))
+
+
+def periodogram(values: Array, padding: int = 8) -> Array:
+    """The two-sided power spectrum of all the columns together, on a grid so many times finer."""
+    size = scipy.fft.next_fast_len(padding * len(values))
+    return np.asarray(powers(scipy.fft.fft(values.reshape(len(values), -1).T, size)).sum(axis=0))
+
+
+def vertex(before: float, at: float, after: float, most: float = 0.5) -> float:
+    """How many steps from the middle one the top of a parabola through three values lies."""
+    bend = before - 2 * at + after
+    return max(-most, min((before - after) / (2 * bend), most)) if bend < 0 else 0.0
+
+
+def filtered(signal: Array, gain: Callable[[Array], Array], reach: int) -> Array:
+    """With a real gain for each frequency, in cycles a sample, and no delay.
+
+    Beyond its ends, for as far as the filter can `reach`, the signal is taken to go on smoothly.
+    """
+    fft, reach = transforms(signal), min(reach, len(signal) - 1)
+    size = scipy.fft.next_fast_len(len(signal) + 2 * reach, real=True)
+    after = size - len(signal) - reach
+    padded = np.pad(signal, (reach, after), "reflect", reflect_type="odd")
+    # A transform joins the two ends, so the step between them goes around it, as drift does.
+    ramp = np.linspace(padded[0], padded[-1], size)
+    gains = gain(fft.frequencies(size))
+    passed = fft.inverse(fft.forward(padded - ramp) * gains, size) + gains[0] * ramp
+    return np.asarray(passed[reach:-after])
 
 
 class Convolver:

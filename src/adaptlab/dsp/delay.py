@@ -1,0 +1,40 @@
+"""The delay between two signals, by generalised cross-correlation with the phase transform."""
+
+import numpy as np
+import scipy.fft
+
+from adaptlab.checks import Array
+from adaptlab.dsp.level import powers, size_of
+from adaptlab.dsp.spectra import single, transforms
+from adaptlab.dsp.whitening import OUTLIER, View, flat, usual_size, whitened, with_a_past
+
+
+def innovations(signal: Array, known: Array | None = None) -> tuple[Array, Array]:
+    """One channel, whitened and with its outliers clipped, at unit power; and its whitener.
+
+    Clipping keeps the time of a click that both signals have, where dropping it would not.
+    """
+    known = ~flat(signal) if known is None else known & ~flat(signal)
+    whitener = View.of(signal, known).whitener
+    usable = with_a_past(known, len(whitener) - 1)
+    white = whitened(signal, whitener) * usable
+    sizes = abs(white)
+    limit = max(OUTLIER * usual_size(white[usable]), 1e-9 * sizes.max(), np.finfo(float).tiny)
+    white = white / np.maximum(sizes, limit)
+    return single(white / size_of(white)), whitener
+
+
+def phase_correlation(reference: Array, desired: Array, lags: Array) -> Array:
+    """The squared correlation at each lag of `desired`, with every frequency counting alike.
+
+    It is summed over the columns of `reference`. Both should be `innovations`, or else one spike
+    fills every frequency.
+    """
+    size = scipy.fft.next_fast_len(len(reference) + len(desired), real=True)
+    fft = transforms(reference, desired)
+    heard, power = fft.forward(desired, size), np.zeros(size, np.float32)
+    for channel in reference.T:
+        cross = heard * fft.forward(channel, size).conj()
+        sizes = abs(cross)
+        power += powers(fft.inverse(cross / (sizes + 1e-3 * sizes.mean() + 1e-20), size))
+    return np.asarray(power[lags % size])

@@ -1,0 +1,126 @@
+"""A view of a record in which nothing counts for more just because it is loud.
+
+Least squares, correlation and error power weigh each sample and each frequency by its power, so
+drift, a tone or one spike can decide them all. A prediction-error filter flattens the spectrum,
+and leaves spikes and steps as a few outliers, whose rows are then dropped. The same filter on both
+sides of a linear path leaves that path as it was, so what is fitted here holds for the original.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import scipy.fft
+import scipy.linalg
+import scipy.ndimage
+from numpy.lib.stride_tricks import sliding_window_view
+
+from adaptlab.checks import Array
+
+ORDER = 32
+"""Enough for drift, a slope and a dozen tones."""
+ROWS_PER_WEIGHT = 16
+MOST_ROWS = 4096
+"""A whitener fitted to this many rows leaves under 1% more than the best one."""
+OUTLIER = 8.0
+"""In standard deviations. Gaussian noise never gets there, and Laplacian noise hardly."""
+FLAT = 16
+"""A run of equal samples is flat if it lasts this many times as long as most runs do."""
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A prediction-error filter, and the rows of its output that count."""
+
+    whitener: Array
+    kept: Array
+
+    @classmethod
+    def of(cls, signal: Array, known: Array | None = None, order: int = ORDER) -> Self:
+        """Whitened by the signal's own spectrum, without its gaps, flat stretches and outliers.
+
+        `signal` is one channel of finite samples, and `known` is false in its gaps.
+        """
+        order = min(order, len(signal) // ROWS_PER_WEIGHT)
+        usable = with_a_past(~flat(signal) if known is None else known & ~flat(signal), order)
+        # A difference shows the largest outliers, which would otherwise decide the whitener.
+        kept = _without_outliers(np.diff(signal, prepend=signal[0]), usable, order)
+        whitener = prediction_error_filter(signal, kept, order)
+        return cls(whitener, _without_outliers(whitened(signal, whitener), usable, order))
+
+    @property
+    def order(self) -> int:
+        return len(self.whitener) - 1
+
+    def __call__(self, signal: Array) -> Array:
+        """A signal of shape (n,) or (n, channels), whitened, with zeros in the dropped rows."""
+        return np.asarray((whitened(signal, self.whitener).T * self.kept).T)
+
+
+def whitened(signal: Array, whitener: Array) -> Array:
+    """Filtered along the first axis, from rest."""
+    if signal.ndim > 1:
+        return np.transpose([whitened(column, whitener) for column in signal.T])
+    return np.convolve(signal, whitener)[: len(signal)]
+
+
+def prediction_error_filter(signal: Array, kept: Array, order: int) -> Array:
+    """[1, a₁, …], which leaves the least power in the kept rows. It may not be minimum phase."""
+    rows = np.flatnonzero(kept[order:])
+    rows = rows[:: len(rows) // MOST_ROWS + 1]
+    lines = sliding_window_view(signal, order + 1)[rows, ::-1]
+    lines = lines / (abs(lines).max(initial=0) or 1)
+    gram = lines.conj().T @ lines
+    ridge = 1e-14 * gram.trace().real + 1e-300
+    return np.append(1, np.linalg.solve(gram[1:, 1:] + ridge * np.eye(order), -gram[1:, 0]))
+
+
+def whitener_for(spectrum: Array, order: int, real: bool) -> Array:
+    """The prediction-error filter for a power spectrum, which is one-sided if `real`."""
+    lags = (scipy.fft.irfft if real else scipy.fft.ifft)(spectrum / spectrum.max())[: order + 1]
+    lags[0] *= 1 + 1e-13
+    return np.r_[1, scipy.linalg.solve_toeplitz(lags[:-1], -lags[1:])] if order else np.ones(1)
+
+
+def flat(signal: Array) -> Array:
+    """Where one value lasts far too long for this signal: a dropout, or a sensor at its rail."""
+    changes = signal[1:] != signal[:-1]
+    if len(changes) - np.count_nonzero(changes) < FLAT - 1:
+        return np.zeros(len(signal), bool)
+    runs = np.diff(np.flatnonzero(np.r_[True, changes, True]))
+    return np.repeat(runs >= FLAT * np.quantile(runs, 0.9, method="lower"), runs)
+
+
+def usual_size(values: Array) -> float:
+    """The standard deviation if the values are Gaussian, whatever up to a quarter of them do."""
+    sizes = abs(values[:: len(values) // MOST_ROWS + 1])
+    return float(np.quantile(sizes, 0.75)) / 1.15 if len(sizes) else 0.0
+
+
+def outliers(values: Array, usable: Array | None = None) -> Array:
+    """Which of some white values lie far out."""
+    return np.asarray(
+        abs(values) > OUTLIER * usual_size(values if usable is None else values[usable])
+    )
+
+
+def widened(marks: Array, before: int, after: int) -> Array:
+    """With so many more samples marked on each side of every mark."""
+    if not marks.any():
+        return marks
+    size = before + after + 1
+    spread = scipy.ndimage.maximum_filter1d(marks, size, mode="constant", origin=after - size // 2)
+    return np.asarray(spread)
+
+
+def with_a_past(known: Array, order: int) -> Array:
+    """The rows in which a whitener of this order sees only known samples."""
+    usable = ~widened(~known, 0, order)
+    usable[:order] = False
+    return usable
+
+
+def _without_outliers(white: Array, usable: Array, order: int) -> Array:
+    """Outliers that are everywhere are the signal itself, as the beats of a heart are."""
+    kept = usable & ~widened(outliers(white, usable) & usable, order // 4, order)
+    return kept if 5 * np.count_nonzero(kept) >= np.count_nonzero(usable) else usable
