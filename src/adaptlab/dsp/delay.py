@@ -24,17 +24,19 @@ def innovations(signal: Array, known: Array | None = None) -> tuple[Array, Array
     return single(white / size_of(white)), whitener
 
 
-def phase_correlation(reference: Array, desired: Array, lags: Array) -> Array:
-    """The squared correlation at each lag of `desired`, with every frequency counting alike.
+def phase_transform(reference: Array, desired: Array, size: int) -> Array:
+    """The circular correlation at each lag of `desired`, with every frequency counting alike."""
+    fft = transforms(reference, desired)
+    cross = fft.forward(desired, size) * fft.forward(reference, size).conj()
+    sizes = abs(cross)
+    return np.asarray(fft.inverse(cross / (sizes + 1e-3 * sizes.mean() + 1e-20), size))
 
-    It is summed over the columns of `reference`. Both should be `innovations`, or else one spike
-    fills every frequency.
+
+def phase_correlation(reference: Array, desired: Array, lags: Array) -> Array:
+    """The square of `phase_transform` at these lags, summed over the columns of `reference`.
+
+    Both signals should be `innovations`, or else one spike fills every frequency.
     """
     size = scipy.fft.next_fast_len(len(reference) + len(desired), real=True)
-    fft = transforms(reference, desired)
-    heard, power = fft.forward(desired, size), np.zeros(size, np.float32)
-    for channel in reference.T:
-        cross = heard * fft.forward(channel, size).conj()
-        sizes = abs(cross)
-        power += powers(fft.inverse(cross / (sizes + 1e-3 * sizes.mean() + 1e-20), size))
-    return np.asarray(power[lags % size])
+    power = sum(powers(phase_transform(channel, desired, size)) for channel in reference.T)
+    return np.asarray(power)[lags % size]

@@ -4,8 +4,8 @@ import numpy as np
 import scipy.ndimage
 
 from adaptlab.checks import Array
-from adaptlab.dsp.level import frame_means, powers
-from adaptlab.dsp.spectra import filtered, segment_spectra, transforms
+from adaptlab.dsp.level import between_frames, frame_means, powers
+from adaptlab.dsp.spectra import band_limited, filtered, segment_spectra, transforms
 from adaptlab.dsp.whitening import View, flat, whitened
 
 LOUDER = 1.1, 1.5
@@ -18,15 +18,21 @@ SEGMENTS = 16
 LONGEST_SEGMENT = 4096
 
 
-def harmless(signal: Array, estimate: Array, view: View, stretch: int) -> Array:
+def harmless(
+    signal: Array,
+    estimate: Array,
+    view: View,
+    stretch: int,
+    band: tuple[float, float] | None = None,
+) -> Array:
     """What may be subtracted from a signal, so that no `stretch` samples and no band get louder.
 
     Loudness is measured in a view of the signal, where drift or a tone cannot hide the harm.
-    Nothing is subtracted where the signal is flat.
+    Nothing is subtracted where the signal is flat, or outside a `band` in cycles a sample.
     """
     before = view(signal)
     estimate = without_bursts(signal, estimate, view)
-    estimate = _by_band(before, estimate, view)
+    estimate = _by_band(before, band_limited(estimate, *band) if band else estimate, view)
     shares = _by_stretch(before, view(estimate), stretch)
     if shares.min() < 1:  # Fading spreads a loud band into quiet ones.
         estimate = _by_band(before, _faded(estimate, shares), view)
@@ -75,5 +81,4 @@ def _shares(before: Array, after: Array) -> Array:
 def _faded(estimate: Array, shares: Array, frame: float | None = None) -> Array:
     if shares.min() == 1:
         return estimate
-    middles = (frame or len(estimate) // len(shares)) * (np.arange(len(shares)) + 0.5)
-    return np.asarray(estimate * np.interp(np.arange(len(estimate)), middles, shares))
+    return estimate * between_frames(shares, frame or len(estimate) // len(shares), len(estimate))

@@ -47,3 +47,8 @@ def centred(values: Array) -> Array:
 
 def frame_means(values: Array, frame: int) -> Array:
     return np.asarray(values[: len(values) // frame * frame].reshape(-1, frame).mean(axis=1))
+
+
+def between_frames(values: Array, frame: int, length: int) -> Array:
+    """One value a sample, on straight lines between those at the middles of the frames."""
+    return np.asarray(np.interp(np.arange(length), frame * (np.arange(len(values)) + 0.5), values))

@@ -1,5 +1,6 @@
 """Transforms of real or complex signals, along the last axis, in half-overlapping frames."""
 
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
@@ -10,6 +11,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from adaptlab.checks import Array
 from adaptlab.dsp.level import powers
+
+TRANSITION = 0.2  # A band edge's width, as a share of its frequency or of the band's width if less.
 
 
 class Transforms(NamedTuple):
@@ -63,15 +66,22 @@ def istft(spectra: Array, like: Array) -> Array:
     return np.asarray(joined.reshape(*spectra.shape[:-2], -1)[..., : like.shape[-1]])
 
 
-def segment_spectra(signal: Array, length: int, most: int = 256) -> Array:
+def segment_spectra(
+    signal: Array, length: int, most: int = 256, kept: Array | None = None
+) -> Array:
     """Spectra of half-overlapping segments, or of `most` that are spread evenly, for averaging.
 
     Side lobes lie 100 dB down, so that a quiet band can be read beside a loud one. White noise has
-    its own variance in every bin.
+    its own variance in every bin. Given the samples that are `kept`, the segments that lack the
+    fewest are used: at least a quarter of all.
     """
     frames = frames_of(signal, length)
+    chosen = np.arange(frames.shape[-2])
+    if kept is not None:
+        counts = np.count_nonzero(frames_of(kept, length), axis=1)
+        chosen = chosen[counts >= np.quantile(counts, 0.75)]
     window = _kaiser_window(length).astype(signal.real.dtype)
-    return transforms(signal).forward(frames[..., :: -(-frames.shape[-2] // most), :] * window)
+    return transforms(signal).forward(frames[..., chosen[:: -(-len(chosen) // most)], :] * window)
 
 
 @cache
@@ -106,6 +116,17 @@ def filtered(signal: Array, gain: Callable[[Array], Array], reach: int) -> Array
     gains = gain(fft.frequencies(size))
     passed = fft.inverse(fft.forward(padded - ramp) * gains, size) + gains[0] * ramp
     return np.asarray(passed[reach:-after])
+
+
+def band_limited(signal: Array, low: float, high: float) -> Array:
+    """From `low` to `high` cycles a sample, at either sign of frequency. The edges lie outside."""
+    width = TRANSITION * min(low or high, high - low)
+
+    def gain(frequencies: Array) -> Array:
+        outside = np.maximum(low - abs(frequencies), abs(frequencies) - high).clip(0, width)
+        return np.asarray(np.cos(np.pi / 2 * outside / width) ** 2)
+
+    return filtered(signal, gain, math.ceil(2 / width))
 
 
 class Convolver:
