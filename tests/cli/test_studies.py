@@ -142,3 +142,23 @@ def test_ctrl_c_ends_days_of_work_with_no_traceback_and_no_file():
     assert done.returncode == 128 + signal.SIGINT
     assert b"Traceback" not in done.stderr
     assert not list(Path().iterdir())
+
+
+def test_studies_take_a_recorded_pair(capsys):
+    rng = np.random.default_rng(0)
+    x = 0.1 * rng.normal(size=(16_000, 2))
+    d = np.roll(x[:, 0], 500) - 0.5 * np.roll(x[:, 1], 501) + 0.01 * rng.normal(size=16_000)
+    soundfile.write("far.wav", x, 8000)
+    soundfile.write("mic.wav", d[:-40], 8000)
+    pair = "--taps 8 --input far.wav --desired mic.wav"
+    found = run(capsys, f"design {pair} --risk 0.01 --horizon 200")
+    assert found["step"] == pytest.approx(2 * 0.1 / 1.1 / (16 * 0.01), rel=0.1)
+    assert found["floor"]["value"] == pytest.approx(1e-4, rel=0.05)
+    assert 494 <= int(found["setup"]["delay"].split()[0]) <= 500
+
+    for line, message in [
+        (f"curve {pair} --snr 20", "place of --snr"),
+        ("curve --desired mic.wav", "as --input FILE"),
+    ]:
+        assert main(line.split()) != 0
+        assert message in capsys.readouterr().err

@@ -87,8 +87,13 @@ class PlantOptions:
         str | None,
         option("--channel", "C0,C1,...|FILE", "Equalize this channel, in place of --plant."),
     ] = None
+    desired: Annotated[
+        str | None,
+        option("--desired", "FILE", "Recorded with --input FILE, in place of --plant and --noise."),
+    ] = None
     delay: Annotated[
-        int | None, option("--delay", "N", "Delay of the equalized input.  [default: the middle]")
+        int | None,
+        option("--delay", "N", "Of the input, for --channel or --desired.  [default: chosen]"),
     ] = None
 
 

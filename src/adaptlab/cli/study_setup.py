@@ -11,14 +11,16 @@ import numpy as np
 from adaptlab import checks, files
 from adaptlab.checks import Array
 from adaptlab.cli.study_options import FilterOptions, InputOptions, PlantOptions
+from adaptlab.dsp.level import decibels
 from adaptlab.filters import FILTERS, Filter
 from adaptlab.results import Summary
-from adaptlab.scenarios import AR, Independent, Process, Recorded, Scenario, Tones, White
+from adaptlab.scenarios import AR, Fitted, Independent, Process, Recorded, Scenario, Tones, White
 from adaptlab.scenarios.scenario import MAX_LENGTH
 
 DEFAULT_TAPS = 16
 DEFAULT_SNR_DB = 30.0
 TONE_NOISE = 0.01  # The share of a tones model's power that is white, so that R is invertible.
+_MODELS = "white", "ar", "tones", "independent"
 
 
 @dataclass(repr=False, eq=False)
@@ -56,7 +58,11 @@ def set_up(
     taps = checks.count("taps", taps, most=MAX_LENGTH)
     _add_filters(setup, requests, replace(parameters, taps=taps))
     length = max([*(each.taps for each in setup.filters), 0 if plant is None else len(plant)])
-    input, description = _input(setup, source, checks.count("taps", length, most=MAX_LENGTH))
+    length = checks.count("taps", length, most=MAX_LENGTH)
+    if options and options.desired is not None:
+        setup.scenario = _recorded_pair(setup, source, options, length)
+        return setup
+    input, description = _input(setup, source, length)
     power = input.covariance_of(1)[0, 0].real if isinstance(input, Process) else input.power
     setup.choices = {"input": f"{description}, power {power:.4g}"} | setup.choices
     setup.scenario = _scenario(setup, input, plant, options) if options else Scenario(input, [1.0])
@@ -151,7 +157,7 @@ def _input(setup: Setup, source: InputOptions, taps: int) -> tuple[Process | Ind
         each, noise = (1 - TONE_NOISE) * power / len(numbers), TONE_NOISE * power
         description = f"tones at {rest} cycles a sample, with {TONE_NOISE:.0%} {law} noise"
         return Tones(numbers, each, noise, distribution=law), description
-    if model in ("white", "ar", "tones"):
+    if model in _MODELS:
         raise ValueError(f"cannot read the input {source.input!r}; use white, ar:0.9 or tones:0.1")
     return _recording(setup, source)
 
@@ -172,13 +178,50 @@ def _recording(setup: Setup, source: InputOptions) -> tuple[Recorded, str]:
     return recording, f"random stretches of {Path(source.input).name} ({len(signal):,} samples)"
 
 
+def _recorded_pair(setup: Setup, source: InputOptions, options: PlantOptions, taps: int) -> Fitted:
+    given = asdict(source) | asdict(options)
+    for name in ("plant", "channel", "noise", "snr", "distribution", "power"):
+        if given[name] is not None:
+            raise ValueError(f"the recordings take the place of --{name}, so leave it out")
+    if source.input.partition(":")[0].lower() in _MODELS:
+        raise ValueError("--desired needs the reference that was recorded with it, as --input FILE")
+    scenario = fit_recordings(setup, source.input, str(options.desired), taps, options.delay)
+    setup.choices["drift"] = _drift(options)
+    return replace(scenario, drift=options.drift)
+
+
+def fit_recordings(
+    setup: Setup, reference: str, desired: str, taps: int, delay: int | None = None
+) -> Fitted:
+    """The scenario of two files, each FILE or FILE:COLUMNS. `setup` gets what was found."""
+    x, d = files.align(files.read_signal(reference, channels="many"), files.read_signal(desired))
+    files.shared_rate(x, d)  # Refuses two rates.
+    setup.signals += [x, d]
+    # Two recorders never stop together, but columns of unequal length are a mistake.
+    length = min(len(x), len(d)) if x.is_sound and d.is_sound else max(len(x), len(d))
+    scenario = Scenario.fitted(x.samples[:length], d.samples[:length], taps, delay=delay)
+    left = decibels(scenario.noise_power / scenario.desired_power)
+    setup.choices |= {
+        "input": f"random stretches of {Path(reference).name}, power {scenario.input.power:.4g}",
+        "desired": f"the same stretches of {Path(desired).name} ({length:,} samples)",
+        "delay": f"{scenario.delay} samples, to put in front of the filter",
+        "plant": f"{taps} taps by least squares, norm {np.linalg.norm(scenario.response):.4g}",
+        "noise": f"what they leave, {-left:.1f} dB below the desired signal",
+    }
+    return scenario
+
+
+def _drift(options: PlantOptions) -> str:
+    return f"{options.drift:g} per step and tap" if options.drift else "none"
+
+
 def _scenario(
     setup: Setup, input: Process | Independent, plant: Array | None, options: PlantOptions
 ) -> Scenario:
     taps = setup.filters[0].taps
     if options.channel is None:
         if options.delay is not None:
-            raise ValueError("--delay is for equalization, so it needs a --channel")
+            raise ValueError("--delay needs a --channel to equalize, or a --desired recording")
         if plant is None:
             plant = _default_plant(taps)
             setup.choices["plant"] = f"{taps} decaying random taps of norm 1, always the same"
@@ -195,7 +238,7 @@ def _scenario(
         scenario = Scenario(
             input, pulse, drift=options.drift, channel=channel, reference_noise=noise
         )
-    setup.choices["drift"] = f"{options.drift:g} per step and tap" if options.drift else "none"
+    setup.choices["drift"] = _drift(options)
     return scenario
 
 

@@ -1,6 +1,7 @@
 """Inputs, plants and noise: descriptions only, which both theory and simulation read."""
 
 from adaptlab.scenarios.distributions import Distribution, distribution
+from adaptlab.scenarios.fitted import Fitted
 from adaptlab.scenarios.generated import Generated
 from adaptlab.scenarios.process import Process
 from adaptlab.scenarios.scenario import Jump, Scenario
@@ -19,6 +20,7 @@ __all__ = [
     "AR",
     "ARMA",
     "Distribution",
+    "Fitted",
     "Generated",
     "Impulsive",
     "Independent",

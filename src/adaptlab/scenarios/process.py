@@ -32,7 +32,7 @@ class Recipe:
     )  # The share of innovations that are loud; their power.
     stability: float = 2.0  # Below 2, the innovations are α-stable with this α.
     mixing: Array = field(default_factory=lambda: np.zeros((0, 0)))  # For vectors of innovations.
-    recording: Array | None = None  # Played in place of all that.
+    recording: Array | None = None  # Played in place of all that. It may have channels.
 
     @property
     def is_linear(self) -> bool:

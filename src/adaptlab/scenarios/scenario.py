@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,9 @@ from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.scenarios.process import Process
 from adaptlab.scenarios.signals import Impulsive, Independent, White
+
+if TYPE_CHECKING:
+    from adaptlab.scenarios.fitted import Fitted
 
 MAX_LENGTH = 4096  # Of filters, plants and channels: their covariance is held as a matrix.
 
@@ -152,6 +155,41 @@ class Scenario:
 
         return Generated(draw)
 
+    @staticmethod
+    def fitted(
+        reference: ArrayLike, desired: ArrayLike, taps: int, *, delay: int | None = None
+    ) -> "Fitted":
+        """A scenario that replays a recorded pair, each run from a place of its own.
+
+        Its `input` is the reference, its `plant` the Wiener filter, and its `noise` the rest of
+        the desired signal. Offsets stay in, since a filter would meet them too.
+
+        Parameters
+        ----------
+        reference : array_like, shape (n,) or (n, channels)
+        desired : array_like, shape (n,)
+        taps : int
+            The length of the plant. Filters of any length can be studied.
+        delay : int, optional
+            Samples by which to delay the reference first; if negative, the desired signal is
+            delayed. Left out, it is zero unless the strongest path lies outside the taps.
+
+        Returns
+        -------
+        Scenario
+            Its `delay` is the one applied, which the filter will need in front of it too.
+
+        Examples
+        --------
+        >>> x, noise = np.random.default_rng(0).normal(size=(2, 20_000))
+        >>> scenario = al.Scenario.fitted(x, np.convolve(x, [1, 0.5])[:20_000] + 0.1 * noise, 2)
+        >>> print(scenario.plant.round(2), round(scenario.noise_power, 3), scenario.delay)
+        [1.  0.5] 0.01 0
+        """
+        from adaptlab.scenarios.fitted import Fitted  # A subclass.
+
+        return Fitted.of(reference, desired, taps, delay)
+
     @classmethod
     def equalization(
         cls, channel: ArrayLike, *, delay: int, symbols: str = "qpsk", noise: float | Process = 0.0
@@ -230,6 +268,14 @@ class Scenario:
         if isinstance(noise, Process):
             return noise
         return White(noise, "complex" if self.is_complex else "gaussian")
+
+    def memories(self, runs: int, rng: np.random.Generator) -> dict[str, Array]:
+        """What each run remembers of each signal at its start."""
+        return {
+            "input_memory": np.hstack([self.input.memory(runs, rng) for _ in range(self.channels)]),
+            "noise_memory": self.as_process(self.noise).memory(runs, rng),
+            "sensor_memory": self.as_process(self.reference_noise).memory(runs, rng),
+        }
 
     def after_jump(self) -> Self:
         """The scenario as it is after its last jump."""

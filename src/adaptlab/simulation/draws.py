@@ -122,7 +122,8 @@ def draw_signal(source: Any, memory: Array, words: Array, out: Array, log_ratios
         position = memory[0].real
         for k in range(len(out) - 1, -1, -1):
             out[k] = look_up(source.table, position)
-            position = where(position + 1 < len(source.table), position + 1, 0.0)
+            position += source.channels  # They are interleaved.
+            position = where(position < len(source.table), position, position - len(source.table))
         memory[0] = position
     else:
         draw_white(source, words, out)

@@ -72,12 +72,7 @@ class Population:
         experiment, scenario = self.experiment, self.experiment.scenario
         zeros, taps = experiment.filter.zeros, experiment.filter.taps
         lanes = self._states.groups * WIDTH
-        inputs = [scenario.input.memory(lanes, rng) for _ in range(scenario.channels)]
-        memories = {
-            "input_memory": np.hstack(inputs),
-            "noise_memory": scenario.as_process(scenario.noise).memory(lanes, rng),
-            "sensor_memory": scenario.as_process(scenario.reference_noise).memory(lanes, rng),
-        }
+        memories = scenario.memories(lanes, rng)
         translated = experiment.traits.symmetries.translation
         fields = dict.fromkeys(["log_weight", "log_size", "exponent", "peak", "present"], 0.0) | {
             "optimum": zeros(0) if translated else self._constants["wiener"],

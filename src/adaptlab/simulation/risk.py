@@ -12,7 +12,7 @@ from adaptlab import checks
 from adaptlab.checks import Seed
 from adaptlab.filters import Filter
 from adaptlab.results import Estimate
-from adaptlab.scenarios import Generated, Impulsive, Recorded, Scenario
+from adaptlab.scenarios import Fitted, Generated, Impulsive, Recorded, Scenario
 from adaptlab.simulation.experiment import Experiment
 from adaptlab.simulation.population import populate
 from adaptlab.simulation.tally import population_sizes
@@ -26,9 +26,9 @@ _TRIAL_RUNS = 1024
 def burst_level(scenario: Scenario) -> float:
     """Raised, if need be, above the desired signal's own peaks, which are no filter's fault."""
     level = BURST * max(stage.desired_power for stage in scenario.tamed.stages)
-    if isinstance(scenario, Generated):
+    if isinstance(scenario, Generated | Fitted):
         level = max(level, 4 * scenario.desired_peak**2)
-    if isinstance(scenario.input, Recorded):
+    elif isinstance(scenario.input, Recorded):
         columns = scenario.response.reshape(len(scenario.response), -1)
         peak = abs(signal.convolve(scenario.input.loop[:, None], columns)).max(axis=0).sum()
         level = max(level, 4 * peak**2)

@@ -60,7 +60,7 @@ def steady_state(
         gap = own.less(held).late
         value, error = found.excess.value + gap.value, math.hypot(found.excess.error, gap.error)
         reached = replace(gap, value=value, error=error)
-    method = f"simulated, by step {own.steps:,} from the filter's own start"
+    method = f"simulated from the start, by step {own.steps:,}"
     return Steady(replace(reached, method=method), found.steps, False, found.excess)
 
 

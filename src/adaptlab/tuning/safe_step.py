@@ -130,8 +130,8 @@ def design(
     horizon = checks.count("horizon", horizon, most=checks.MAX_STEPS)
     with workers(f"Designing {type(filter).__name__}", executor, rng) as pool:
         tuner = Tuner(pool, filter, scenario, target)
-        setting = tuner.tune()
-        if not (tuner.allows(setting) or scenario.drifts or setting.stalls):
+        setting = tuner.tune(may_track=True)
+        if not (tuner.allows(setting) or tuner.tracks or setting.stalls):
             raise ValueError(
                 f"no {tuner.name} gives {type(filter).__name__} a misadjustment of {target:.3g} "
                 f"here: the least found was {setting.misadjustment.value:.3g}"
@@ -147,7 +147,7 @@ def design(
         bound_by: Reason = "misadjustment"
         if speed < setting.speed:
             setting, bound_by = tuner.measure(speed), "risk"
-        elif scenario.drifts:
+        elif tuner.tracks:
             bound_by = "tracking"
         elif not tuner.allows(setting):
             bound_by = "stalling"
@@ -159,7 +159,7 @@ def design(
     verdict = {
         "misadjustment": "The misadjustment sets the speed, and bursts are rare enough.",
         "risk": f"Any faster, and more than {risk:.2g} of runs would burst in {horizon:,} steps.",
-        "tracking": f"This {tuner.name} tracks the drifting plant best.",
+        "tracking": f"This {tuner.name} tracks the plant best.",
         "stalling": f"This {tuner.name} leaves the least error that the filter was found to reach.",
     }[bound_by]
     if not tuner.allows(setting):
@@ -167,6 +167,11 @@ def design(
         verdict += f" {cause} rules out the misadjustment of {target:.3g} that was asked for."
     elif bound_by == "misadjustment" and measured < (1 - MATCH) * target:
         verdict += f" No {tuner.name} was found that uses all of the misadjustment allowed."
+    if measured < 0:
+        verdict += (
+            " It beats the best fixed filter, so the path moves, or the filter also removes some "
+            "of what the reference does not explain."
+        )
     if found.value + found.error > 2 * risk:
         verdict += (
             f" Simulation could bound the risk only to about {found.value + found.error:.1g}."

@@ -74,6 +74,8 @@ class Tuner:
             raise ValueError(f"{type(filter).__name__} has no step or forgetting factor to choose")
         self.name, self.target = name, target
         self._pool, self._seed = pool, pool.seed()
+        self.tracks = scenario.drifts  # Whether the least misadjustment is sought, not the target.
+        self._lowest = 0.0  # Of the misadjustments glanced at.
         self.steady = steady_experiment(filter, scenario)
         if not self.steady.knows_the_optimum:
             self.steady = with_limit(pool, self.steady)
@@ -121,20 +123,29 @@ class Tuner:
         experiment, enough = self.steady.at_speed(speed), 10 * self.target
         found = held_state(self._pool, experiment, self._runs, self._steps, self._seed, enough)
         self._steps = found.steps
-        return Setting(speed, found.excess.over(experiment.floor.value))
+        misadjustment = found.excess.over(experiment.floor.value)
+        self._lowest = min(self._lowest, misadjustment.value)
+        return Setting(speed, misadjustment)
 
     @property
     def _runs(self) -> int:
         return min(round(_SAMPLES / min(self.target, 1) / self._steps), _MOST_RUNS)
 
-    def tune(self) -> Setting:
-        """The setting with the target misadjustment, or the least if the plant drifts."""
-        search = self._least if self.steady.scenario.drifts else self._meet_target
+    def tune(self, *, may_track: bool = False) -> Setting:
+        """The setting with the target misadjustment, or the least if the plant drifts.
+
+        On a recording the filter may beat the Wiener filter by more than the target, as when the
+        path moves. With `may_track` that counts as drift: a target above the floor is no aim then.
+        """
+        search = self._least if self.tracks else self._meet_target
         glanced = search(self.glance, self.first_guess())
+        if may_track and not self.tracks and self._lowest < -self.target:
+            self.tracks, search = True, self._least
+            glanced = search(self.glance, self.first_guess())
         setting = self.measure(glanced.speed)
         if not setting.stalls and abs(self._log_ratio(setting) - self._log_ratio(glanced)) < MATCH:
             return setting
-        if setting.stalls and not (self.allows(setting) or self.steady.scenario.drifts):
+        if setting.stalls and not (self.allows(setting) or self.tracks):
             # Slower adaptation stalls sooner, so the target is met in a range of speeds, or none.
             setting = self._least(self.measure, setting.speed, until_allowed=True)
             if not self.allows(setting):
@@ -189,7 +200,8 @@ class Tuner:
         return refined if self._log_ratio(refined) < cost(index) + 0.05 else measured[index]
 
     def _log_ratio(self, setting: Setting) -> float:
-        return math.log(np.clip(setting.eventual.value / self.target, 1e-6, 1e100))
+        below_floor = self.tracks and self._lowest < 0  # Then the whole error is what to compare.
+        return math.log(np.clip((setting.eventual.value + below_floor) / self.target, 1e-6, 1e100))
 
 
 def steady_experiment(filter: Filter, scenario: Scenario) -> Experiment:
