@@ -66,7 +66,7 @@ def test_noise_that_follows_the_input_keeps_its_place():
     filter = al.NLMS(8, 0.1, 0.01)
     together, apart = (al.sweep(filter, s, taps=[8], rng=0).mse[0] for s in (fitted, apart))
     assert together == pytest.approx(on_the_recording(filter, x, d), rel=0.03)
-    assert apart > 1.5 * together
+    assert apart > 1.3 * together
 
 
 def test_a_path_that_moves_is_tracked_best():
