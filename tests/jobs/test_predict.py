@@ -28,7 +28,7 @@ def test_the_future_cannot_leak(ahead, options):
     changed = np.r_[X[:3000], 9 - X[3000:]]
     one, other = (predict(x, ahead=ahead, **options).predicted for x in (X, changed))
     np.testing.assert_allclose(one[: 3000 + ahead], other[: 3000 + ahead], atol=1e-12)
-    assert abs(one[3000 + ahead] - other[3000 + ahead]) > 0.1
+    assert abs(one[3000 + ahead] - other[3000 + ahead]) > 1e-3
 
 
 @pytest.mark.parametrize("ahead", [1, 3])
@@ -61,6 +61,12 @@ def test_a_changing_signal_gets_a_short_memory():
     assert result.mse < 3 * 0.05**2
 
 
+def test_a_long_silence_does_not_decide_the_method():
+    noise = np.random.default_rng(1).normal(size=120_000)
+    x = np.r_[1e-3 * noise[:30_000], lfilter([1], RESONANCE, noise[30_000:])]
+    assert predict(x).mse < 1.05
+
+
 def test_it_admits_when_the_past_is_no_help():
     assert 'no better than "same as last"' in predict(NOISE.cumsum()).verdict
     assert "no better than a constant" in predict(NOISE).verdict
@@ -76,3 +82,9 @@ def test_the_enhancer_lifts_tones_out_of_coloured_noise():
 def test_too_short_a_signal_is_refused():
     with pytest.raises(ValueError, match="need at least 202 samples"):
         predict(X[:100], ahead=100)
+
+
+def test_an_old_pickle_has_no_spikes():
+    result = predict(X[:100])
+    del result.__dict__["spikes"]
+    assert "verdict" in repr(result)

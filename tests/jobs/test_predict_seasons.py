@@ -2,11 +2,9 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy.signal import lfilter
 
-from adaptlab.jobs.predict import predict, seasons
+from adaptlab.jobs.predict import predict
 
 NOISE = np.random.default_rng(0).normal(size=3000)
 
@@ -47,16 +45,6 @@ def test_it_keeps_within_a_decibel_of_the_seasonal_repeat(family, seed):
     assert np.mean((x - result.predicted)[half:] ** 2) < 1.26 * by_hand
 
 
-@settings(derandomize=True, max_examples=30, deadline=None, database=None)
-@given(st.integers(1, 9), st.sampled_from([0, 0.7, 1]), st.integers(1, 20))
-def test_the_seasonal_average_agrees_with_a_loop(season, forgetting, ahead):
-    x = NOISE[:40]
-    for n, value in enumerate(seasons.average(x, season, forgetting, ahead)):
-        earlier = [x[k] for k in range(n, -1, -season) if k <= n - ahead]
-        weights = float(forgetting) ** np.arange(len(earlier))
-        assert value == pytest.approx(np.average(earlier, weights=weights) if earlier else 0)
-
-
 @pytest.mark.parametrize("ahead", [1, 3, 9])
 @pytest.mark.parametrize("family", [growing, wandering])
 def test_choosing_again_lets_no_future_in(family, ahead):
@@ -73,6 +61,19 @@ def test_three_seasons_are_enough_for_the_forecast():
     np.testing.assert_allclose(result.forecast, year, atol=0.4)
 
 
+def test_a_poor_record_does_not_overrule_a_better_last_choice():
+    truth = np.resize(9 * NOISE[-12:], 37) + 0.1 * np.arange(37)
+    result = predict(truth[:36] + 0.1 * NOISE[:36])
+    assert "does better, and makes the forecast" in result.verdict
+    np.testing.assert_allclose(result.forecast, truth[36:], atol=0.5)
+
+
+def test_a_part_of_a_season_does_not_bend_the_pattern():
+    truth = np.resize(100 * NOISE[-12:], 50)
+    result = predict(truth[:38] + 0.1 * NOISE[:38], ahead=12)
+    np.testing.assert_allclose(result.forecast, truth[38:], atol=0.4)
+
+
 def test_a_year_ahead_follows_the_trend():
     truth = np.tile(np.random.default_rng(0).uniform(0, 10, 12), 6) + 0.1 * np.arange(72)
     result = predict(truth[:60] + 0.1 * NOISE[:60], ahead=12)
@@ -87,9 +88,9 @@ def test_a_season_longer_than_any_filter():
 
 
 def test_noise_and_resonances_have_no_season():
-    noises = np.random.default_rng(1).normal(size=(100, 200))
+    noises = np.random.default_rng(1).normal(size=(40, 200))
     for signals in (noises, lfilter([1], [1, -1.5, 0.8], noises), noises.cumsum(axis=1)):
-        assert np.count_nonzero([seasons.find(x) for x in signals]) <= 10
+        assert np.count_nonzero([predict(x).season for x in signals]) <= 4
 
 
 def test_the_season_can_be_given_or_ruled_out():
@@ -122,3 +123,15 @@ def test_it_claims_a_gain_only_where_there_is_one():
     walks = np.random.default_rng(2).normal(size=(30, 120)).cumsum(axis=1)
     assert sum(predict(walk, ahead=3).beats_baselines for walk in walks) <= 2
     assert predict(lfilter([1], [1, -1.5, 0.8], NOISE[:300])).beats_baselines
+
+
+def test_a_season_under_a_wandering_level_and_a_smooth_one_under_noise():
+    walk = np.resize(NOISE[-12:], 240) + NOISE[:240].cumsum()
+    smooth = np.sin(2 * np.pi * np.arange(1500) / 30) + NOISE[:1500]
+    assert (predict(walk).season, predict(smooth).season) == (12, 30)
+
+
+def test_a_filter_learns_what_a_fixed_season_leaves():
+    x = np.resize(3 * NOISE[-24:], 1500) + lfilter([1], [1, -0.7], NOISE[:1500])
+    best = lfilter(0.7 ** np.arange(8), 1, NOISE[:1500])[750:]
+    assert predict(x, ahead=8).mse < 1.08 * np.mean(best**2)

@@ -36,7 +36,7 @@ def command(
     from adaptlab.dsp.level import decibels
     from adaptlab.jobs.predict import predict
 
-    x = files.read_signal(signal, rate=rate, channels="one")
+    x = files.read_signal(signal, rate=rate, channels="one", gaps=True)
     files.check_job_outputs(
         destination,
         report,

@@ -1,27 +1,23 @@
-"""The steps of `predict`, its intervals and its verdict."""
+"""The steps of `predict`, and its verdict."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
 
 from adaptlab import checks
-from adaptlab.checks import Array
-from adaptlab.dsp.level import power, spread
+from adaptlab.dsp.level import known_mean, power, spread
 from adaptlab.filters import Filter
 from adaptlab.jobs import choosing, selection
 from adaptlab.jobs.choosing import Request
-from adaptlab.jobs.predict import enhancer, methods, seasons
+from adaptlab.jobs.predict import enhancer, gaps, intervals, methods
 from adaptlab.jobs.predict.methods import Method
 from adaptlab.jobs.predict.result import Prediction
 
 ENHANCER_DELAY = 32
-RECENT_ERRORS = 200
-"""Independent errors enough to know an interval's width within 5%, and few enough to be current."""
-EXACT_HORIZONS = 16
-"""Further ahead, horizons within a sixteenth of each other share a run, which bounds the time."""
-RERUN_SAMPLES = 4000
+SHORT = (2000, 300)
+"""Half of a short signal is slim evidence. Below each length the choice is made once more."""
 CONSTANT, LAST, LAST_SEASON = "a constant", '"same as last"', '"same as last season"'
 
 
@@ -39,13 +35,14 @@ def predict(
 ) -> Prediction:
     """Predict a signal from its own past, or split its tones from its noise.
 
-    Adaptive filters compete with simple methods, such as repeating the last season, on the first
-    half of the signal. The second half is scored, and no prediction there depends on a later sample
-    than it may, not even through the weights.
+    It smooths the level, trend and season, and adds an adaptive filter where that clearly helps.
+    The second half of the signal is scored, and no prediction there depends on a later sample than
+    it may, not even through the weights.
 
     Parameters
     ----------
     signal : array of shape (n,)
+        NaN marks a gap. Gaps and spikes are passed over.
     ahead : int, optional
         How many samples ahead to predict: 1, if left out. With `enhance`, the delay over which the
         noise is unpredictable: up to 32, if left out.
@@ -75,70 +72,89 @@ def predict(
     References
     ----------
     B. Widrow et al., "Adaptive noise cancelling: principles and applications", Proceedings of the
-    IEEE 63, 1975, for the line enhancer.
+    IEEE 63, 1975, for the line enhancer. R. J. Hyndman et al., Forecasting with Exponential
+    Smoothing, Springer, 2008.
     """
     request = Request(filter, taps, step, forgetting)
     rate = None if rate is None else checks.number("rate", rate, above=0)
-    values = choosing.signal("signal", signal, (1,), least=4)
-    samples, half = len(values), len(values) // 2
+    values = checks.numeric("signal", signal)
+    checks.samples("signal", np.where(values == values, values, 0))
+    present = np.flatnonzero(values == values)
+    seen = choosing.signal("signal", values[present], (1,), least=4)
+    first = int(present[0])
+    values, present = values[first:].astype(seen.dtype), present - first
+    samples, half = len(values), int(present[len(seen) // 2])
     if ahead is None:
         ahead = int(np.clip(samples // 100, 1, ENHANCER_DELAY)) if enhance else 1
     ahead = checks.count("ahead", ahead)
-    if (needed := 2 * (ahead + (request.taps or 1))) > samples:
+    if (needed := 2 * (ahead + (request.taps or 1))) > len(seen):
         wanted = f"{request.taps or 1} taps, {ahead} ahead,"
-        raise ValueError(f"{wanted} need at least {needed} samples, not {samples}")
+        raise ValueError(f"{wanted} need at least {needed} samples, not {len(seen)}")
+    season = _checked_season(season, request, enhance, len(seen), ahead)
 
-    seen = values if enhance else values[:half]
-    mean = seen.mean()
-    scale = float(spread(seen if (seen != seen[0]).any() else values))
-    x = (values - mean) / scale
-    season = _checked_season(season, request, enhance, samples, ahead)
-    lower = upper = None
+    wild, known = gaps.spikes(values, half), samples if enhance else half
+    early = values[present[(present < known) & ~wild[present]]]
+    mean, scale = early.mean(), float(spread(early if (early != early[0]).any() else seen))
+    given, simple = (values - mean) / scale, {CONSTANT: Method.mean(known), LAST: Method.repeat(1)}
     if enhance:
-        chosen = enhancer.choose(request, x, ahead)
-        method, (extended, weights) = Method(filter=chosen), enhancer.enhance(chosen, x, ahead)
-        forecast = mean + scale * extended[samples:]
+        x = gaps.without(given, wild, samples, 0)
+        chosen = enhancer.choose(request, whole := gaps.filled(x, samples), ahead)
+        method = replace(simple[CONSTANT], filter=chosen)
+        predicted, weights = enhancer.enhance(chosen, whole, ahead)
     else:
-        outcome = methods.predict(request, x, ahead, season)
-        method, extended, weights = outcome.method, outcome.predicted, outcome.weights
-        season = outcome.season
-        forecast, margin = _forecast(method, x, extended)
-        forecast, margin = (
-            mean + scale * forecast,
-            scale * margin * (1 + 1j if x.dtype.kind == "c" else 1),
-        )
-        lower, upper = forecast - margin, forecast + margin
+        predicted = np.empty(samples + ahead, given.dtype)
+        for known in np.linspace(half, samples, 1 + sum(samples <= n for n in SHORT), dtype=int):
+            x = gaps.without(given, wild, known, season)
+            method = methods.choose(request, x[:known], -mean / scale, ahead, season, samples)
+            latest, weights = method.predict(x, ahead)
+            start = 0 if known == half else min(known + ahead - 1, samples)
+            predicted[start:] = latest[start:]
 
-    error = x - extended[:samples]
-    simple = {LAST_SEASON: Method(season)} if season else {}
-    simple |= {LAST: Method(1), CONSTANT: Method()}
+    if season := season or method.smoothing.season:
+        simple = {LAST_SEASON: Method.repeat(season)} | simple
+    scored = half + np.flatnonzero((x == x)[half:])
+    error = x[scored] - predicted[scored]
     rivals = {
-        name: (x - each.predict(x, ahead)[0][:samples])[half:] for name, each in simple.items()
+        name: (x - each.predict(x, ahead)[0][:samples])[scored] for name, each in simple.items()
     }
-    beats_baselines, verdict = _verdict(error[half:], rivals, ahead, enhance)
+    # A whole number of seasons ahead the two repeats tie, and rounding must not decide.
+    best = CONSTANT if enhance else min(rivals, key=lambda name: np.float32(power(rivals[name])))
+    gain = selection.gain(*(methods.block_losses(each, ahead) for each in (error, rivals[best])))
+    name, verdict, lower, upper = str(method), _verdict(gain, best, enhance), None, None
+    if enhance:
+        forecast = mean + scale * predicted[samples:]
+    else:
+        if _has_lost(gain) and request == Request():
+            if method.optimism * power(x[scored] - latest[scored]) > power(rivals[best]):
+                method, name, verdict = simple[best], best, f"{verdict} So that makes the forecast."
+                latest, weights = method.predict(x, ahead)
+            else:
+                verdict += " The last choice of method does better, and makes the forecast."
+        forecast, lower, upper = mean + scale * intervals.forecast(method, x, latest)
     mses = {name: power(errors) * scale * scale for name, errors in rivals.items()}
     return Prediction(
-        predicted=mean + scale * extended[:samples],
-        error=scale * error,
+        predicted=mean + scale * np.concatenate([np.zeros(first), predicted[:samples]]),
+        error=scale * np.concatenate([np.full(first, np.nan), given - predicted[:samples]]),
         forecast=forecast,
         lower=lower,
         upper=upper,
-        method=str(method),
+        method=name,
         filter=method.filter,
         weights=weights,
         season=season or None,
-        mean=mean.item(),
+        mean=(mean + scale * known_mean(x[:known])).item(),
         ahead=ahead,
         enhance=enhance,
-        mse=power(error[half:]) * scale * scale,
+        mse=power(error) * scale * scale,
         same_as_last_mse=mses[LAST],
         seasonal_mse=mses.get(LAST_SEASON),
         constant_mse=mses[CONSTANT],
-        samples=samples,
-        scored=samples - half,
+        samples=first + samples,
+        scored=len(scored),
         rate=rate,
-        beats_baselines=beats_baselines,
+        beats_baselines=gain.at_least > 0,
         verdict=verdict,
+        spikes=tuple((first + np.flatnonzero(wild & (x != x))).tolist()),
     )
 
 
@@ -152,50 +168,27 @@ def _checked_season(
         return 0
     if enhance:
         raise ValueError("the line enhancer has no season to set")
-    needed = 2 * seasons.first_known(checks.count("season", season, least=2), ahead) + 2
+    needed = 2 * checks.count("season", season, least=2) * math.ceil(ahead / season) + 2
     if samples < needed:
         raise ValueError(f"a season of {season} needs at least {needed} samples, not {samples}")
     return int(season)
 
 
-def _forecast(method: Method, x: Array, extended: Array) -> tuple[Array, Array]:
-    """The samples after the end, and half the width of a 95% interval for each.
-
-    Near samples are foreseen better than far ones, so the method is run again for nearer horizons.
-    """
-    horizon = len(extended) - len(x)
-    forecast, margin = extended[len(x) :].copy(), np.full(horizon, _margin(x, extended))
-    while horizon := horizon - 1 - horizon // EXACT_HORIZONS:
-        x = x[-max(RERUN_SAMPLES, 20 * (method.size + horizon)) :]
-        extended = method.predict(x, horizon)[0]
-        if (nearer := _margin(x, extended)) < margin[0]:
-            forecast[:horizon], margin[:horizon] = extended[len(x) :], nearer
-    return forecast, margin
+def _has_lost(gain: selection.Gain) -> bool:
+    """Whether the upper end of the gain's interval lies below zero."""
+    return gain.db < -0.1 and 2 * gain.db - gain.at_least < 0
 
 
-def _margin(x: Array, extended: Array) -> float:
-    """Errors that overlap in time are alike, so only one in each horizon counts as independent."""
-    horizon = len(extended) - len(x)
-    errors = (x - extended[: len(x)])[len(x) // 2 :][-RECENT_ERRORS * horizon :]
-    return float(stdtrit(max(len(errors) / horizon, 2), 0.975)) * math.sqrt(power(errors))
-
-
-def _verdict(error: Array, rivals: dict[str, Array], ahead: int, enhance: bool) -> tuple[bool, str]:
+def _verdict(gain: selection.Gain, rival: str, enhance: bool) -> str:
     """Against the best of the simple methods, on the scored samples."""
-    name = CONSTANT if enhance else min(rivals, key=lambda name: power(rivals[name]))
-    gain = selection.gain(*(methods.block_losses(each, ahead) for each in (error, rivals[name])))
-    is_clear = gain.at_least > 0
-    if enhance and is_clear:
-        return (
-            True,
-            f"Predictable lines hold {1 - 10 ** (-gain.db / 10):.1%} of the signal's variance.",
-        )
+    if enhance and gain.at_least > 0:
+        return f"Predictable lines hold {1 - 10 ** (-gain.db / 10):.1%} of the signal's variance."
     if enhance:
-        return False, "No lines were found: next to nothing is predictable over this delay."
-    if is_clear:
-        return True, f"It beats the best simple method, {name}, by {gain}."
-    if gain.db > 0.1:
-        return False, f"It leads {name} by {gain}, which may be chance."
-    if gain.db > -0.1:
-        return False, f"It is no better than {name}, and no worse."
-    return False, f"It does not beat {name} ({gain}), so use that."
+        return "No lines were found: next to nothing is predictable over this delay."
+    if gain.at_least > 0:
+        return f"It beats the best simple method, {rival}, by {gain}."
+    if abs(gain.db) < 0.1:
+        return f"It is no better than {rival}, and no worse."
+    if _has_lost(gain):
+        return f"It did clearly worse than {rival} ({gain})."
+    return f"Its gain over {rival} is {gain}, which may be chance."

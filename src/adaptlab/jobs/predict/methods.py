@@ -1,8 +1,7 @@
-"""The ways to predict a signal of zero mean, and the choice among them."""
+"""The ways to predict a signal, and the choice among them."""
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache, partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,114 +12,95 @@ from adaptlab.dsp.level import power
 from adaptlab.filters import Filter
 from adaptlab.jobs import choosing, selection
 from adaptlab.jobs.choosing import Request
-from adaptlab.jobs.predict import seasons
+from adaptlab.jobs.predict import gaps, seasons, smoothing
+from adaptlab.jobs.predict.smoothing import ROUNDING, Smoothing
 
 LONGEST = 256
 TRIAL_SAMPLES = 20_000
 HISTORY_VALUES = 1 << 21
-SEASONAL_FORGETTING = (1.0, 0.7, 0.0)
-"""All seasons alike, about the last three, or the last alone."""
-SHORT = 2000
-"""Up to this many samples, running every candidate to the end costs next to nothing."""
-CHOICES = 5
-WANDERS = 26
-"""Sargan and Bhargava's statistic stays below about this for 95% of random walks."""
-TOLERANCE = 0.01
-"""A smaller share of the error is not worth a more elaborate method."""
-ROUNDING = 1e-20
+EVIDENCE = 6
+"""The fall in Akaike's criterion, odds of 20 to 1, that a season or a logarithm must give."""
+FILTER_EVIDENCE = 18
+"""More, since a level that wanders often seems to return to its mean (Dickey and Fuller)."""
 
 
 @dataclass(frozen=True)
 class Method:
-    """A baseline, plus an adaptive filter's prediction of what the baseline misses.
+    """Smoothing, plus an adaptive filter's prediction of what that misses."""
 
-    The baseline averages earlier seasons. With no season it is zero, and with a season of one
-    sample it is "same as last".
-    """
-
-    season: int = 0
-    forgetting: float = 0.0
+    smoothing: Smoothing
+    log: tuple[float, float] | None = None
+    """The signal's zero and a small unit, if it is the logarithm that is predicted."""
     filter: Filter | None = None
-    drift: complex = 0.0
-    """The mean of what the baseline misses, for each sample that it looks ahead."""
     scale: float = 1.0
-    """The spread of what the baseline misses. The filter sees unit variance."""
+    """The spread of what the smoothing misses. The filter sees unit variance."""
+
+    @classmethod
+    def mean(cls, known: int) -> "Method":
+        return cls(Smoothing(np.zeros(4), np.zeros(1), known, parameters=1))
+
+    @classmethod
+    def repeat(cls, season: int) -> "Method":
+        return cls(Smoothing(np.eye(4)[2 if season > 1 else 0], np.zeros(season)))
 
     def __str__(self) -> str:
-        if self.season < 2:
-            baseline = '"same as last"' if self.season else "the mean"
-        else:
-            which = {0.0: "the last season", 1.0: "the average season"}
-            baseline = which.get(self.forgetting, "recent seasons") + f" of {self.season} samples"
-        if self.filter and self.season:
-            return f"{baseline}, and {self.filter} on the rest"
-        return str(self.filter or baseline + ", with its trend" * bool(self.drift))
+        if self.filter and not (self.smoothing.season or self.smoothing.steps.any()):
+            return str(self.filter)
+        rest = f", and {self.filter} on the rest" if self.filter else ""
+        return f"{self.smoothing}{rest}" + ", in logarithms" * bool(self.log)
 
     @property
-    def size(self) -> int:
-        return self.season + (self.filter.taps if self.filter else 0)
+    def optimism(self) -> float:
+        """Akaike's final prediction error, over the error on the samples that were fitted."""
+        known, size = self.smoothing.known, self.smoothing.parameters
+        return (known + size) / max(known - size, 1)
 
-    def baseline(self, x: Array, ahead: int) -> tuple[Array, int]:
-        """For each sample and `ahead` more, and the first sample that it knows anything of."""
-        if not self.season:
-            return np.zeros(len(x) + ahead, x.dtype), 0
-        first = seasons.first_known(self.season, ahead)
-        return seasons.average(x, self.season, self.forgetting, ahead) + first * self.drift, first
+    def forward(self, x: Array) -> Array:
+        """The inverse hyperbolic sine is the logarithm, but survives a later sample below zero."""
+        return np.arcsinh((x - self.log[0]) / self.log[1]) if self.log else x
+
+    def back(self, z: Array) -> Array:
+        return np.sinh(z.clip(-200, 200)) * self.log[1] + self.log[0] if self.log else z
+
+    def jacobian(self, x: Array) -> float:
+        """What makes the logarithm of a mean squared error comparable with the signal's own."""
+        return 2 * float(np.log(x[x == x] - self.log[0]).mean()) if self.log else 0.0
+
+    def started(self, x: Array) -> "Method":
+        return replace(self, smoothing=self.smoothing.started(self.forward(x)))
+
+    def rest(self, x: Array, ahead: int) -> tuple[Array, Array]:
+        """The smoothing's predictions, and what they miss."""
+        predicted = self.smoothing.run(z := self.forward(x), ahead)[0]
+        return predicted, (z - predicted[: len(x)]) / self.scale
 
     def predict(self, x: Array, ahead: int) -> tuple[Array, Array]:
         """Each sample and `ahead` more, from those `ahead` earlier, and the last weights."""
-        predicted, first = self.baseline(x, ahead)
+        predicted, rest = self.rest(x, ahead)
         if self.filter is None:
-            return predicted, np.zeros(0, x.dtype)
-        rest, weights = _foreseen(
-            self.filter, (x - predicted[: len(x)])[first:] / self.scale, ahead
-        )
-        predicted[first:] += self.scale * rest
-        return predicted, weights
+            return self.back(predicted), np.zeros(0, x.dtype)
+        rest, weights = _foreseen(self.filter, gaps.filled(rest, self.smoothing.known), ahead)
+        return self.back(predicted + self.scale * rest), weights
 
 
-@dataclass(frozen=True)
-class Outcome:
-    method: Method
-    """The last that was chosen, which made the predictions past the signal's end."""
-    predicted: Array
-    weights: Array
-    season: int
+def choose(
+    request: Request, x: Array, zero: complex, ahead: int, season: int | None, samples: int
+) -> Method:
+    """From `x`, the known part of so many `samples`. A `season` of None is looked for."""
+    length = max(TRIAL_SAMPLES, 10 * (request.taps or 0), 8 * (season or 0)) + ahead
+    trial = x[choosing.liveliest(np.nan_to_num(x), length)] if len(x) > length else x
 
+    def losses(method: Method) -> Array:
+        error = trial - method.predict(trial, ahead)[0][: len(trial)]
+        error = error[error == error]
+        return block_losses(error[len(error) // 2 :], ahead)
 
-def predict(request: Request, x: Array, ahead: int, season: int | None) -> Outcome:
-    """Choose a method by its errors as it learns the first half of `x`, and run it.
-
-    Half of a short signal is slim evidence, so there the choice is made again as more is known.
-    A `season` of None is looked for, and 0 is none.
-    """
-    half = len(x) // 2
-    if len(x) > SHORT:
-        length = max(TRIAL_SAMPLES, 10 * (request.taps or 0), 8 * (season or 0)) + ahead
-        trial = x[choosing.liveliest(x[:half], length)]
-        season = seasons.find(trial) if season is None else season
-        winner = _best(_candidates(request, trial, ahead, season, len(x)), trial, ahead)
-        return Outcome(winner, *winner.predict(x, ahead), season)
-
-    run = cache(lambda method: method.predict(x, ahead))
-
-    def losses(method: Method, scored: slice) -> Array:
-        return block_losses(x[scored] - run(method)[0][scored], ahead)
-
-    predicted = np.empty(len(x) + ahead, x.dtype)
-    methods: list[Method] = []
-    for known in np.linspace(half, len(x), CHOICES, dtype=int).tolist():
-        found = seasons.find(x[:known]) if season is None else 0
-        season = found or season
-        if found or not methods:
-            fresh = _candidates(request, x[:known], ahead, season or 0, len(x))
-            methods = list(dict.fromkeys(methods[:1] + fresh))
-        scored = slice(max(half // 2, season or 0), known)
-        winner = selection.choose(methods, partial(losses, scored=scored), TOLERANCE).winner
-        methods.insert(0, methods.pop(methods.index(winner)))  # It stays until clearly beaten.
-        start = 0 if known == half else min(known + ahead - 1, len(x))
-        predicted[start:] = run(winner)[0][start:]
-    return Outcome(winner, predicted, run(winner)[1], season or 0)
+    is_free = request == Request()
+    winner = _smoothed(trial, zero, season) if is_free or season else Method.mean(len(trial))
+    if base := _worth_filtering(winner, trial, season) if is_free else winner:
+        candidates = _with_filters(base, request, trial, ahead, samples)
+        winner = selection.choose(candidates, losses).winner if candidates[1:] else candidates[0]
+    return winner if trial is x else winner.started(x)
 
 
 def block_losses(error: Array, ahead: int) -> Array:
@@ -129,65 +109,56 @@ def block_losses(error: Array, ahead: int) -> Array:
     return selection.block_losses(error, blocks) + ROUNDING
 
 
-def _best(methods: list[Method], trial: Array, ahead: int) -> Method:
-    def losses(method: Method) -> Array:
-        error = trial - method.predict(trial, ahead)[0][: len(trial)]
-        return block_losses(error[len(trial) // 2 :], ahead)
+def _smoothed(x: Array, zero: complex, season: int | None) -> Method:
+    """With the season that fits best and then, if the swings follow the level, in logarithms."""
+    fits = [
+        smoothing.fit(x, each) for each in ([0, *seasons.likely(x)] if season is None else [season])
+    ]
+    score, fitted = min(fits, key=lambda fit: fit[0] + EVIDENCE * bool(fit[1].season))
+    seen = x[x == x]
+    if x.dtype.kind == "f" and seen.min() > zero.real:
+        view = Method(fitted, log=(zero.real, (seen.min() - zero.real) / 100))
+        log_score, log_fitted = smoothing.fit(view.forward(x), fitted.season)
+        if log_score + len(seen) * view.jacobian(x) + EVIDENCE < score:
+            return replace(view, smoothing=log_fitted)
+    return Method(fitted)
 
-    return selection.choose(methods, losses, TOLERANCE).winner if len(methods) > 1 else methods[0]
 
-
-def _candidates(request: Request, x: Array, ahead: int, season: int, samples: int) -> list[Method]:
-    """In the order of how much each takes for granted, since more must be learned without that."""
-    is_free = request == Request()
-    seasonal = [Method(season, each) for each in SEASONAL_FORGETTING] if season else []
-    if season and len(x) >= 2 * season:
-        seasonal.append(Method(season, drift=(x[season:] - x[:-season]).mean() / season))
-    bases = [_best(seasonal, x, ahead)] if seasonal else []
-    if is_free and len(x) * power(np.diff(x)) < WANDERS * x.var():
-        bases.append(Method(1))
-    methods: list[Method] = []
-    for base in [*bases, Method()]:
-        adaptive, is_useful = _with_filters(base, request, x, ahead, samples)
-        methods += [base] if is_free and not is_useful else adaptive
-    # A baseline that leaves something predictable must be clearly better than learning that.
-    baselines = [*seasonal, Method(1), Method()] if is_free else []
-    return list(dict.fromkeys(methods + baselines))
+def _worth_filtering(smoothed: Method, x: Array, season: int | None) -> Method | None:
+    """What a filter adds most to, by the criterion: the smoothing, a fixed season, or the mean."""
+    if (reach := min((len(x) - 1) // 5, LONGEST)) < 2:
+        return None
+    fixed = replace(smoothed, smoothing=replace(smoothed.smoothing, steps=np.zeros(4)))
+    bases = (
+        [smoothed] + [fixed] * bool(fixed.smoothing.season) + [Method.mean(len(x))] * (not season)
+    )
+    scores: dict[Method | None, float] = {}
+    for base in bases:
+        rest = gaps.filled(base.rest(x, 1)[1], len(x))
+        price = math.log(base.optimism) + base.jacobian(x[reach:])
+        scores.setdefault(None, price + math.log(power(rest[reach:]) + ROUNDING))
+        scores[base] = price + _window(rest, 1, reach).score + FILTER_EVIDENCE / (len(x) - reach)
+    return min(scores, key=scores.__getitem__)
 
 
 def _with_filters(
     base: Method, request: Request, x: Array, ahead: int, samples: int
-) -> tuple[list[Method], bool]:
-    """The filters to try on what `base` misses, and whether Akaike's criterion finds them useful.
-
-    It also proposes their length. Shorter ones are tried too, since they track faster.
-    """
-    predicted, first = replace(base, drift=0.0).baseline(x, ahead)
-    rest = (x - predicted[: len(x)])[first:]
-    if base.season:
-        if len(rest) < 2 * (ahead + (request.taps or 2)):
-            return [], False
-        drift = rest.mean() if base.forgetting == 0 else 0.0
-        base = replace(base, drift=drift / first, scale=max(power(rest - drift), ROUNDING) ** 0.5)
-        rest = (rest - drift) / base.scale
-    reach = min((len(rest) - ahead) // 5, LONGEST)
-    lengths, is_useful = [request.taps or 1], False
-    if not request.taps and reach >= 2:
-        window = least_squares.best_window(
-            rest[:-ahead, None], rest[ahead:], reach, 2.0, trim_start=False
-        )
-        lengths = [min(window.stop, most) for most in (8, 32, LONGEST)]
-        if samples <= SHORT:  # Too few errors to tell the lengths apart, so the criterion leads.
-            lengths.reverse()
-        unaided = power(rest[ahead + reach - 1 :] + base.drift * first / base.scale)
-        # Errors that look several steps ahead overlap, which makes chance that much stronger.
-        overlap = math.ceil(ahead / max(base.season, 1))
-        is_useful = window.score + 3 * overlap / len(rest) < math.log(unaided + ROUNDING)
+) -> list[Method]:
+    """Of the length that the criterion proposes, and shorter, since those track faster."""
+    rest = gaps.filled(base.rest(x, ahead)[1], len(x))
+    base, lengths = replace(base, scale=max(power(rest), ROUNDING) ** 0.5), [request.taps or 1]
+    if not request.taps and (reach := min((len(x) - ahead) // 5, LONGEST)) >= 2:
+        taps = _window(rest / base.scale, ahead, reach).stop
+        lengths = [min(taps, 8), min(taps, 32), taps]
     return [
         replace(base, filter=each)
         for taps in dict.fromkeys(lengths)
         for each in request.candidates(choosing.affordable(taps, samples), taps, 1, samples)
-    ], is_useful
+    ]
+
+
+def _window(x: Array, ahead: int, reach: int) -> least_squares.Window:
+    return least_squares.best_window(x[:-ahead, None], x[ahead:], reach, 2.0, trim_start=False)
 
 
 def _foreseen(chosen: Filter, x: Array, ahead: int) -> tuple[Array, Array]:

@@ -19,7 +19,7 @@ class Prediction(Summary):
     predicted : ndarray
         Each sample as foreseen `ahead` samples earlier. From the enhancer, these are the lines.
     error : ndarray
-        The signal minus `predicted`. From the enhancer, this is the broadband rest.
+        The signal minus `predicted`. From the enhancer, this is the broadband rest. NaN in a gap.
     forecast : ndarray
         The `ahead` samples that follow the signal's end.
     lower, upper : ndarray or None
@@ -28,7 +28,7 @@ class Prediction(Summary):
     method : str
         How it predicts, in words.
     filter : Filter or None
-        The adaptive filter. None if a baseline alone did as well.
+        The adaptive filter. None if smoothing alone did as well.
     weights : ndarray
         Its last weights. The first applies to the sample `ahead` earlier.
     season : int or None
@@ -42,6 +42,8 @@ class Prediction(Summary):
         The same for repeating the last known season.
     beats_baselines : bool
         Whether the method is clearly better than each of those.
+    spikes : tuple of int
+        The samples that were passed over as spikes. Like gaps, they are not scored.
     verdict : str
     ahead, samples, scored : int
     enhance : bool
@@ -75,6 +77,7 @@ class Prediction(Summary):
     rate: float | None
     beats_baselines: bool
     verdict: str
+    spikes: tuple[int, ...] = ()
 
     def title(self) -> str:
         return "Line enhancement" if self.enhance else "Prediction"
@@ -85,7 +88,7 @@ class Prediction(Summary):
             "method": f"{self.method}, {counted(self.ahead)} ahead",
             "samples": f"{self.samples:,}{rate}; scored on the last {self.scored:,}",
         }
-        if self.upper is not None:
+        if self.lower is not None and self.upper is not None:
             rows["rms error"] = f"{self.mse**0.5:.4g}"
             rows["same as last"] = f"{self.same_as_last_mse**0.5:.4g}"
             if self.seasonal_mse is not None:
@@ -93,7 +96,9 @@ class Prediction(Summary):
                     f"{self.seasonal_mse**0.5:.4g} ({self.season} samples)"
                 )
             rows["constant"] = f"{self.constant_mse**0.5:.4g}"
-            pairs = zip(self.forecast[:SHOWN], (self.upper - self.forecast).real, strict=False)
-            values = [f"{value:.6g} ± {margin:.3g}" for value, margin in pairs]
+            ends = zip(self.forecast[:SHOWN], self.lower, self.upper, strict=False)
+            values = [f"{value:.6g} ({low:.6g} to {high:.6g})" for value, low, high in ends]
             rows["forecast (95%)"] = ", ".join(values + ["…"] * (self.ahead > SHOWN))
+        if self.spikes:
+            rows["spikes left out"] = f"{counted(len(self.spikes))}, the last at {self.spikes[-1]}"
         return rows | {"verdict": self.verdict}
