@@ -1,5 +1,7 @@
 from . import rules as rules
 from . import theory as theory
+from .exporting import Exported as Exported
+from .exporting import export as export
 from .filters import CMA as CMA
 from .filters import DCTLMS as DCTLMS
 from .filters import FILTERS as FILTERS

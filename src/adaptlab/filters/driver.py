@@ -80,7 +80,7 @@ def _load(work: Any, line: Array, reference: Array) -> bool:
     return surprises == 0
 
 
-def _conclude(kept: Any, desired: Array, output: Array, error: Array) -> bool:
+def conclude(kept: Any, desired: Array, output: Array, error: Array) -> bool:
     """Fill `output`. Return whether no sample raises the peak or bursts."""
     limit, surprises = kept.peak**2 * (1 + 1e-6), 0
     desired_energy = error_energy = 0.0
@@ -94,7 +94,7 @@ def _conclude(kept: Any, desired: Array, output: Array, error: Array) -> bool:
     return surprises == 0
 
 
-def _first_fault(work: Any, line: Array, desired: Array, error: Array, trusted: float) -> int:
+def first_fault(work: Any, line: Array, desired: Array, error: Array, trusted: float) -> int:
     """Follow the peak up to the first sample that must stop the driver, and return its index.
 
     A burst calls for a new start if the reference's power has passed `trusted`.
@@ -120,7 +120,7 @@ def _first_fault(work: Any, line: Array, desired: Array, error: Array, trusted: 
     return int(len(error) // outputs)
 
 
-def _is_false_start(kept: Any) -> bool:
+def is_false_start(kept: Any) -> bool:
     rise = ONSET if 2 * kept.error_energy >= kept.desired_energy else STALE
     return bool(kept.level.power > rise * kept.level.at_start)
 
@@ -146,11 +146,11 @@ def _piece(
             part = window(line, 0, len(line) - start * channels)
             past = window(history, start * kept_weights, (end - start) * kept_weights)
             call_through(rule, (work, part, wanted, missed, past))
-            if not (_conclude(work.kept, wanted, window(output, first, length), missed) and calm):
-                fault = start + _first_fault(work, part, wanted, missed, trusted)
+            if not (conclude(work.kept, wanted, window(output, first, length), missed) and calm):
+                fault = start + first_fault(work, part, wanted, missed, trusted)
                 if fault < end:
                     return int(fault)
-        if end < count and work.restarts and _is_false_start(work.kept):
+        if end < count and work.restarts and is_false_start(work.kept):
             work.status, work.power = RESTART, level.power
             return end
         start, searched = end, end + 1

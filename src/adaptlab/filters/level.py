@@ -16,6 +16,7 @@ TOLERANCE = 2.0  # How far the mean may move before the level follows.
 
 def new_level(power: float, dtype: np.dtype[Any]) -> dict[str, float]:
     """The level just after a start at this power, which is zero until the first sound."""
+    single = np.finfo(dtype).bits == 32
     return {
         "power": power,  # The level in use.
         "total": power,  # With `count`, the mean since the last onset.
@@ -24,12 +25,14 @@ def new_level(power: float, dtype: np.dtype[Any]) -> dict[str, float]:
         "at_start": power,
         "lowest": power,  # Since the start. A dip by the factor ONSET makes it zero.
         # Below this a signal counts as silence, since its reciprocal powers would overflow.
-        "faintest": 1e-32 if np.finfo(dtype).bits == 32 else 1e-120,
+        "faintest": 1e-32 if single else 1e-120,
+        # The count is halved here, since single precision could not go on adding to it.
+        "longest": 2.0**22 if single else 2.0**52,
     }
 
 
 def power_of(z: Value) -> Value:
-    """|z|² in double precision."""
+    """|z|², in the widest precision at hand."""
     return np.float64(z.real) ** 2 + np.float64(z.imag) ** 2
 
 
@@ -40,7 +43,7 @@ def follow(level: Any, reference: Array, channels: int, start: int) -> int:
     """
     total, count, power, dip = level.total, level.count, level.power, level.power / ONSET
     recent = level.recent if level.recent > level.faintest else 0.0  # Subnormal numbers are slow.
-    dip = dip if level.lowest else -1.0
+    dip, longest = dip if level.lowest else -1.0, level.longest
     change = len(reference) // channels
     for n in range(start, change):
         sample = window(reference, n * channels, channels)
@@ -57,6 +60,8 @@ def follow(level: Any, reference: Array, channels: int, start: int) -> int:
             total, count = latest if total == 0 else recent, 1.0
         elif recent * count > PAUSE * total:
             total, count = total + latest, count + 1
+            if count > longest:
+                total, count = total / 2, count / 2
         if total > TOLERANCE * power * count or TOLERANCE * total < power * count:
             power, change = total / count, n
             level.lowest = min(level.lowest, power)

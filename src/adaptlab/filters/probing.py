@@ -128,7 +128,7 @@ class Held(Freezable):
     """Freezes a rule whose output only `update` can give, by undoing all that it learns."""
 
     def __init__(self, filter: "Filter", state: Record, learned: tuple[str, ...]) -> None:
-        self.law = filter
+        self.law, self.paths = filter, learned
         self.learned = np.array([cell for path in learned for cell in state.cells_of(path)])
         self.saved = np.zeros(len(self.learned))
 

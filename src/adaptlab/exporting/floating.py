@@ -1,0 +1,234 @@
+"""The program for a filter in floating point: its own rule, inside the driver and its guards."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import fields, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from adaptlab.checks import Array
+from adaptlab.compiled.binding import is_ours
+from adaptlab.compiled.records import Record as Values
+from adaptlab.exporting import delay_line, driver, look_ahead
+from adaptlab.exporting.c import arithmetic, scalars
+from adaptlab.exporting.c.arrays import Member, Record, Records, Struct, View, overlap
+from adaptlab.exporting.c.body import Body
+from adaptlab.exporting.c.library import Intrinsic
+from adaptlab.exporting.c.scalars import BOOL, COMPLEX, INDEX, REAL, Scalar, Type, named, scalar
+from adaptlab.exporting.c.unit import Unit
+from adaptlab.exporting.program import COUNT, Program, Signals
+from adaptlab.exporting.starting import starter
+from adaptlab.filters import QRRLS, Filter, FilteredX, LatticeRLS, LMSNewton
+from adaptlab.filters.least_squares import LeastSquares
+from adaptlab.filters.level import new_level
+from adaptlab.filters.probing import Held, frozen_form
+from adaptlab.filters.running import Running
+
+
+def layers(filter: Filter) -> Iterator[Filter]:
+    """The filter, and those that it is built around."""
+    yield filter
+    for value in (getattr(filter, field.name) for field in fields(filter)):
+        if isinstance(value, Filter):
+            yield from layers(value)
+
+
+class Floating(Program):
+    def __init__(
+        self, name: str, rule: Filter, weights: Array | None, dtype: np.dtype[Any]
+    ) -> None:
+        single = np.finfo(dtype).bits == 32 and not any(map(_needs_double, layers(rule)))
+        self.rule, self.single, self._given = rule, single, weights
+        self.signal, self._dtype = rule.signal, dtype
+        self.runs_blind = not rule.needs_desired
+        self.checks_indices = not all(is_ours(type(each)) for each in layers(rule))
+        self.unit = Unit()
+
+        first = self._first_state(1.0)
+        channels, outputs = rule.signal.channels, rule.output_count
+        has_loudspeakers = any(isinstance(each, FilteredX) for each in layers(rule))
+        emitted = first["weights"].size // rule.size if has_loudspeakers else outputs
+        self.signals = Signals(_sample_type(dtype, single), channels, outputs, emitted)
+
+        looks_ahead = look_ahead.pays(rule) and not self.runs_blind
+        level = partial(new_level, dtype=np.dtype(np.float32 if single else np.float64))
+        hold = partial(_hold, frozen_form(rule, first))
+        work = Struct.of(name, "work", self._blank_work(looks_ahead), partial(_member_type, INDEX))
+        for name_, count in (("reference", channels), ("desired", outputs)):
+            work.members[name_] = Member(name_, self.signals.type, (count,))
+        work.constants = {
+            **{"size": rule.size, "channels": channels, "outputs": outputs},
+            **{"follows_level": bool(rule.follows_level), "restarts": bool(rule.restarts)},
+            "looks_ahead": looks_ahead,
+            "has_loudspeakers": has_loudspeakers,
+            "has_first_weights": bool(first["weights"].any()),
+            "start": starter("start", "state", self._first_state, varies=rule.restarts),
+            "start_level": starter("new_level", "level", level, varies=True),
+            "hold": Intrinsic(hold),
+            "rehearse": Intrinsic(partial(_rehearse, hold)),
+        }
+        whole = scalars.word(64) if self.checks_indices else INDEX  # A user's may count for ever.
+        super().__init__(name, Struct.of(name, "state", first, partial(_member_type, whole)), work)
+        self.scaling = _scaling(rule, dtype, single)
+
+    def _first_state(self, power: float) -> Values:
+        rule = self.rule.prepared(replace(self.rule.signal, power=power))
+        return Running(rule, self._given, compiled=False).state
+
+    def _blank_work(self, looks_ahead: bool) -> dict[str, Any]:
+        rule, dtype = self.rule, self.rule.signal.dtype
+        # Looking ahead needs a block of new samples, and overlaps that reach a block further back.
+        spare = 2 * look_ahead.BLOCK if looks_ahead else 1
+        kept = dict.fromkeys(["peak", "gain", "error_energy", "desired_energy"], 0.0)
+        return (
+            delay_line.blank(rule.taps + spare, rule.signal.channels, dtype)
+            | (look_ahead.blank(dtype) if looks_ahead else {})
+            | {
+                "kept": kept
+                | ({"level": new_level(0.0, np.dtype(float))} if rule.follows_level else {})
+            }
+            | {"power": 0.0, "status": 0}
+            | {
+                "reference": rule.zeros(rule.signal.channels),
+                "desired": rule.zeros(rule.output_count),
+            }
+            | {"unanswered": 0, "frozen": 0}
+            | ({"out_of_range": 0} if self.checks_indices else {})
+        )
+
+    @property
+    def weights(self) -> View:
+        view: View = self.state["weights"]
+        return view
+
+    def as_samples(self, values: Array) -> Array:
+        return values.astype(self._dtype, casting="same_kind")
+
+    def start(self, body: Body) -> None:
+        self._call(body, driver.restart, scalar(0.0))
+
+    def process(self, body: Body) -> str:
+        given, taken = self.signals.given, self.signals.taken
+        return self._drive(body, given("reference"), given("desired"), taken("error"), blind=False)
+
+    def process_blind(self, body: Body) -> str:
+        given, taken = self.signals.given, self.signals.taken
+        return self._drive(body, given("reference"), given("output"), taken("output"), blind=True)
+
+    def output(self, body: Body) -> None:
+        signals = self.signals
+        self._answer(body, frozen=True)
+        self._call(
+            body,
+            driver.give_output,
+            signals.given("reference", signals.channels),
+            signals.taken("output", signals.emitted),
+        )
+
+    def learn(self, body: Body) -> str:
+        desired, error = self.work["desired"], self.signals.given("error", self.signals.outputs)
+        body.store_all(desired, arithmetic.operate(body, desired, error, symbol="+"))
+        self._answer(body, frozen=False)
+        return self._status
+
+    def expose_weights(self, body: Body) -> str:
+        body.call(self.rule.expose_weights, self.state)
+        return self.weights.pointer
+
+    def _drive(self, body: Body, *signals: View, blind: bool) -> str:
+        self._answer(body, frozen=True)
+        self._call(body, driver.drive, *signals, COUNT, self._blind(blind))
+        return self._status
+
+    def _answer(self, body: Body, frozen: bool) -> None:
+        self._call(body, driver.answer, named(scalar(frozen).text, BOOL), self._blind(False))
+
+    def _blind(self, blind: bool) -> Scalar:
+        """If it can be either, it is passed as the C runs, so that one function serves both."""
+        return named(scalar(blind).text, BOOL) if self.runs_blind else scalar(blind)
+
+    def _call(self, body: Body, function: Callable[..., None], *arguments: Any) -> None:
+        body.call(function, self.rule, self.state, self.work, *arguments)
+
+    @property
+    def _status(self) -> str:
+        status = f"filter->work.status ? {self.name.upper()}_DIVERGED : 0"
+        if self.checks_indices:
+            return f"*out_of_range ? {self.name.upper()}_OUT_OF_RANGE : {status}"
+        return status
+
+
+def _needs_double(filter: Filter) -> bool:
+    """The inverse of a correlation matrix loses too many digits in single precision, and bursts."""
+    if isinstance(filter, LMSNewton):
+        return filter.covariance is None
+    return isinstance(filter, LeastSquares) and not isinstance(filter, QRRLS | LatticeRLS)
+
+
+def _sample_type(dtype: np.dtype[Any], single: bool) -> Type:
+    type = COMPLEX if dtype.kind == "c" else REAL
+    is_own = single == (np.finfo(dtype).bits == 32)
+    return type if is_own else replace(type, stored_as=scalars.spelled(type.name, single=True))
+
+
+def _member_type(whole: Type, _: str, value: Array) -> Type:
+    return {"f": REAL, "c": COMPLEX}.get(value.dtype.kind, whole)
+
+
+def _scaling(rule: Filter, dtype: np.dtype[Any], single: bool) -> str:
+    precision = f"It computes in {'single' if single else 'double'} precision"
+    if not single and np.finfo(dtype).bits == 32:
+        precision += ", since it would burst in single. QRRLS and LatticeRLS can do without that"
+    if rule.follows_level:
+        units = "It follows the level of the reference, so the signals may be in any units."
+    else:
+        units = "Its parameters suit signals at the level that they were chosen for."
+    return f"{precision}. {units}"
+
+
+def _hold(rule: Filter | Held, body: Body, state: Record, *signals: View) -> None:
+    """Filter one sample with no adaptation."""
+    if not isinstance(rule, Held):
+        body.call(rule.hold_outputs, state, *signals, scalar(False))
+        return
+    paths = (".".join(key for key in path.split(".") if not key.isdigit()) for path in rule.paths)
+    update = partial(body.call, rule.law.update_outputs, state, *signals, scalar(False))
+    _undoing(body, state, update, [f"{state.storage}.{path}" for path in paths])
+
+
+def _rehearse(hold: Callable[..., None], body: Body, state: Record, *signals: View) -> None:
+    _undoing(body, state, partial(hold, body, state, *signals), [state.storage])
+
+
+def _undoing(body: Body, state: Record, action: Callable[[], Any], storage: list[str]) -> None:
+    """Emit the action, and afterwards restore whatever it has changed within the storage."""
+    earlier, body.writes = body.writes, set()
+    with body.inside([]) as acting:
+        action()
+    changed = [each for each in body.writes if overlap([each], storage)]
+    body.writes |= earlier
+    members = [
+        each for each in _members(state) if overlap([f"{each[0].storage}.{each[1]}"], changed)
+    ]
+    saved = [
+        body.copied(value, f"old_{name}")
+        if isinstance(value := record[name], View)
+        else body.held(value, f"old_{name}")
+        for record, name in members
+    ]
+    body.block += acting
+    for (record, name), old in zip(members, saved, strict=True):
+        body.store_member(record, name, old)
+
+
+def _members(record: Record) -> Iterator[tuple[Record, str]]:
+    """Each number and array in a record and in those within it."""
+    for name in record.struct.members:
+        if isinstance(inner := record[name], Records):
+            for k in range(inner.count):
+                yield from _members(inner.at((scalar(k),)))
+        elif isinstance(inner, Record):
+            yield from _members(inner)
+        else:
+            yield record, name
