@@ -1,9 +1,12 @@
 """Compressed, cut and chained sound, and the recordings of other instruments."""
 
+import io
 import json
+import re
 import struct
 import tarfile
 import tracemalloc
+import zipfile
 from fractions import Fraction
 
 import av
@@ -12,7 +15,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from adaptlab.files import open_signal, read_signal
+from adaptlab.files import open_signal, read_signal, write_signal
 
 RATE = 48_000
 TONES = 0.3 * np.sin(2 * np.pi * np.outer(np.arange(2 * RATE + 480) / RATE, [443, 617]))
@@ -26,13 +29,14 @@ class Pipe:
         self.write = file.write
 
 
-def encode(path, codec, samples=TONES, container=None, skip=()):
+def encode(path, codec, samples=TONES, container=None, skip=(), layout="stereo"):
     with (
         path.open("wb") as file,
         av.open(Pipe(file) if container else str(path), "w", container) as out,
     ):
-        track = out.add_stream(codec, RATE, layout="stereo")
-        frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), "dbl", "stereo")
+        track = out.add_stream(codec, RATE, layout=layout)
+        track.options = {"mapping_family": "1"} if layout != "stereo" else {}
+        frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), "dbl", layout)
         frame.sample_rate, frame.pts, frame.time_base = RATE, 0, Fraction(1, RATE)
         packets = [*track.encode(frame), *track.encode(None)]
         out.mux([packet for k, packet in enumerate(packets) if k not in skip])
@@ -98,7 +102,9 @@ def test_lost_packets_become_silence(tmp_path, capsys):
     assert "has gaps, 0.4" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("suffix", ["wav", "aiff", "rf64", "w64", "au", "flac", "ogg", "mp3"])
+@pytest.mark.parametrize(
+    "suffix", ["wav", "aiff", "rf64", "w64", "au", "caf", "flac", "ogg", "mp3"]
+)
 def test_a_cut_is_named_and_the_rest_is_read(tmp_path, capsys, suffix):
     soundfile.write(path := tmp_path / f"cut.{suffix}", NOISE, 16_000)
     whole = read_signal(path, channels="many").samples
@@ -230,3 +236,134 @@ def test_a_playlist_opens_no_other_file(tmp_path):
     (tmp_path / "a.mp4").write_text("ffconcat version 1.0\nfile other.wav\n")
     with pytest.raises(ValueError, match="not sound in a known format"):
         read_signal(tmp_path / "a.mp4", channels="many")
+
+
+@pytest.mark.parametrize("subtype", ["VORBIS", "OPUS"])
+def test_lost_pages_of_an_ogg_become_silence(tmp_path, capsys, subtype):
+    soundfile.write(path := tmp_path / f"{subtype}.ogg", np.tile(NOISE[:, 0], 5), RATE, subtype)
+    whole, content = read_signal(path).samples, path.read_bytes()
+    pages = [found.start() for found in re.finditer(b"OggS", content)]
+    path.write_bytes(damaged := content[: pages[4]] + content[pages[6] :])
+    samples = read_signal(path).samples
+    assert len(samples) == len(whole)
+    np.testing.assert_allclose(samples[-9000:], whole[-9000:], atol=0.01)
+    assert np.count_nonzero(samples == 0) > RATE / 10
+    assert "has gaps" in capsys.readouterr().err
+    path.write_bytes(content + damaged)
+    with pytest.raises(ValueError, match="one of them has gaps"):
+        read_signal(path)
+
+
+@pytest.mark.parametrize("layout", ["3.0", "5.0", "5.1", "6.1", "7.1"])
+def test_surround_sound_has_one_order_in_every_format(tmp_path, layout):
+    count = len(av.AudioLayout(layout).channels)
+    hertz = 40 + 10 * np.arange(count)  # Low enough for the subwoofer's channel.
+    tones = 0.1 * np.sin(2 * np.pi * np.outer(np.arange(RATE) / RATE, hertz))
+    for name, codec in {"a.flac": "flac", "a.opus": "libopus", "a.webm": "libopus"}.items():
+        samples = read_signal(
+            encode(tmp_path / name, codec, tones, layout=layout), channels="many"
+        ).samples
+        assert np.array_equal(abs(np.fft.rfft(samples[:RATE], axis=0)).argmax(axis=0), hertz)
+
+
+@pytest.mark.parametrize("count", [3, 5, 6, 8])
+def test_an_ogg_that_is_written_keeps_its_channels_or_is_refused(tmp_path, count):
+    tones = 0.1 * np.sin(2 * np.pi * np.outer(np.arange(RATE) / RATE, 900 + 200 * np.arange(count)))
+    if count == 6:
+        with pytest.raises(ValueError, match="subwoofer"):
+            write_signal(tmp_path / "a.ogg", tones, rate=RATE)
+    else:
+        write_signal(tmp_path / "a.ogg", tones, rate=RATE)
+        misfit = read_signal(tmp_path / "a.ogg", channels="many").samples - tones
+        assert misfit.std(axis=0).max() < 0.01
+
+
+@pytest.mark.parametrize(
+    ("start", "speech", "pause", "rate"),
+    [
+        (b"#!AMR\n", b"\x3c" + bytes(range(31)), b"\x44", 8000),
+        (b"#!AMR-WB\n", b"\x04" + bytes(range(17)), b"\x4c", 16_000),
+    ],
+)
+def test_the_pauses_that_amr_leaves_out_are_silence(tmp_path, capsys, start, speech, pause, rate):
+    frames = speech * 50 + pause + bytes(5) + b"\x7c" * 2 + speech * 50 + b"\x7c" * 20
+    (path := tmp_path / f"{rate}.amr").write_bytes(start + frames)
+    silent = ~read_signal(path).samples.reshape(-1, rate // 50).any(axis=1)
+    assert np.flatnonzero(silent).tolist() == [50, 51, 52, *range(103, 123)]
+    assert capsys.readouterr().err.endswith("pauses, which are read as silence\n")
+
+
+@pytest.mark.parametrize(
+    ("limit", "is_read"),
+    [(b"100,0   ", True), (b"100\0\0\0\0\0", True), (b"100 uV  ", False), (b"-100    ", False)],
+)
+def test_edf_gives_physical_units_or_a_message(tmp_path, limit, is_read):
+    signal = edfio.EdfSignal(values := 300 * NOISE[:500, 0], 250, physical_range=(-100, 100))
+    edfio.Edf([signal]).write(path := tmp_path / "a.edf")
+    path.write_bytes(path.read_bytes().replace(b"-100    100     ", b"-100    " + limit))
+    if is_read:
+        np.testing.assert_allclose(read_signal(path).samples, values, atol=0.01)
+    else:
+        with pytest.raises(ValueError, match="has no scale"):
+            read_signal(path)
+
+
+@pytest.mark.parametrize("pause", [0, 0.02])
+def test_edf_that_may_have_pauses_is_read_if_it_has_none(tmp_path, pause):
+    values = np.arange(200, dtype="<i2")
+    fixed = {"0": 8, "X X X X": 80, "X": 80, "01.01.24": 8, "00.00.00": 8, "768": 8, "EDF+D": 44}
+    fixed |= {"20": 8, "0.1": 8, "2": 4}
+    pairs = [("ECG", "EDF Annotations"), ("", ""), ("uV", ""), *[(-32_768,) * 2, (32_767,) * 2] * 2]
+    widths = zip(
+        [*pairs, ("", ""), (10, 30), ("", "")], [16, 80, 8, 8, 8, 8, 8, 80, 8, 32], strict=True
+    )
+    content = "".join(text.ljust(width) for text, width in fixed.items()).encode()
+    content += "".join(f"{each:<{width}}" for pair, width in widths for each in pair).encode()
+    for k, record in enumerate(values.reshape(20, 10)):
+        notes = f"+{5 + k * 0.1 + pause * (k > 9)}\x14\x14\0+1\x14Öffnen\x14\0"
+        content += record.tobytes() + notes.encode("latin-1").ljust(60, b"\0")
+    (path := tmp_path / "a.edf").write_bytes(content)
+    if pause:
+        with pytest.raises(ValueError, match="paused"):
+            read_signal(path)
+    else:
+        assert np.array_equal(read_signal(path).samples, values)
+
+
+def sigmf_files(name, extra=(), **capture):
+    fields = {"core:datatype": "rf32_le", "core:sample_rate": 5e5, **dict(extra)}
+    meta = {"global": fields, "captures": [{f"core:{key}": v for key, v in capture.items()}]}
+    return {
+        f"{name}.sigmf-meta": json.dumps(meta).encode(),
+        f"{name}.sigmf-data": NOISE[:99, 0].astype("<f4").tobytes(),
+    }
+
+
+def archive(path, members):
+    if path.suffix == ".zip":
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as zipped:
+            for name, content in members.items():
+                zipped.writestr(name, content)
+        return path
+    with tarfile.open(path, f"w:{path.suffix[1:].replace('sigmf', '')}") as tarred:
+        for name, content in members.items():
+            (info := tarfile.TarInfo(name)).size = len(content)
+            tarred.addfile(info, io.BytesIO(content))
+    return path
+
+
+@pytest.mark.parametrize("name", ["a.sigmf", "a.sigmf.gz", "a.sigmf.xz", "a.sigmf.zip"])
+def test_sigmf_archives(tmp_path, name):
+    signal = read_signal(archive(tmp_path / name, sigmf_files("a/a") | {"a/._a.sigmf-meta": b""}))
+    assert (signal.samples.tolist(), signal.rate) == (NOISE[:99, 0].tolist(), 5e5)
+    with pytest.raises(ValueError, match="holds 2 recordings"):
+        read_signal(archive(tmp_path / name, sigmf_files("a/a") | sigmf_files("b/b")))
+
+
+@pytest.mark.parametrize("data", ["a.sigmf-data", "capture.dat"])
+def test_sigmf_headers_and_trailers_are_no_samples(tmp_path, data):
+    extra = {"core:trailing_bytes": 8} | ({} if "sigmf" in data else {"core:dataset": data})
+    meta, samples = sigmf_files("a", extra, header_bytes=6).values()
+    (tmp_path / "a.sigmf-meta").write_bytes(meta)
+    (tmp_path / data).write_bytes(b"header" + samples + b"trailing")
+    assert np.array_equal(read_signal(tmp_path / "a.sigmf-meta").samples, NOISE[:99, 0])

@@ -443,7 +443,29 @@ def test_parquet(tmp_path, index):
     assert signal.rate == pytest.approx(1 / 600)
     for choice, message in {
         "count": r"row 30, column 3 \(count\) is nan",
-        "site": "not numbers",
+        "site": "'north', which is not a finite number",
     }.items():
         with pytest.raises(ValueError, match=message):
             read_signal(f"{path}:{choice}")
+
+
+@pytest.mark.parametrize(
+    ("first", "below"), [("2024", U / 1e4), ("2024", range(30)), ("0", 50 + U / 1e4)]
+)
+def test_a_lone_number_unlike_those_below_may_be_a_name(save, first, below):
+    path = save("\n".join([first, *map(str, below)]))
+    with pytest.raises(ValueError, match="header=1 or header=none"):
+        read_signal(path)
+    assert np.array_equal(read_signal(f"{path}:header=1").samples, below)
+    assert read_signal(f"{path}:header=none").samples[0] == int(first)
+
+
+def test_a_lone_number_like_those_below_is_a_sample(save):
+    assert read_signal(save("\n".join(["2024", *map(str, U)]))).samples[0] == 2024
+
+
+@pytest.mark.parametrize("spelling", ["${}", "{} €", "{}%", "{} mV", "USD {}"])
+def test_a_sign_beside_each_number_is_named_as_the_cause(save, spelling):
+    rows = [[day, spelling.format(100.63)] for day in DAYS]
+    with pytest.raises(ValueError, match=re.escape(repr(spelling.format(100.63)))):
+        read_signal(save(joined([["Date", "Close"], *rows])))

@@ -94,7 +94,7 @@ def test_dates_between_blanks_and_with_no_names(save, spelling):
         ("Date;t", [f"2024-01-0{1 + k // 40};{k / 8}" for k in range(80)], 8),
         ("start;end", [f"{day};{day * (day[-1] > '0')}" for day in spelt("%F", DAY)], 1 / DAY),
         ("Year;Quarter", [f"{2000 + k // 4};{1 + k % 4}" for k in range(80)], None),
-        ("firmware;unit", [f"1.2.3;DEC{k % 7}" for k in range(80)], None),
+        ("firmware;unit", [f"1.2.3;DEC{k // 30}" for k in range(80)], None),
     ],
 )
 def test_what_only_looks_like_the_time_is_passed_over(save, heading, cells, rate):
@@ -257,3 +257,112 @@ def test_an_output_at_another_rate_keeps_the_start(save, tmp_path):
     np.testing.assert_allclose(
         read_signal(tmp_path / "out.csv").time.values, given.time.values[::2]
     )
+
+
+@pytest.mark.parametrize("nanoseconds", [400, 100])
+@pytest.mark.parametrize("day", ["2024-03-01T", "01.03.2024 ", "2024-03-01;"])
+def test_dates_at_megahertz(save, day, nanoseconds):
+    times = [f"{day}12:00:59.{999_990_000 + k * nanoseconds // 4 * 4:09}" for k in range(24)]
+    heading = "Date;Time;v" if ";" in day else "when;v"
+    signal = read_signal(save(heading, times))
+    assert signal.rate == pytest.approx(1e9 / nanoseconds)
+    assert signal.time.values[0] == pytest.approx(1_709_294_459.99999, abs=1e-6)
+    with pytest.raises(ValueError, match="too fine to be compared"):
+        files.align(signal, read_signal(save(heading, times[5:], name="late.csv")))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("spelling", ["%m/%d/%y", "%d-%b-%y", "%b-%y"])
+@pytest.mark.parametrize("first", [1940, 1970])
+def test_years_of_two_figures_run_on(save, spelling, first, order):
+    dates = [datetime(first + k, 1 + k % 12, 1, tzinfo=UTC) for k in range(80)]
+    signal = read_signal(save("when;v", [f"{d:{spelling}}" for d in dates][::order], V[::order]))
+    assert np.array_equal(signal.samples, V)
+    assert signal.time.values[0] == dates[0].timestamp()
+
+
+MONTHS = [
+    "janv.",
+    "févr.",
+    "mars",
+    "avr.",
+    "mai",
+    "juin",
+    "juil.",
+    "août",
+    "sept.",
+    "oct.",
+    "nov.",
+    "déc.",
+]
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "message"),
+    [
+        ("Mes;v", [f"{MONTHS[-k % 12]} {2023 - (k + 11) // 12}" for k in range(80)], "not a date"),
+        ("n;KW;v", [f"{k};KW {90 - k}" for k in range(80)], "not a date"),
+        ("Datum;v", [f"{30 - k // 3}. März" for k in range(80)], "not a date"),
+        ("", [f"{1_700_000_000 + k // 2};{'ab'[k % 2]}" for k in range(80)], "long-format"),
+        ("", [f"{1_700_000_000 + k // 2};{k % 2}" for k in range(80)], "long-format"),
+        ("time;k;v", [f"{k / 8};{'xyz'[k % 3]}" for k in range(80)], "long-format"),
+        ("sensor;v", ["left", "right"] * 40, "long-format"),
+    ],
+)
+def test_text_that_may_order_or_divide_the_rows_is_refused(save, heading, cells, message):
+    source = f"{save(heading, cells)}:{cells[0].count(';') + 2}"
+    with pytest.raises(ValueError, match=f"{message}.*time=none"):
+        read_signal(source)
+    assert np.array_equal(read_signal(f"{source},time=none").samples, V)
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "noted"),
+    [
+        ("Month;v", [f"{1 + k // 12}-{1 + k % 12:02}" for k in range(80)], False),
+        ("label;v", [f"week {k}" for k in range(80)], False),
+        ("Year;Month;v", [f"{2000 + k // 12};{MONTHS[k % 12]}" for k in range(80)], False),
+        ("Date;weekday;v", spelt("%F;%A", DAY), False),
+        ("time;state;v", [f"{k / 8};{'on' if k > 30 else 'off'}" for k in range(80)], False),
+        ("site;v", ["north"] * 40 + ["south"] * 40, True),
+        ("time;wind;v", [f"{k / 8};{'NS'[int(v > 0)]}" for k, v in enumerate(V)], True),
+    ],
+)
+def test_other_text_is_passed_over_with_a_note_if_it_may_matter(
+    save, capsys, heading, cells, noted
+):
+    assert np.array_equal(read_signal(save(heading, cells) + ":v").samples, V)
+    assert ("other text" in capsys.readouterr().err) == noted
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("when;PST", "when;UTC"),
+        ("when;PST", "when;"),
+        ("when;CET", "when;+01:00"),
+        ("Time (PST);", "Time (UTC);"),
+    ],
+)
+@pytest.mark.parametrize("later", [0, 8])
+def test_tables_in_zones_that_cannot_be_compared(save, first, second, later):
+    x, y = (
+        read_signal(save(f"{name};v", spelt(f"%F %R {zone}", HOUR, start), name=f"{k}.csv"))
+        for k, start in enumerate([START, START + timedelta(hours=later)])
+        for name, zone in [(first, second)[k].split(";")]
+    )
+    for function in (files.align, files.shifted_to):
+        with pytest.raises(ValueError, match=r"zones of 0.csv and 1.csv are [A-Z]{3} and"):
+            function(x, y)
+
+
+@pytest.mark.parametrize(
+    ("zones", "lag"), [((" PST", " PST"), 0), (("+02:00", " GMT"), 2), (("Z", ""), 0)]
+)
+def test_tables_in_zones_that_can(save, capsys, zones, lag):
+    x, y = (
+        read_signal(save("when;v", spelt(f"%F %R{zone}", HOUR), name=f"zone{k}.csv"))
+        for k, zone in enumerate(zones)
+    )
+    assert np.array_equal(files.align(x, y)[0].samples, V[lag:])
+    assert ("taken to be in UTC" in capsys.readouterr().err) == ("" in zones)

@@ -1,5 +1,6 @@
 """Two signals that belong together: one rate, and one clock."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -126,21 +127,42 @@ def _comparable(
 ) -> tuple[Time, Time] | None:
     """Both time columns, if they can be readings of one clock."""
     a, b = first.time, second.time
-    if a is None or b is None or np.array_equal(a.values, b.values):
+    if a is None or b is None:
         return None
     names = f"{first.path.name} and {second.path.name}"
+    unless = f"to pair their rows in order, {advice('time=none')}"
+    if len(zones := {_zone(a), _zone(b)}) > 1 and a.dated == b.dated:
+        if zones != {"", "UTC"}:
+            stated = " and ".join(_zone(time) or "none" for time in (a, b))
+            raise ValueError(
+                f"the zones of {names} are {stated}; write offsets such as -08:00, or {unless}"
+            )
+        say_once(f"only one of {names} states its zone, so the other is taken to be in UTC")
+    if np.array_equal(a.values, b.values):
+        return None
     steps_agree = 0.8 < a.step / b.step < 1.25  # Wide enough for jitter, and for months.
     one_unit = steps_agree or (a.in_seconds and b.in_seconds) or a.name == b.name
     if a.dated != b.dated or not one_unit:
         say_once(f"{names} count time in different ways, so they are taken to start together")
         return None
-    unless = f"to pair their rows in order, {advice('time=none')}"
+    if np.spacing(a.values[0]) > a.step / 4:
+        raise ValueError(f"the times of {names} are too fine to be compared; {unless}")
     if same_step and not steps_agree:
         raise ValueError(f"the times of {names} step by {a.step:g} and {b.step:g}; {unless}")
     if a.values[0] > b.values[-1] or b.values[0] > a.values[-1]:
         spans = " and ".join(f"{time.written[0]} to {time.written[-1]}" for time in (a, b))
         raise ValueError(f"{names} have no time in common: they run from {spans}; {unless}")
     return a, b
+
+
+def _zone(time: Time) -> str:
+    """UTC if the offset is known, or else the zone's name, which may stand for several offsets."""
+    cell = str(time.written[0])
+    is_unix = time.dated and time.written.dtype.kind == "f" and time.written[0] > 1e8
+    if re.search(r":\d\d.*([-+]\d\d|Z$)", cell) or is_unix:
+        return "UTC"
+    found = re.search(r"\b([A-Z]{2,3}T|UTC|MSK)\b", f"{cell.partition(':')[2]} {time.name}")
+    return found[1].replace("GMT", "UTC") if found else ""
 
 
 def _pairs(a: Time, b: Time) -> tuple[Array, Array]:

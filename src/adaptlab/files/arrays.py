@@ -21,6 +21,7 @@ from adaptlab.files.columns import (
     check_bytes,
     check_size,
 )
+from adaptlab.files.source import Hints
 
 Variables = Iterator[tuple[str, Array]]
 
@@ -29,24 +30,26 @@ _SPARSE = ("sparse", "logical")
 """A sparse matrix of booleans is listed only as logical."""
 
 
-def read_numpy(path: Path) -> Table:
+def read_numpy(path: Path, hints: Hints) -> Table:
     if zipfile.is_zipfile(path):
         check_archive(path)
         with np.load(path, allow_pickle=False) as archive:
-            return _table(item for name in archive for item in _flatten(name, archive[name]))
+            return _table(
+                (item for name in archive for item in _flatten(name, archive[name])), hints
+            )
     check_bytes(path.stat().st_size)
     array = np.lib.format.open_memmap(path, "r")
     check_size(array.size)
-    return _table(_flatten("", array))
+    return _table(_flatten("", array), hints)
 
 
-def read_matlab(path: Path) -> Table:
+def read_matlab(path: Path, hints: Hints) -> Table:
     import h5py
 
     check_bytes(path.stat().st_size)
     if h5py.is_hdf5(path):
         with h5py.File(path, "r") as file:
-            return _table(_hdf5("", file, file))
+            return _table(_hdf5("", file, file), hints)
 
     import scipy.io
 
@@ -56,7 +59,7 @@ def read_matlab(path: Path) -> Table:
     with warnings.catch_warnings(action="ignore"):  # It takes all objects for one variable.
         content = scipy.io.loadmat(path)
     names = [name for name in content if not name.startswith("__")]
-    return _table(item for name in names for item in _flatten(name, content[name]))
+    return _table((item for name in names for item in _flatten(name, content[name])), hints)
 
 
 def _join(name: str, part: object) -> str:
@@ -67,7 +70,7 @@ def _flatten(name: str, value: Any) -> Variables:
     """Numeric arrays under dotted names: s.field for structs, c.2 for cells and struct arrays."""
     if type(value) not in (np.ndarray, np.memmap):  # MATLAB's objects are subclasses.
         return
-    if value.dtype.kind in "biufc":
+    if value.dtype.kind in "biufcmM":
         yield name, value
     elif value.dtype.names:
         for field in value.dtype.names:
@@ -109,13 +112,16 @@ def _hdf5(name: str, node: Any, file: Any, depth: int = 0) -> Variables:
             yield from _flatten(name, value.T if "MATLAB_class" in node.attrs else value)
 
 
-def _table(variables: Iterable[tuple[str, Array]]) -> Table:
+def _table(variables: Iterable[tuple[str, Array]], hints: Hints) -> Table:
     columns: list[Column] = []
     scalars: dict[str, float] = {}
-    size = 0
+    size, times = 0, []
     for name, array in variables:
         check_size(size := size + array.size)
         array = array.squeeze()
+        if array.dtype.kind in "mM":
+            times += [(name, array)] * (array.ndim == 1)
+            continue
         if array.size == 1 and array.dtype.kind != "c":
             scalars[name] = float(array)
         if array.size < 2:
@@ -134,6 +140,13 @@ def _table(variables: Iterable[tuple[str, Array]]) -> Table:
                 columns.append(array_column(len(columns) + 1, labels, values, name))
     if not columns:
         raise ValueError("it holds no signal: there is no array of numbers")
+    for name, array in times:
+        import pyarrow as pa
+
+        from adaptlab.files.tables.typed import typed_column
+
+        array = array.astype(np.result_type(array, f"{array.dtype.kind}8[s]"))
+        columns.append(typed_column(len(columns) + 1, name, pa.array(array), hints))
     ours = all(column.name.partition(".")[0] == "signal" for column in columns)
     rates = {v for name, v in scalars.items() if _RATE.fullmatch(name) or (ours and name == "rate")}
     rate = rates.pop() if len(rates) == 1 else math.nan

@@ -40,6 +40,8 @@ def _is_axis(column: Column, first: Column) -> bool:
         return False
     if (named and column.name != "T") or unit_of(column):  # A bare T may be a temperature.
         return True
+    if len(steps) >= 7 and any(is_unix_time(column.values[0] / 1000**k) for k in range(4)):
+        return True
     # With no name to go by, it takes eight rows, and steps that only rounding or a rare gap upsets.
     typical = np.median(steps)
     return bool(len(steps) >= 7 and np.mean(abs(steps - typical) < 0.4 * abs(typical)) > 0.98)
@@ -55,6 +57,11 @@ def calendar(columns: Sequence[Column]) -> list[Column]:
 def is_time_axis(axis: Column) -> bool:
     """Whether its cells, unit or name show that it holds time."""
     return bool(axis.clock or unit_of(axis) or any(map(names_time, axis.labels)))
+
+
+def is_unix_time(seconds: float) -> bool:
+    """From 1989 to 2096."""
+    return bool(6e8 < seconds < 4e9)
 
 
 def is_axis_name(label: str) -> bool:

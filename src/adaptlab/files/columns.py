@@ -3,15 +3,19 @@
 import re
 import zipfile
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from adaptlab.checks import Array
+from adaptlab.files.source import Hints, advice
 
 MAX_TABLE_BYTES = 1 << 30
 MAX_TABLE_VALUES = 100_000_000
+_CODES = [-99.9, -99.99, -999, -999.25, -999.9, -999.99, -9999, -9999.9, -99_999, -999_999]
+_CODES += [999.9, 9999, 9999.9, 99_999, 999_999, 9.9e37, 9.91e37]
+"""What weather stations, well logs and laboratory instruments write for "no value"."""
 UNIT_IN_BRACKETS = re.compile(r"\s*(?:[(\[]\s*(.*?)\s*[)\]]|/\s*(\S+))$")
 
 
@@ -23,6 +27,8 @@ class Clock:
     dated: bool
     certain: bool = True
     """False if another reading keeps the order of the rows but not their spacing."""
+    origin: float = 0.0
+    """The midnight from which the values count. From 1970, a float would be too coarse."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +45,8 @@ class Column:
     group: str | None = None
     """The matrix that it belongs to."""
     clock: Clock | None = None
+    text: Sequence[str] = ()
+    """Its first cells, if they are neither numbers nor times."""
 
     @property
     def name(self) -> str:
@@ -71,6 +79,29 @@ def array_column(
         )
 
     return Column(number, labels, values, first(np.isinf(values)), first(np.isnan(values)), group)
+
+
+def coded_gaps(column: Column, lines: Array | None, hints: Hints) -> Column:
+    """A usual code is a gap if it lies further from the other values than they spread."""
+    values = column.values
+    if column.clock or not len(values):
+        return column
+    codes = np.array([float(hints.missing.replace("none", "nan"))] if hints.missing else _CODES)
+    with np.errstate(over="ignore"):
+        codes = np.r_[codes, codes.astype(np.float32)]  # The file may hold single precision.
+    if not hints.missing:
+        if not np.isin([np.fmin.reduce(values), np.fmax.reduce(values)], codes).any():
+            return column
+        others = values[np.isfinite(values) & ~np.isin(values, codes)].real
+        spread = np.ptp(others) if len(others) else 0
+        codes = codes[[spread > 0 and abs(others - code).min() > spread for code in codes]]
+    if not (coded := np.isin(values, codes)).any():
+        return column
+    row = int(coded.argmax())
+    place = f"row {row + 1 if lines is None else lines[row]}, column {column.number}"
+    unless = "" if hints.missing else f"; if it is a sample, {advice('missing=none')}"
+    gap = f"{place} holds {values[row]:g}, a mark for no value{unless}"
+    return replace(column, values=np.where(coded, np.nan, values), gap=column.gap or gap)
 
 
 def check_bytes(size: int) -> None:

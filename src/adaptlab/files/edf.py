@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,11 +22,14 @@ def edf_frames(
 
     edfio would hold a BDF file whole. So it is given the header, and only the records of a slice.
     """
-    fixed = stream.read(256)
+    # The standard wants blanks after a field and decimal points, but recorders differ.
+    fixed = stream.read(256).replace(b"\0", b" ").replace(b",", b".")
     count, is_bdf = int(fixed[252:]), fixed[0] == 255
-    header = fixed + stream.read(256 * count)
+    fields = stream.read(256 * count).replace(b"\0", b" ")
+    header = fixed + fields[: 104 * count] + fields[104 * count :].replace(b",", b".")
     sizes = np.frombuffer(header, "S8", count, 256 + 216 * count).astype(int)
-    record_bytes = int(sizes.sum()) * (3 if is_bdf else 2)
+    starts = np.r_[0, sizes.cumsum()] * (3 if is_bdf else 2)
+    record_bytes = int(starts[-1])
     records = (stream.seek(0, 2) - len(header)) // record_bytes
     if records < int(fixed[236:244]):
         say_once(f"{path.name} is cut short; reading the {records:,} whole records that are there")
@@ -40,10 +44,6 @@ def edf_frames(
 
     if not records:
         raise ValueError("it holds no signal: there are no samples")
-    if fixed[192:197] in (b"EDF+D", b"BDF+D"):
-        for start in range(0, records, 1000):  # In pieces that overlap by one record.
-            if not load(start, start + 1001).is_continuous:
-                raise ValueError("its recording was paused, so it is not one signal")
     signals = load(0, 1).signals
     columns = [
         Column(
@@ -58,6 +58,19 @@ def edf_frames(
         raise ValueError(f"the columns {listing(chosen)} differ in sampling rate")
     first = signals[chosen[0].number - 1]
     size = first.samples_per_data_record
+    for column in chosen:
+        _check_limits(signals[column.number - 1], column)
+    if fixed[192:197] in (b"EDF+D", b"BDF+D"):
+        # Each record's first annotation is its onset.
+        notes = [label[1:15] for label in np.frombuffer(fields, "S16", count)].index(
+            b"DF Annotations"
+        )
+        onsets = np.empty(records)
+        for k in range(records):
+            stream.seek(len(header) + k * record_bytes + starts[notes])
+            onsets[k] = float(stream.read(64).partition(b"\x14")[0].replace(b",", b"."))
+        if np.ptp(onsets * first.sampling_frequency - size * np.arange(records)) > 0.5:
+            raise ValueError("its recording was paused, so it is not one signal")
 
     def read(start: int, stop: int) -> Array:
         part = load(start // size, -(-stop // size)).signals
@@ -66,3 +79,11 @@ def edf_frames(
 
     channels, rate = tuple(range(len(chosen))), first.sampling_frequency
     return Frames(read, records * size, channels, np.dtype(float), rate, path.name), chosen
+
+
+def _check_limits(signal: Any, column: Column) -> None:
+    """Without them edfio would give raw counts."""
+    with suppress(ValueError):
+        if signal.physical_min != signal.physical_max and signal.digital_min != signal.digital_max:
+            return
+    raise ValueError(f"the limits of column {column} are equal or unreadable, so it has no scale")

@@ -17,12 +17,12 @@ from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.files.atomic import PathLike
 from adaptlab.files.axes import find_axes
-from adaptlab.files.columns import Column, Table, listing, select
+from adaptlab.files.columns import Column, Table, coded_gaps, listing, select
 from adaptlab.files.frames import Frames
 from adaptlab.files.signal import Signal
-from adaptlab.files.sound import opening, raw
+from adaptlab.files.sound import opening, raw, sigmf
 from adaptlab.files.source import Hints, parse_source
-from adaptlab.files.timing import find_timing
+from adaptlab.files.timing import check_text, find_timing
 from adaptlab.progress import say_once
 
 MAX_VALUES_IN_MEMORY = 500_000_000
@@ -32,7 +32,6 @@ Select = Callable[[Sequence[Column], Sequence[Column]], list[Column]]
 
 _ALWAYS_RAW = {".raw", ".pcm", ".iq"}
 _MAYBE_RAW = {".bin", ".dat", ""}
-_SIGMF = {".sigmf", ".sigmf-meta", ".sigmf-data"}
 _SIGNATURES = (
     *(b"%PDF", b"PK\3\4", b"\x89PNG", b"\x89HDF", b"\xff\xd8\xff", b"GIF8", b"\x7fELF", b"RIFF"),
     *(b"OggS", b"fLaC", b"ID3", b"\x1f\x8b\x08", b"\x93NUMPY", b"MATLAB", b"PAR1"),
@@ -135,6 +134,7 @@ def open_signal(
     with ExitStack() as stack:
         with _naming(path):
             if opened := _open_recording(path, layout, choose, stack):
+                hints.refuse("decimal", "dates", "time", "header", "missing")
                 frames = replace(opened.samples, rate=rate or opened.rate, gaps=gaps)
                 signal = replace(opened, samples=frames, rate=frames.rate)
             else:
@@ -171,8 +171,10 @@ def _open_recording(
         return Signal(frames, frames.rate, tuple(c.name for c in chosen), path, is_sound=False)
     if layout:
         frames = stack.enter_context(raw.open_raw(path, layout))
-    elif suffix in _SIGMF and (suffix == ".sigmf" or path.with_suffix(".sigmf-meta").exists()):
-        frames = stack.enter_context(raw.open_sigmf(path))
+    elif path.name.lower().endswith(sigmf.ARCHIVES) or (
+        suffix in (".sigmf-meta", ".sigmf-data") and path.with_suffix(".sigmf-meta").exists()
+    ):
+        frames = sigmf.open_sigmf(path, stack)
     elif suffix in opening.SUFFIXES:
         frames = stack.enter_context(opening.open_sound(path))
     else:
@@ -202,7 +204,10 @@ def _read_table(path: Path, sheet: str | None, hints: Hints) -> Table:
         case ".npy" | ".npz" | ".mat" | ".h5" | ".hdf5":
             from adaptlab.files.arrays import read_matlab, read_numpy
 
-            return read_numpy(path) if suffix in (".npy", ".npz") else read_matlab(path)
+            hints.refuse("header")
+            return (
+                read_numpy(path, hints) if suffix in (".npy", ".npz") else read_matlab(path, hints)
+            )
         case ".xls" | ".ods" | ".numbers":
             raise ValueError("this kind of workbook is not read; save it as .xlsx or .csv")
     if _needs_a_type(path):
@@ -223,6 +228,7 @@ def _needs_a_type(path: Path) -> bool:
 def _from_table(
     table: Table, path: Path, choose: Select, hints: Hints, rate: float | None, gaps: bool
 ) -> Signal[Array]:
+    table = replace(table, columns=[coded_gaps(c, table.lines, hints) for c in table.columns])
     numeric = [column for column in table.columns if len(column.values)] or table.columns
     axes = find_axes(numeric)
     chosen = choose(table.columns, [column for column in numeric if column not in axes] or numeric)
@@ -235,6 +241,7 @@ def _from_table(
     others = [axis for axis in axes if len(axis.values) == length and axis not in chosen]
     timing = find_timing(table, others, hints)
     notes = [f"column {axis} looks like time, not a signal" for axis in axes if axis in chosen]
+    notes += check_text(table, timing.time, hints)
     for note in [*table.notes, *timing.notes, *notes]:
         say_once(f"{path.name}: {note}")
     samples = np.column_stack([c.values for c in chosen]) if chosen[1:] else chosen[0].values

@@ -32,6 +32,12 @@ class Hints:
     def mark(self) -> str | None:
         return {"point": ".", "comma": ",", None: None}[self.decimal]
 
+    def refuse(self, *names: str) -> None:
+        """Those that this kind of file cannot obey. Doing without something is always possible."""
+        for name in names:
+            if getattr(self, name) not in (None, "none"):
+                raise ValueError(f"{name}= does not apply to this kind of file")
+
 
 def parse_source(source: str) -> tuple[Path, str, Hints]:
     """The file, the choice of columns, and the hints."""

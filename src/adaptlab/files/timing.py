@@ -12,14 +12,16 @@ from adaptlab.files.axes import (
     calendar,
     is_axis_name,
     is_time_axis,
+    is_unix_time,
     name_and_unit,
+    names_time,
     unit_of,
 )
 from adaptlab.files.columns import Clock, Column, Table
 from adaptlab.files.signal import Time
 from adaptlab.files.source import DAY, SECONDS, Hints, advice
 
-_SUBDIVISIONS = {"quarter", "month", "week", "day", "period", "hour", "hr"}
+_SUBDIVISIONS = {"quarter", "month", "week", "day", "period", "hour", "hr", "weekday"}
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,43 @@ def find_timing(table: Table, axes: Sequence[Column], hints: Hints) -> Timing:
     return Timing()
 
 
+def check_text(table: Table, time: Time | None, hints: Hints) -> list[str]:
+    """Refuse text on which the order or the meaning of the rows may depend, or else note it."""
+    # Beside dates, words that take turns are weekdays and the like.
+    if hints.time == "none" or (time and time.dated and time.step >= DAY):
+        return []
+    notes = []
+    for column in table.columns:
+        cells = np.array(column.text, object)
+        if (kinds := len(set(cells) - {""})) < 2:
+            continue
+        changes = np.mean(cells[1:] != cells[:-1])
+        cycles = 3 * kinds <= len(cells) and np.mean(cells[kinds:] == cells[:-kinds]) > 0.9
+        has_figures = np.mean([bool(re.search(r"\d", cell)) for cell in cells]) > 0.5
+        holds = f"column {column} holds {cells[0][:40]!r}"
+        unless = f"to take the rows as they come, {advice('time=none')}"
+        if cycles and column.name.casefold() in _SUBDIVISIONS:
+            continue
+        if cycles and changes > 0.9:
+            cause = "as in a long-format table, where each series needs a column of its own"
+            raise ValueError(f"{holds} and other words in turn, {cause}; {unless}")
+        if not time and _counts_up(cells):
+            continue
+        if not time and has_figures and (changes > 0.5 or names_time(column.name)):
+            raise ValueError(f"{holds}, which is not a date or time that can be read; {unless}")
+        if not time or changes > 0.25:
+            notes.append(
+                f"{holds} and other text, which is ignored: all rows are one signal, in order"
+            )
+    return notes
+
+
+def _counts_up(cells: Array) -> bool:
+    """Whether they differ only in numbers that rise, as "week 9" and "week 10" do."""
+    numbers = [list(map(int, re.findall(r"\d+", cell))) for cell in cells]
+    return len({re.sub(r"\d+", "", cell) for cell in cells}) == 1 and numbers == sorted(numbers)
+
+
 def rounded(rate: float, uncertainty: float = 0.0) -> float:
     """The shortest decimal within the relative uncertainty, so that 1/0.000125 is 8000."""
     candidates = (float(f"{rate:.{digits}g}") for digits in range(1, 18))
@@ -77,7 +116,7 @@ def _joined(times: Sequence[Column], parts: Sequence[Column]) -> list[Column]:
     if dates and hours and not (dates[0][0].values % DAY).any():
         (date, day), (hour, of_day) = dates[0], hours[0]
         certain = day.certain or not np.ptp(date.values)
-        clock = Clock(day.written + " " + of_day.written, dated=True, certain=certain)
+        clock = Clock(day.written + " " + of_day.written, True, certain, day.origin)
         parts, values = [date, hour], date.values + hour.values % DAY
     elif parts and not dates:
         year, month, *rest = (np.nan_to_num(axis.values) for axis in parts)
@@ -106,7 +145,8 @@ def _timing(table: Table, axes: Sequence[Column], axis: Column, hints: Hints) ->
     order = slice(None, None, -1 if backwards else 1)
     unit, origin = _scale(axis, hints)
     values = axis.values[order] * (unit or 1) + (origin or 0)
-    rate = _even_rate(values, exact=origin is not None and not (values % 60).any())
+    elapsed = (axis.values[order] - axis.values[order][0]) * (unit or 1)  # Before digits are lost.
+    rate = _even_rate(elapsed, exact=origin is not None and not (values % 60).any())
     _check_order(table, others, axis, -steps if backwards else steps, is_even=rate is not None)
 
     notes = ["the newest row is first, so it is read from the bottom up"] if backwards else []
@@ -130,10 +170,12 @@ def _timing(table: Table, axes: Sequence[Column], axis: Column, hints: Hints) ->
 def _scale(axis: Column, hints: Hints) -> tuple[float | None, float | None]:
     """Seconds per unit if that is clear, and for dates the time of their zero."""
     if axis.clock:
-        return 1.0 if axis.clock.certain else None, 0.0 if axis.clock.dated else None
+        if hints.time:
+            raise ValueError(f"column {axis} shows its own unit, so time= does not apply")
+        return 1.0 if axis.clock.certain else None, axis.clock.origin if axis.clock.dated else None
     unit, start = SECONDS[hints.time] if hints.time else unit_of(axis), axis.values[0]
     for scale in [unit] if unit else [1.0, 1e-3, 1e-6, 1e-9] * is_time_axis(axis):
-        if 6e8 < start * scale < 4e9:  # Unix time from 1989 to 2096, whose size shows its unit.
+        if is_unix_time(start * scale):  # Its size shows its unit.
             return scale, 0.0
     if unit or len(axis.labels) != 1:
         return unit, None
@@ -155,11 +197,10 @@ def _even_rate(times: Array, exact: bool) -> float | None:
     if exact and steps.max() > 1.5 * steps.min() > 0:
         return None
     index = np.arange(len(times)) - (len(times) - 1) / 2
-    elapsed = times - times[0]
-    step = index @ elapsed / (index @ index)
+    step = index @ times / (index @ index)
     # Times rounded to less than one a sample repeat; then they may stray by the rounding.
     rounding = steps[steps > 0].min() if (steps == 0).any() and step > 0 else 0.0
-    stray = np.ptp(elapsed - step * index)
+    stray = np.ptp(times - step * index)
     # One lost row moves the rest by a whole step. Both factors leave a margin for the fit's error.
     if not stray < max(0.8 * step, 1.1 * rounding):
         return None

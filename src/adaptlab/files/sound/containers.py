@@ -27,6 +27,12 @@ def check_length(stream: IO[bytes]) -> Length:
     start = stream.read(28).ljust(28)
     if start[:4] in (b"RIFF", b"RIFX"):
         return _wave_length(stream, size, "<" if start[:4] == b"RIFF" else ">")
+    if start[:4] == b"caff":
+        place = 8
+        while place < size:  # From chunk to chunk.
+            stream.seek(place + 4)
+            place += 12 + int.from_bytes(stream.read(8))
+        return _compare(place, size)
     if start[:4] in _WHOLE_LENGTH:
         form, omitted = _WHOLE_LENGTH[start[:4]]
         return _compare(sum(struct.unpack_from(form, start)) + omitted - 1, size)  # Less padding.

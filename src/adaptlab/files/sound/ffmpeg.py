@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import av
+import numpy as np
 
 from adaptlab.files.frames import Frames
 from adaptlab.files.sound.containers import Length
@@ -18,20 +19,15 @@ SLACK_SECONDS = 0.1
 """A container's times may be out by a frame or two."""
 PADDING = 2 * 1152
 """Samples that an MP3 encoder adds, which a stated length may count."""
+AMR_PAUSE_BYTES = 6
+"""A frame this small stands for 20 ms in which nobody spoke. FFmpeg does not decode it."""
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
 """Before version 19, PyAV has to be told not to refuse a file whose tags are not UTF-8."""
 
 
 def decode(path: Path, spool: IO[bytes], length: Length) -> tuple[Frames, Length]:
     """Decode the first sound track into `spool`, and say what was found of its length."""
-    options = {"format_whitelist": FORMATS, "protocol_whitelist": "file"}
-    if length is Length.STALE:
-        options["ignore_length"] = "1"
-    try:
-        container = av.open(f"file:{path}", container_options=options, **_ANY_TAGS)
-    except av.FFmpegError:
-        raise ValueError("it is damaged or unfinished, or is not sound in a known format") from None
-    with container:
+    with _open(path, ignore_length=length is Length.STALE) as container:
         if not container.streams.audio:
             raise ValueError("it has no sound track")
         if len(container.streams.audio) > 1:
@@ -70,10 +66,34 @@ def decode(path: Path, spool: IO[bytes], length: Length) -> tuple[Frames, Length
     return raw_frames(spool, f"f{bits}x{channels}", path.name, rate, length=count), length
 
 
+def has_gaps(path: Path) -> bool:
+    with _open(path) as container:
+        track = container.streams.audio[0]
+        spans = ((p.pts, p.pts + p.duration) for p in container.demux(track) if p.pts is not None)
+        jumps = (start - end for (_, end), (start, _) in itertools.pairwise(spans))
+        return bool(max(jumps, default=0) * track.time_base > SLACK_SECONDS)
+
+
+def _open(path: Path, ignore_length: bool = False) -> Any:
+    options = {"format_whitelist": FORMATS, "protocol_whitelist": "file"}
+    options |= {"ignore_length": "1"} if ignore_length else {}
+    try:
+        return av.open(f"file:{path}", container_options=options, **_ANY_TAGS)
+    except av.FFmpegError:
+        raise ValueError("it is damaged or unfinished, or is not sound in a known format") from None
+
+
 def _decoded(container: Any, track: Any, name: str, damaged: list[bool]) -> Iterator[Any]:
     """A bad packet at the end is a cut, and is added to `damaged`. Elsewhere, only a tag passes."""
     last = None
     for packet in container.demux(track):
+        if track.codec_context.name.startswith("amr") and 0 < packet.size <= AMR_PAUSE_BYTES:
+            say_once(f"{name} leaves out its pauses, which are read as silence")
+            pause = np.zeros((1, track.rate // 50), np.float32)
+            frame = av.AudioFrame.from_ndarray(pause, track.format.name, track.layout.name)
+            frame.sample_rate, frame.pts, frame.time_base = track.rate, packet.pts, track.time_base
+            yield frame
+            continue
         try:
             frames = packet.decode()
         except av.InvalidDataError:
@@ -91,7 +111,9 @@ def _decoded(container: Any, track: Any, name: str, damaged: list[bool]) -> Iter
 
 def _stated_seconds(container: Any, track: Any) -> float | None:
     name = container.format.name
-    if name == "aac" or (name == "mp3" and not track.start_time):  # Guessed from the bit rate.
+    if name in ("aac", "amr") or (
+        name == "mp3" and not track.start_time
+    ):  # Guessed from the bit rate.
         return None
     if track.duration:
         return float(track.duration * track.time_base)

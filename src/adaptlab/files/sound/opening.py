@@ -21,6 +21,8 @@ COMPRESSED = {".mp3", ".m4a", ".m4b", ".mp4", ".mov", ".3gp", ".aac", ".webm", "
 COMPRESSED |= {".amr", ".wma"}
 SUFFIXES = {f".{name.lower()}" for name in soundfile.available_formats()} - {".raw"}
 SUFFIXES |= {".aif", ".aifc", ".bwf", ".oga", ".opus", ".snd", ".sph", ".wave"} | COMPRESSED
+_FROM_VORBIS = {3: [0, 2, 1], 5: [0, 2, 1, 3, 4], 6: [0, 2, 1, 5, 3, 4]}
+_FROM_VORBIS |= {7: [0, 2, 1, 6, 5, 3, 4], 8: [0, 2, 1, 7, 5, 6, 3, 4]}
 
 
 @contextmanager
@@ -43,11 +45,10 @@ def open_sound(path: Path) -> Iterator[Frames]:
                 from adaptlab.files.sound.ffmpeg import decode
 
                 frames, length = decode(path, spool, length)
+            elif sound.format == "OGG":
+                frames, length = _decode_ogg(path, sound, spool)
             else:
-                if sound.format == "OGG":
-                    length = _decode_chain(path, sound, spool)
-                else:
-                    _decode(sound, spool)
+                _decode(sound, spool)
                 frames = raw_frames(spool, f"f32x{sound.channels}", path.name, sound.samplerate)
         held = f"{len(frames):,} samples ({len(frames) / (frames.rate or 1):.3g} s)"
         if length is Length.CUT and len(frames):
@@ -101,26 +102,38 @@ def _misplaced_padding(sound: Any) -> int:
     return 8 if (words & 0xFF).any() and np.isin(words >> 24, (0, -1)).all() else 0
 
 
-def _decode(sound: Any, spool: IO[bytes]) -> None:
-    while len(block := sound.read(BLOCK, "float32")):
-        spool.write(block.tobytes())
+def _decode(sound: Any, spool: IO[bytes], order: Any = np.s_[:]) -> None:
+    while len(block := sound.read(BLOCK, "float32", always_2d=True)):
+        spool.write(block[:, order].tobytes())
 
 
-def _decode_chain(path: Path, first: Any, spool: IO[bytes]) -> Length:
-    """libsndfile stops where a chained Ogg's first recording ends, so it gets each in turn."""
-    with path.open("rb") as stream:
+def _decode_ogg(path: Path, first: Any, spool: IO[bytes]) -> tuple[Frames, Length]:
+    """libsndfile stops after a chain's first recording, and closes up the gaps in each."""
+    from adaptlab.files.sound.ffmpeg import decode, has_gaps
+
+    with path.open("rb") as stream, tempfile.TemporaryDirectory() as folder:
         links, length = ogg_links(stream)
-        if len(links) < 2:
-            _decode(first, spool)
-            return length
         for link in links:
-            with tempfile.TemporaryFile() as copy:
+            part = Path(folder, "link.ogg") if links[1:] else path
+            if links[1:]:
                 stream.seek(link.start)
-                for start in link[::BLOCK]:
-                    copy.write(stream.read(min(BLOCK, link.stop - start)))
-                copy.seek(0)
-                with soundfile.SoundFile(copy.fileno(), closefd=False) as sound:
-                    if (sound.samplerate, sound.channels) != (first.samplerate, first.channels):
-                        raise ValueError("its rate or its channels change part of the way through")
-                    _decode(sound, spool)
-    return length
+                with part.open("wb") as copy:
+                    for start in link[::BLOCK]:
+                        copy.write(stream.read(min(BLOCK, link.stop - start)))
+            if has_gaps(part):
+                if links[1:]:
+                    raise ValueError("it is a chain of recordings, and one of them has gaps")
+                return decode(path, spool, length)
+            with soundfile.SoundFile(part) as sound:
+                if (sound.samplerate, sound.channels) != (first.samplerate, first.channels):
+                    raise ValueError("its rate or its channels change part of the way through")
+                stream.seek(link.start)
+                _decode(sound, spool, _channel_order(sound, stream.read(1024)))
+    return raw_frames(spool, f"f32x{first.channels}", path.name, first.samplerate), length
+
+
+def _channel_order(sound: Any, start: bytes) -> Any:
+    """Ogg has its own order for surround sound, which libsndfile neither writes nor undoes."""
+    if b"libsndfile" in start or re.search(r"Channel Mapping *: (?!1\b)\d", sound.extra_info):
+        return np.s_[:]
+    return _FROM_VORBIS.get(sound.channels, np.s_[:])

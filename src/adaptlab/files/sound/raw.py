@@ -11,7 +11,6 @@ import numpy as np
 from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.files.frames import Frames
-from adaptlab.progress import say_once
 
 _RAW_TYPE = re.compile(r"(c?)([siuf])(8|16|24|32|64)_?(le|be)?(?:x(\d+))?")
 _SPELLINGS = {"complex64": "cf32", "complex128": "cf64", "cfile": "cf32"}
@@ -32,32 +31,13 @@ def open_raw(path: Path, layout: str) -> Iterator[Frames]:
         yield raw_frames(stream, layout, path.name, None)
 
 
-@contextmanager
-def open_sigmf(path: Path) -> Iterator[Frames]:
-    """The library finds the samples, also in an archive. It would read them in single precision."""
-    from sigmf import sigmffile
-
-    recording = sigmffile.fromfile(str(path), skip_checksum=True)
-    field, captures = recording.get_global_field, recording.get_captures()
-    if recording.data_file is None:
-        raise ValueError("the file that holds its samples is not beside it")
-    if any(capture.get("core:header_bytes") for capture in captures[1:]):
-        raise ValueError("its samples are broken up by headers")
-    if len(captures) > 1:
-        say_once(f"{path.name}: its {len(captures)} captures are read as one signal")
-    channels = field("core:num_channels", 1)
-    layout = f"{field('core:datatype').removeprefix('r')}x{channels}"
-    with Path(recording.data_file).open("rb") as stream:
-        span = recording.data_offset, recording.sample_count
-        yield raw_frames(stream, layout, path.name, field("core:sample_rate"), *span)
-
-
 def raw_frames(
     stream: IO[bytes],
     layout: str,
     name: str,
     rate: float | None,
     offset: int = 0,
+    trailing: int = 0,
     length: int | None = None,
 ) -> Frames:
     ((iq, kind, bits, order, count),) = _RAW_TYPE.findall(layout)
@@ -65,7 +45,7 @@ def raw_frames(
     width = int(bits) // 8
     frame_bytes = width * channels * (2 if iq else 1)
     if length is None:
-        length, spare = divmod(stream.seek(0, 2), frame_bytes)
+        length, spare = divmod(max(stream.seek(0, 2) - offset - trailing, 0), frame_bytes)
         if spare:
             raise ValueError(f"it is not a whole number of {frame_bytes}-byte {layout} samples")
     dtype = np.dtype(complex if iq else float)

@@ -21,9 +21,6 @@ SETTINGS_ROWS = 40
 """How far down an oscilloscope's settings run, beside its data."""
 
 _TOTAL = r"(grand |sub-? ?)?(totals?|sum|summe|gesamt|average|avg|mean|median|std)( .*|[.:]?)"
-_CODES = [-99.9, -99.99, -999, -999.25, -999.9, -999.99, -9999, -9999.9, -99_999, -999_999]
-_CODES += [999.9, 9999, 9999.9, 99_999, 999_999, 9.9e37, 9.91e37]
-"""What weather stations, well logs and laboratory instruments write for "no value"."""
 
 
 def layout_of(rows: Rows, hints: Hints) -> Layout:
@@ -50,26 +47,29 @@ def read_rows(
         notes.append(f"skipped {empty.sum()} empty row(s) in the data, first row {first}")
     _check_rows(rows, layout)
     cells = [rows.column(k) for k in range(len(layout.kinds))]
-    kinds = [_kind(layout, k, cells[k], hints) for k in range(len(cells))]
+    kinds = [
+        true_kind(kind, layout.labels[k], cells[k], leads=k == 0 and len(layout.pattern) > 1)
+        for k, kind in enumerate(layout.kinds)
+    ]
     marks = {
         k: hints.mark or text.decimal_mark(cells[k])
         for k, kind in enumerate(kinds)
         if kind is Kind.NUMBER
     }
     shown = next(filter(None, marks.values()), None)
-    columns = []
-    for k, (kind, labels) in enumerate(zip(kinds, layout.labels, strict=True)):
-        column = Column(k + 1, labels)
-        if kind is Kind.TIME:
-            column = time_column(column, cells[k], rows.lines, hints)
-        elif kind is Kind.NUMBER:
-            mark = marks[k] or shown
-            column = _number_column(column, cells[k], rows.lines, mark, usual_mark, hints)
-        elif kind is Kind.TEXT or labels:
-            column = _checked(column, cells[k][:1], rows.lines, np.array([True]))
-        else:
-            continue
-        columns.append(column)
+    columns = [
+        parse(
+            Column(k + 1, labels),
+            kind,
+            cells[k],
+            rows.lines,
+            hints,
+            marks.get(k) or shown,
+            usual_mark,
+        )
+        for k, (kind, labels) in enumerate(zip(kinds, layout.labels, strict=True))
+        if kind is not Kind.GAP or labels
+    ]
     if _ends_with_sums(columns):
         notes.append(f"row {rows.lines[-1]} is the sum of those above it, and is left out")
         columns, rows = [replace(c, values=c.values[:-1]) for c in columns], rows[:-1]
@@ -77,30 +77,34 @@ def read_rows(
     return Table(columns, stated_rate([*above, *beside], shown), notes, rows.lines)
 
 
-def time_column(column: Column, cells: text.Cells, lines: Array, hints: Hints) -> Column:
+def parse(
+    column: Column,
+    kind: Kind,
+    cells: text.Cells,
+    lines: Array,
+    hints: Hints,
+    mark: str | None,
+    usual_mark: str | None = None,
+) -> Column:
+    """The column with its values, from cells of text in a file of any format."""
+    if kind is Kind.NUMBER:
+        return _number_column(column, cells, lines, mark, usual_mark)
+    if kind is not Kind.TIME:
+        column = replace(column, text=cells[:HEAD_ROWS].to_pylist())
+        return _checked(column, cells[:1], lines, np.array([True]))
     if hints.time == "none":
         return replace(column, fault=f"column {column} holds times, not a signal")
     values, clock = read_times(cells, hints.dates)
     return _checked(replace(column, values=values, clock=clock), cells, lines, np.isnan(values))
 
 
-def _kind(layout: Layout, index: int, cells: text.Cells, hints: Hints) -> Kind:
+def true_kind(kind: Kind, labels: tuple[str, ...], cells: text.Cells, leads: bool) -> Kind:
     """What a column holds, given its name and the cells beyond the first rows."""
-    kind, labels = layout.kinds[index], layout.labels[index]
     if kind is Kind.GAP:  # Its numbers may start further down.
         return Kind.NUMBER if labels and text.matching(cells, r"[-+.,]*\d.*").any() else kind
-    if hints.time == "none":
-        return kind
-    named = any(map(names_time, labels[:1]))
-    # Dates that cannot be read are an error, for they may have the newest first.
-    foreign = r"\d\d?\.? \pL{3,}\.? \d{4}.*"
-    if kind is Kind.TEXT and text.matching(cells[:1], r".*\d.*" if named else foreign).all():
-        return Kind.TIME
-    leading = index == 0 and not labels and len(layout.pattern) > 1
     compact = r"(19|20)\d\d(0[1-9]|1[012])[0-3]\d"
-    if (named or leading) and text.matching(cells[:HEAD_ROWS], compact).all():
-        return Kind.TIME
-    return kind
+    may_be_time = names_time(labels[0]) if labels else leads
+    return Kind.TIME if may_be_time and text.matching(cells[:HEAD_ROWS], compact).all() else kind
 
 
 def _footer(last: list[list[str]], layout: Layout) -> int:
@@ -143,12 +147,7 @@ def _check_rows(rows: Rows, layout: Layout) -> None:
 
 
 def _number_column(
-    column: Column,
-    cells: text.Cells,
-    lines: Array,
-    mark: str | None,
-    usual_mark: str | None,
-    hints: Hints,
+    column: Column, cells: text.Cells, lines: Array, mark: str | None, usual_mark: str | None
 ) -> Column:
     if (
         mark is None
@@ -164,27 +163,7 @@ def _number_column(
             fault = f"{holds}, whose mark may set off decimals or thousands; {how}"
             return replace(column, values=text.numbers(cells, "."), fault=fault)
     values = text.numbers(cells, mark or ".")
-    column = _checked(replace(column, values=values), cells, lines, ~np.isfinite(values))
-    if (coded := _coded_gaps(values, hints.missing)).any():
-        values[coded], row = np.nan, int(coded.argmax())
-        gap = f"row {lines[row]}, column {column.number} holds {cells[row]}, a mark for no value"
-        unless = "" if hints.missing else f"; if it is a sample, {advice('missing=none')}"
-        return replace(column, gap=column.gap or gap + unless)
-    return column
-
-
-def _coded_gaps(values: Array, missing: str | None) -> Array:
-    """A usual code is a gap if it lies further from the other values than they spread."""
-    if missing:
-        return np.asarray(values == float(missing.replace("none", "nan")))
-    coded = np.zeros(len(values), bool)
-    if {np.fmin.reduce(values), np.fmax.reduce(values)}.isdisjoint(_CODES):
-        return coded
-    others = values[np.isfinite(values) & ~np.isin(values, _CODES)].real
-    for code in _CODES if len(others) else ():
-        if abs(others - code).min() > np.ptp(others) > 0:
-            coded |= values == code
-    return coded
+    return _checked(replace(column, values=values), cells, lines, ~np.isfinite(values))
 
 
 def _checked(column: Column, cells: text.Cells, lines: Array, bad: Array) -> Column:

@@ -30,6 +30,7 @@ _DAY = re.compile(
 _IN_FIGURES = re.compile(r"(?:[A-Za-z]+,? )?(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d\d|\d{4})")
 _MONTH_AND_NUMBER = re.compile(r"([A-Za-z]+)[- ](\d\d)")
 _DURATION = re.compile(r"(\d+) days?")
+_CENTURY = 36_525 * DAY
 _AS_EVEN = 0.5  # Relative deviations of the steps this close are alike: weekends alone add as much.
 
 
@@ -46,7 +47,11 @@ def read_times(cells: Cells, order: str | None) -> tuple[Array, Clock]:
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
             cells[:1].cast(iso := pa.timestamp("ns", zone))  # Failing is slow, so fail early.
-            return cells.cast(iso).cast(pa.int64()).to_numpy() / 1e9, Clock(written, dated=True)
+            nanoseconds = cells.cast(iso).cast(pa.int64()).to_numpy()
+            origin = int(nanoseconds[0] // (DAY * 1e9) * DAY)
+            return nanoseconds // 10**9 - origin + nanoseconds % 10**9 / 1e9, Clock(
+                written, True, origin=origin
+            )
     parts = pc.extract_regex(cells, _MOMENT)
     days = pc.binary_join_element_wise(
         parts.field("day"), parts.field("year"), pa.scalar("", cells.type)
@@ -62,12 +67,20 @@ def read_times(cells: Cells, order: str | None) -> tuple[Array, Clock]:
         return seconds, Clock(
             written, dated=False, certain=bool(re.search(r":.*[:.,]|[Mm]", written[0]))
         )
-    readings = [
-        np.array([_midnight(day, each) for day in spellings])[which] + hours
-        for each in ([order] if order else _orders(spellings))
-    ]
-    seconds, certain = _likeliest(readings, written)
-    return seconds, Clock(written, dated=True, certain=certain)
+    readings = []
+    for each in [order] if order else _orders(spellings):
+        midnights = np.array([_midnight(day, each) for day in spellings])[which]
+        readings.append(midnights if re.search(r"\d{4}", spellings[0]) else _one_run(midnights))
+    best, certain = _likeliest([midnights + hours for midnights in readings], written)
+    origin = np.nan_to_num(readings[best][0])
+    return readings[best] - origin + hours, Clock(written, True, certain, origin)
+
+
+def _one_run(midnights: Array) -> Array:
+    """Years of two figures run on from row to row, and end by 2068, as in POSIX."""
+    turns = np.round(np.nan_to_num(np.diff(midnights, prepend=midnights[0])) / _CENTURY)
+    midnights = midnights - _CENTURY * turns.cumsum()
+    return np.asarray(midnights - _CENTURY * np.floor(np.fmax.reduce(midnights) / _CENTURY + 0.01))
 
 
 def _time_of_day(parts: pa.StructArray) -> tuple[Array, Array]:
@@ -95,13 +108,12 @@ def _orders(days: list[str]) -> list[str]:
     return ["dmy"]
 
 
-def _likeliest(readings: list[Array], written: Array) -> tuple[Array, bool]:
-    """The reading that puts the rows in order, and whether it is alone in its spacing."""
-    readings.sort(key=lambda seconds: np.isnan(seconds).sum())
+def _likeliest(readings: list[Array], written: Array) -> tuple[int, bool]:
+    """Which reading puts the rows in order, and whether it is alone in its spacing."""
     steps = [np.diff(seconds) for seconds in readings]
     ordered = [k for k, step in enumerate(steps) if (step >= 0).all() or (step <= 0).all()]
     if not ordered or len(written) < 2:
-        return readings[0], True
+        return int(np.isnan(readings).sum(axis=1).argmin()), True
     if len({np.sign(steps[k].sum()) for k in ordered}) > 1:
         span = f"whether {written[0]} is before {written[-1]} depends on which figure is the day"
         raise ValueError(f"{span}; {advice('dates=dmy', 'dates=mdy')}")
@@ -109,7 +121,7 @@ def _likeliest(readings: list[Array], written: Array) -> tuple[Array, bool]:
     best = min(spread, key=spread.__getitem__)
     # Read the wrong way, hourly rows come in bursts. But daily ones are as even as monthly ones.
     rivals = [k for k in ordered if spread[k] < spread[best] + _AS_EVEN]
-    return readings[best], all(np.allclose(steps[k], steps[best], atol=1e-5) for k in rivals)
+    return best, all(np.allclose(steps[k], steps[best], atol=1e-5) for k in rivals)
 
 
 def _midnight(day: str, order: str) -> float:

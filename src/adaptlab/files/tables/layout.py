@@ -21,11 +21,16 @@ HEAD_ROWS = 1000
 """The data must start well within these."""
 SAMPLE_ROWS = 60
 """The last rows of the head, which show what a row of data looks like."""
+FAR = 3
+"""A lone first number this many times the range of the rest away from them may be a name."""
 
 Row = Sequence[str]
 
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[pnuµμmkM]?(V|A|s|g|m|N|Pa|Hz|W)|(?i:volts?|seconds?|sequence|units?|-|%|)"
+)
+_WITH_UNIT = re.compile(
+    r"[-+(]?([^\w\s.,+-]|[A-Z]{3} )\s?-?\d[\d.,]*\)?|[-+]?\d[\d.,]*\s?[^\d\s.,]{1,4}"
 )
 
 
@@ -67,6 +72,11 @@ def find_layout(rows: Sequence[Row], lines: Sequence[int], hints: Hints) -> Layo
     late = rows[-SAMPLE_ROWS:]
     measured = [(row, p) for row in late if Kind.NUMBER in (p := _pattern(row)).values()]
     if len(measured) <= len(late) // 8:  # Even prose has a number now and then.
+        marked = (cell for row in late for cell in row if _WITH_UNIT.fullmatch(cell))
+        if len(cells := list(marked)) > len(late) // 2:
+            raise ValueError(
+                f"its cells hold more than a number, as in {cells[-1]!r}; remove the rest"
+            )
         raise ValueError("it holds no signal: there are no rows of numbers")
     measured = measured[len(measured) // 3 :]  # Early ones may be settings.
     pattern = dict(Counter(tuple(p.items()) for _, p in reversed(measured)).most_common(1)[0][0])
@@ -74,7 +84,7 @@ def find_layout(rows: Sequence[Row], lines: Sequence[int], hints: Hints) -> Layo
     typical = next(row for row, found in reversed(measured) if found == pattern)
     start = _start(rows, lines, pattern, typical, hints)
     width = max(len(row) for row, found in measured if found == pattern)
-    kinds = [_column_kind([row[k] for row in sample if k < len(row)]) for k in range(width)]
+    kinds = [column_kind([row[k] for row in sample if k < len(row)]) for k in range(width)]
     above = list(rows[:start])
     if (
         above
@@ -95,7 +105,7 @@ def _pattern(row: Row) -> Pattern:
     return {k: kind for k, kind in enumerate(map(kind_of, row)) if kind in (Kind.NUMBER, Kind.TIME)}
 
 
-def _column_kind(cells: Sequence[str]) -> Kind:
+def column_kind(cells: Sequence[str]) -> Kind:
     kinds = Counter(kind for kind in map(kind_of, cells) if kind is not Kind.GAP)
     return kinds.most_common(1)[0][0] if kinds else Kind.GAP
 
@@ -161,19 +171,25 @@ def _numbers_its_columns(rows: Sequence[Row], line: int, pattern: Pattern) -> bo
     """Whether a first row such as 0,1,2 holds names, above rows that have no whole numbers."""
     first, *below = table = [_cells(row, pattern) for row in rows]
     # Fewer than ten rows cannot show that the first is unlike the rest.
-    if len(first) < 2 or len(below) < 9 or not all(map(str.isdecimal, first)):
-        return False
-    if any(cell.lstrip("-").isdecimal() for cells in below for cell in cells):
+    if len(below) < 9 or not all(map(str.isdecimal, first)):
         return False
     values = np.array([[number(cell.replace(",", ".")).real for cell in cells] for cells in table])
+    ambiguity = f"row {line} is unlike the rest, so it may hold names or samples"
+    ambiguity += f"; {advice(f'header={line}', 'header=none')}"
+    has_whole = any(cell.lstrip("-").isdecimal() for cells in below for cell in cells)
+    if len(first) == 1:
+        is_far = abs(values[1:] - values[0]).min() > FAR * np.ptp(values[1:])
+        if is_far and (not has_whole or 1900 <= values[0, 0] <= 2100):
+            raise ValueError(ambiguity)
+    if len(first) == 1 or has_whole:
+        return False
     curvatures = abs(np.diff(values, 2, axis=0))
     smooth = curvatures[1:].max(axis=0) < 0.5 * values[1:].std(axis=0)
     # It is data if a smooth column, such as time or a sine, runs on from it.
     if (smooth & (curvatures[0] <= 2 * curvatures[1:].max(axis=0) + 1e-12)).any():
         return False
     if (np.diff(values[0]) > 0).all() and not _counts_up(first):
-        ambiguity = f"row {line} alone has whole numbers, so it may hold names or samples"
-        raise ValueError(f"{ambiguity}; {advice(f'header={line}', 'header=none')}")
+        raise ValueError(ambiguity)
     return _counts_up(first)
 
 

@@ -1,43 +1,58 @@
 """Tables in Parquet files."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from adaptlab.files.columns import Column, Table, array_column, check_size
+from adaptlab.files.columns import Table, check_size
 from adaptlab.files.source import Hints
-from adaptlab.files.tables.body import time_column
-from adaptlab.files.tables.dates import is_time
-from adaptlab.files.tables.rows import TEXT
+from adaptlab.files.tables.typed import typed_column
+
+_PERIODS = {"A": "Y", "Q": "3M", "W": "7D", "H": "h", "T": "m", "min": "m", "S": "s", "L": "ms"}
+"""The units of pandas that NumPy spells in another way."""
 
 
 def read_parquet(path: Path, hints: Hints) -> Table:
+    hints.refuse("header")
     with path.open("rb") as stream:
         file = pyarrow.parquet.ParquetFile(stream)
         check_size(file.metadata.num_rows * file.metadata.num_columns)
         table = file.read(use_threads=False)
     if not table.num_rows:
         raise ValueError("it holds no signal: there are no rows")
-    named = enumerate(zip(table.column_names, table.columns, strict=True), 1)
-    return Table([_column(k, name, cells.combine_chunks(), hints) for k, (name, cells) in named])
+    named = [
+        (field.name, _plain(field, table[k].combine_chunks()))
+        for k, field in enumerate(table.schema)
+    ]
+    # pandas stores its index last or, if it is a range, only describes it. In a text file it leads.
+    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    for each in index:
+        if isinstance(each, dict) and (each["name"] or each["step"] < 0):
+            rows = range(each["start"], each["stop"], each["step"])
+            if len(rows) == table.num_rows:  # Other programs cut a table and keep the description.
+                index = [name := str(each["name"] or "index")]
+                named.append((name, pa.array(np.arange(rows.start, rows.stop, rows.step))))
+    return Table(
+        [
+            typed_column(k, "index" if name.startswith("__index_level") else name, cells, hints)
+            for k, (name, cells) in sorted(enumerate(named, 1), key=lambda c: c[1][0] not in index)
+        ]
+    )
 
 
-def _column(number: int, name: str, cells: pa.Array, hints: Hints) -> Column:
-    kind, types = cells.type, pa.types
-    labels = ("index" if name.startswith("__index_level") else name,)  # As pandas stores its own.
-    if types.is_duration(kind):
-        seconds = cells.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
-        return array_column(number, (*labels, "time (s)"), seconds)
-    if any(
-        test(kind)
-        for test in (types.is_integer, types.is_floating, types.is_decimal, types.is_boolean)
-    ):
-        return array_column(number, labels, np.asarray(cells.cast(pa.float64(), safe=False)))
-    column = Column(number, labels)
-    if types.is_temporal(kind) or types.is_string(kind) or types.is_large_string(kind):
-        text = cells.cast(TEXT).fill_null("")
-        if types.is_temporal(kind) or is_time(text[0].as_py()):
-            return time_column(column, text, np.arange(1, len(text) + 1), hints)
-    return Column(number, labels, fault=f"column {column} holds {kind}, not numbers")
+def _plain(field: pa.Field, cells: pa.Array) -> pa.Array:
+    """The periods of pandas are counts from 1970. Arrow knows the type only if pandas is loaded."""
+    stated = (field.metadata or {}).get(b"ARROW:extension:metadata") or b"{}"
+    if isinstance(cells, pa.ExtensionArray):
+        stated, cells = json.dumps({"freq": getattr(cells.type, "freq", None)}), cells.storage
+    if not (pa.types.is_int64(cells.type) and (period := json.loads(stated).get("freq"))):
+        return cells
+    period = period.partition("-")[0].lstrip("0123456789")
+    if period == "B":
+        return pa.array(np.busday_offset(np.zeros(1, "M8[D]"), np.asarray(cells)))
+    starts = np.asarray(cells).astype(f"M8[{_PERIODS.get(period, period)}]")
+    early = np.timedelta64(10 * (period == "W"), "D")  # Week 1 began on 29 December 1969.
+    return pa.array((starts - early).astype(np.result_type(starts, "M8[s]")))

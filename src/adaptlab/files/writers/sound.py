@@ -31,6 +31,8 @@ def check(target: Target) -> None:
         raise ValueError(f"a sound file cannot have a rate of {rate:g} Hz; write a .csv file")
     if channels > (most := _CHANNELS.get(suffix, 1024)):
         raise ValueError(f"{suffix} holds at most {most} channels, not {channels}; write .npy")
+    if suffix == ".ogg" and channels == 6:
+        raise ValueError(".ogg takes the last of 6 channels for a subwoofer's; write .wav or .flac")
     if suffix in (".aiff", ".au") and 4 * channels * (target.length or 0) > WAV_BYTES:
         raise ValueError(f"{target.path} would pass 4 GiB; write .w64 or .rf64")
     if (suffix == ".ogg" and rate > _VORBIS_HERTZ) or not _encodes(target):
