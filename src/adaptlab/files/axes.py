@@ -1,6 +1,7 @@
 """Which columns only say when, and what their names say of the unit."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from itertools import takewhile
 
@@ -81,7 +82,7 @@ def unit_of(column: Column) -> float | None:
 
 def name_and_unit(label: str) -> tuple[str, str]:
     """In lower case, from "Time (ms)", "t/ms", "time in ms", "time_ms" or "timeMs"."""
-    if found := UNIT_IN_BRACKETS.search(label):
+    if found := UNIT_IN_BRACKETS.search(label := unicodedata.normalize("NFKC", label)):
         return name_and_unit(label[: found.start()])[0], (found[1] or found[2] or "").casefold()
     words = " ".join(re.sub(r"[-_.]| in |(?<=[a-z])(?=[A-Z])", " ", label).casefold().split())
     name, _, last = words.rpartition(" ")

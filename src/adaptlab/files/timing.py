@@ -58,8 +58,7 @@ def find_timing(table: Table, axes: Sequence[Column], hints: Hints) -> Timing:
 
 def check_text(table: Table, time: Time | None, hints: Hints) -> list[str]:
     """Refuse text on which the order or the meaning of the rows may depend, or else note it."""
-    # Beside dates, words that take turns are weekdays and the like.
-    if hints.time == "none" or (time and time.dated and time.step >= DAY):
+    if hints.time == "none":
         return []
     notes = []
     for column in table.columns:
@@ -71,12 +70,14 @@ def check_text(table: Table, time: Time | None, hints: Hints) -> list[str]:
         has_figures = np.mean([bool(re.search(r"\d", cell)) for cell in cells]) > 0.5
         holds = f"column {column} holds {cells[0][:40]!r}"
         unless = f"to take the rows as they come, {advice('time=none')}"
+        if time and time.dated and time.step >= DAY and (cycles or not has_figures):
+            continue  # Beside dates, words that take turns are weekdays and the like.
         if cycles and column.name.casefold() in _SUBDIVISIONS:
             continue
         if cycles and changes > 0.9:
             cause = "as in a long-format table, where each series needs a column of its own"
             raise ValueError(f"{holds} and other words in turn, {cause}; {unless}")
-        if not time and _counts_up(cells):
+        if _counts_up(cells):
             continue
         if not time and has_figures and (changes > 0.5 or names_time(column.name)):
             raise ValueError(f"{holds}, which is not a date or time that can be read; {unless}")
