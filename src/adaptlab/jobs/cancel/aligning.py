@@ -1,17 +1,23 @@
 """Finding the bulk delay and the clock drift between two recordings."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import scipy.fft
 import scipy.ndimage
 
 from adaptlab.checks import Array
-from adaptlab.dsp.level import powers, size_of
-from adaptlab.dsp.spectra import frames_of, sine_window, single, tapered_ends, transforms
+from adaptlab.dsp.delay import innovations, phase_correlation
+from adaptlab.dsp.level import frame_means, powers, size_of
+from adaptlab.dsp.spectra import frames_of, sine_window, single, transforms, vertex
 from adaptlab.jobs.cancel.pair import Alignment, Pair
 
-MAX_DRIFT = 1e-3
+MAX_DRIFT = 5e-3
+FINE_DRIFT = 1e-3  # Past this, a segment slips too far within itself and must be resampled first.
+EXCERPT = 2048  # Samples that are stretched to each drift in turn, of a piece cut to 16 times that.
 LEAST_SLIP = 0.03  # In samples over a piece. A filter follows less than this by itself.
 LEAST_JUMP = 8  # In samples. A filter follows a smaller one by itself.
 CLEAR_PEAK = 8.0  # In standard deviations. The best of a million chance lags reaches about 6.
@@ -53,64 +59,77 @@ class Aligner:
         if last and self.pair.channels > 1:
             pair = replace(self.pair, reference=self.pair.reference.channel(last.channel))
             return replace(replace(self, pair=pair).find(span, last), channel=last.channel)
-        desired = self.pair.heard(span)[0]
-        desired = desired / size_of(desired)
-        expected = round((last.alignment if last else self.given).at((span.start + span.stop) / 2))
-        if self.delay is not None:
-            found = self._measure(span, desired, expected, keep=False)
-            alignment = Alignment(self.delay, found.alignment.drift)
-            return replace(found, alignment=alignment, absences=())
-        found = self._measure(span, desired, expected, keep=last is not None)
-        if last and found.clear and found.strength > last.strength / 2:
+        samples, gaps = self.pair.heard(span)
+        desired = _White(*innovations(samples / size_of(samples), ~gaps))
+        expected, middle = last.alignment if last else self.given, (span.start + span.stop) / 2
+        found = self._measure(span, desired, expected, keep=last is not None and self.delay is None)
+        if not (last and found.clear and found.strength > last.strength / 2):
+            for other in self._searches(span, desired.samples, expected, first=last is None):
+                slip = abs(other.drift - expected.drift) > FINE_DRIFT / 2
+                if slip or abs(other.at(middle) - expected.at(middle)) > LEAST_JUMP:
+                    farther = self._measure(span, desired, other, keep=False)
+                    # Both look at much the same lags if they are near, and then the old peak stays.
+                    margin = 2 if last and found.clear else 1
+                    if farther.clear and farther.strength > margin * found.strength:
+                        found = farther
+        if self.delay is None:
             return found
-        lag = self._search(span, desired, expected)
-        if abs(lag - expected) <= LEAST_JUMP:
-            return found
-        farther = self._measure(span, desired, lag, keep=False)
-        # Both look at much the same lags if they are near, and then the old peak stays.
-        better = farther.strength > found.strength * (2 if last and found.clear else 1)
-        return farther if farther.clear and better else found
+        return replace(found, alignment=Alignment(self.delay, found.alignment.drift), absences=())
 
-    def _reference(self, start: int, stop: int, delay: int) -> Array:
-        reference = self.pair.aligned(start, stop, Alignment(delay))[0]
-        return np.asarray(reference / size_of(reference))
+    def _reference(self, start: int, stop: int, alignment: Alignment) -> "_White":
+        samples, gaps = self.pair.aligned(start, stop, alignment)
+        columns = (innovations(each, ~gaps) for each in (samples / size_of(samples)).T)
+        return _White(*map(np.transpose, zip(*columns, strict=True)))
 
-    def _search(self, span: slice, desired: Array, centre: int) -> int:
-        """The lag of the greatest correlation, with every frequency given the same say."""
-        most = min(centre + self.pair.piece_length, span.stop)
-        recorded = int(len(self.pair.reference) / self.pair.ratio)
-        least = min(most, max(centre - self.pair.piece_length, span.start - recorded))
-        start, stop = max(span.start - most, 0), min(span.stop - least, recorded)
-        if stop <= start:
-            return centre
-        reference = self._reference(start, stop, 0)
-        size = scipy.fft.next_fast_len(len(reference) + len(desired), real=True)
-        fft, lags = transforms(reference, desired), np.arange(least, most + 1)
-        heard = fft.forward(single(desired * tapered_ends(len(desired), 0.01)), size)
-        power = np.zeros(size, np.float32)
-        for channel in reference.T:
-            cross = heard * fft.forward(single(channel), size).conj()
-            sizes = abs(cross)
-            power += powers(fft.inverse(cross / (sizes + 1e-3 * np.median(sizes) + 1e-20), size))
-        power = power[(lags + start - span.start) % size]
-        power = scipy.ndimage.uniform_filter1d(power, 9)  # Drift smears the peak.
-        # A reference that repeats itself fits at several lags.
-        lags = lags[power >= 0.8 * power.max()]
-        return int(lags[abs(lags - centre).argmin()])
+    def _searches(
+        self, span: slice, desired: Array, expected: Alignment, first: bool
+    ) -> Iterator[Alignment]:
+        """The best delay at the expected drift and, at first, the best over all drifts."""
+        expected = _rough(expected, span)
+        reach = self.pair.piece_length
+        # As far as a piece to either side, where the reference was recorded.
+        ends = (np.array([0, len(self.pair.reference) / self.pair.ratio]) + expected.delay) / (
+            1 - expected.drift
+        )
+        start, stop = max(span.start - reach, int(ends[0])), min(span.stop + reach, int(ends[1]))
+        if stop - start < LEAST_JUMP:
+            return
+        reference = self._reference(start, stop, expected).samples
+        if self.delay is None:
+            lags = np.arange(max(-reach, span.start - stop), min(reach, span.stop - start) + 1)
+            power = phase_correlation(reference, desired, lags + start - span.start)
+            power = scipy.ndimage.uniform_filter1d(power, 9)  # Drift smears the peak.
+            # A reference that repeats itself fits at several lags.
+            lags = lags[power >= 0.8 * power.max()]
+            yield replace(expected, delay=expected.delay + int(lags[abs(lags).argmin()]))
+        near = reference[max(span.start - start, 0) : max(span.stop - start, 0)]
+        if first and self.drift is None and len(near) >= EXCERPT:
+            sample, lag, drift = _stretched_search(near, desired)
+            delay = expected.delay + lag - max(start - span.start, 0)
+            yield Alignment(delay).bent(span.start + sample, drift)
 
-    def _measure(self, span: slice, desired: Array, delay: int, keep: bool) -> Finding:
+    def _measure(self, span: slice, desired: "_White", guess: Alignment, keep: bool) -> Finding:
         """Add up the cross-spectra of short segments, turned so as to undo the drift.
 
-        With `keep`, a peak at `delay` is preferred to a rival of up to twice its height.
+        With `keep`, a peak at the `guess` is preferred to a rival of up to twice its height.
         """
-        length = min(len(desired) // 4, max(4096, int(self.pair.rate or 0) // 3), 2**15)
+        length = min(len(desired.samples) // 4, max(4096, int(self.pair.rate or 0) // 3), 2**15)
         length = 1 << (length.bit_length() - 1)
-        signals = np.column_stack([desired, self._reference(span.start, span.stop, delay)])
-        fft, spectra = transforms(signals), _whitened(single(signals.T), length)
-        cross, frequencies = spectra[:1] * spectra[1:].conj(), fft.frequencies(length)
+        guess = _rough(guess, span)
+        reference = self._reference(span.start, span.stop, guess)
+        signals = np.vstack([desired.samples, reference.samples.T])
+        fft, spectra = transforms(signals), _whitened(signals, length)
+        # Each whitener has turned the phase, which would move the peak.
+        turn = (
+            fft.forward(reference.whitener.T, length) * fft.forward(desired.whitener, length).conj()
+        )
+        cross = spectra[:1] * spectra[1:].conj() * single(np.exp(1j * np.angle(turn)))[:, None]
+        frequencies = fft.frequencies(length)
         times = (np.arange(cross.shape[1]) - (cross.shape[1] - 1) / 2) * (length // 2)
 
-        drift = _drift(cross, times, frequencies) if self.drift is None else self.drift
+        drift = (
+            _drift(cross, times, frequencies) if self.drift is None else self.drift - guess.drift
+        )
         cross = _turned(cross, times, frequencies, drift)
         total, chance = cross.sum(axis=1), powers(cross).sum(axis=2, dtype=float)
         strength = (powers(total).sum(dtype=float) / (chance.sum() or 1) - 1) / len(times)
@@ -126,14 +145,52 @@ class Aligner:
         presence = (np.sign(response[channel, peak]).conj() * (cross[channel] @ shares)).real
         runs = _absences(presence, chance[channel]) if clear else []
         hop = length // 2
+        middle = span.start + hop - times[0]
+        alignment = Alignment(guess.at(middle) + int(lags[peak]) * (1 - guess.drift))
+        total_drift = guess.drift + drift * (1 - guess.drift) if self.drift is None else self.drift
         return Finding(
             span,
-            Alignment(delay + int(lags[peak])).bent(span.start + hop - times[0], drift),
+            alignment.bent(middle, total_drift),
             float(strength),
             clear,
             tuple(slice(span.start + a * hop, span.start + (b + 1) * hop) for a, b in runs),
             channel,
         )
+
+
+class _White(NamedTuple):
+    samples: Array
+    whitener: Array
+
+
+def _rough(alignment: Alignment, span: slice) -> Alignment:
+    """Without a drift that is small enough to be measured with no resampling."""
+    if abs(alignment.drift) > FINE_DRIFT / 2:
+        return alignment
+    return alignment.bent((span.start + span.stop) / 2, 0.0)
+
+
+def _stretched_search(reference: Array, desired: Array) -> tuple[int, int, float]:
+    """Where the reference's loudest excerpt is heard, with what lag, and at what drift.
+
+    Low frequencies need few drifts to be tried, so both signals are averaged down first.
+    """
+    factor = max(1, len(desired) // (16 * EXCERPT))
+    columns, desired = (
+        [frame_means(each, factor) for each in reference.T],
+        frame_means(desired, factor),
+    )
+    loudness = scipy.ndimage.uniform_filter1d(powers(np.array(columns)).sum(axis=0), EXCERPT)
+    edge = len(loudness) // 4
+    start = max(edge + int(loudness[edge:-edge].argmax()) - EXCERPT // 2, 0)
+    most, best = math.ceil(MAX_DRIFT * EXCERPT), (-1.0, 0, 0.0)
+    for drift in np.arange(-most, most + 1) / EXCERPT:
+        places = start + (1 - drift) * np.arange(EXCERPT)
+        excerpt = np.transpose([np.interp(places, np.arange(len(each)), each) for each in columns])
+        power = phase_correlation(single(excerpt), desired, np.arange(len(desired)))
+        best = max(best, (float(power.max()), int(power.argmax()), float(drift)))
+    _, heard, drift = best
+    return factor * heard, factor * (heard - start), drift
 
 
 def _whitened(signals: Array, length: int) -> Array:
@@ -162,7 +219,7 @@ def _drift(cross: Array, times: Array, frequencies: Array) -> float:
     size, hop, duration = 4 * len(times), times[1] - times[0], times[-1] - times[0]
     turning = powers(scipy.fft.ifft(cross, size, axis=1)).sum(axis=0)
     spacing = 0.5 / duration
-    drifts = spacing * np.arange(-(steps := int(MAX_DRIFT / spacing)), steps + 1)
+    drifts = spacing * np.arange(-(steps := int(FINE_DRIFT / spacing)), steps + 1)
     rows = np.rint(np.outer(drifts, frequencies * hop * size)).astype(int) % size
     drift = float(drifts[np.take_along_axis(turning, rows, axis=0).sum(axis=1).argmax()])
 
@@ -171,7 +228,7 @@ def _drift(cross: Array, times: Array, frequencies: Array) -> float:
 
     for step in (spacing, spacing / 2, spacing / 4):  # To the top of a parabola through three.
         below, here, above = height(drift - step), height(drift), height(drift + step)
-        drift += step * np.clip((above - below) / max(4 * here - 2 * (above + below), 1e-30), -1, 1)
+        drift += step * vertex(below, here, above, most=1)
     worthwhile = abs(drift) * duration > LEAST_SLIP and height(drift) > 1.001 * height(0.0)
     return float(drift) if worthwhile else 0.0
 

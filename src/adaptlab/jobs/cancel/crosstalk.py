@@ -10,12 +10,13 @@ import numpy as np
 import scipy.ndimage
 
 from adaptlab.checks import Array
-from adaptlab.dsp.level import frame_means, power, powers, size_of
+from adaptlab.dsp.level import between_frames, frame_means, power, powers, size_of
 from adaptlab.dsp.spectra import Convolver
 from adaptlab.jobs.cancel.aligning import Aligner
-from adaptlab.jobs.cancel.pair import Alignment, Pair, Stretch
+from adaptlab.jobs.cancel.pair import Alignment, Pair
 from adaptlab.jobs.cancel.piece import Path, Window
 from adaptlab.jobs.cancel.recording import Recording, even_pieces
+from adaptlab.jobs.cancel.stretch import Stretch
 from adaptlab.jobs.cancel.weighted import WeightedFit
 
 FRAME_SECONDS = 1 / 16
@@ -126,7 +127,7 @@ def _without(pair: Pair, path: Path, frame: int) -> Recording:
         )
         # What is left of the wanted talker, however faint, is still something to learn from.
         shares = np.clip((after / (before + 1e-30) - 0.1) / 0.2, 0, 1)
-        gate = np.interp(np.arange(stop - start), frame * (np.arange(len(shares)) + 0.5), shares)
+        gate = between_frames(shares, frame, stop - start)
         return np.where(gaps, np.nan, gate * rest)[span.start - start : span.stop - start]
 
     return pair.reference.derived(read, pair.reference.shape)

@@ -1,7 +1,6 @@
 """Cancelling what a reference explains: echo, or noise picked up by another sensor."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -9,9 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adaptlab import checks
-from adaptlab.filters import RLS, Filter, FrequencyKalman
+from adaptlab.filters import Filter
 from adaptlab.jobs.cancel.aligning import LEAST_JUMP, Aligner
-from adaptlab.jobs.cancel.band import band_limited
 from adaptlab.jobs.cancel.crosstalk import without_crosstalk
 from adaptlab.jobs.cancel.offline import Outcome, cancel_offline
 from adaptlab.jobs.cancel.pair import Pair
@@ -111,7 +109,8 @@ def cancel(
         band = _checked_band(band, rate, causal)
     source, heard = Recording("reference", reference), Recording("desired", desired)
     checks.count("reference channels", source.channels, most=MAX_REFERENCES)
-    pairs = [Pair(source, channel, rate, ratio) for channel in heard.apart(write)]
+    cycles = band and (band[0] / (rate or 1), band[1] / (rate or 1))
+    pairs = [Pair(source, channel, rate, ratio, cycles) for channel in heard.apart(write)]
     if any(pair.is_one_signal() for pair in pairs):
         raise ValueError(
             "the reference is the same signal as the desired one, so cancelling would leave "
@@ -125,11 +124,12 @@ def cancel(
             if causal:
                 found = _live(pair, request, delay, drift, suppress, output)
             else:
-                pair, crosstalk = without_crosstalk(_within(pair, band))
+                pair, crosstalk = without_crosstalk(pair)
                 aligner = Aligner(pair, delay, drift)
                 outcomes = cancel_offline(aligner, request, output, lambda n: bar(SURVEY_SHARE * n))
                 found = _described(outcomes, aligner) | {"crosstalk": crosstalk, "band": band}
             found["weights"] = found["weights"].reshape(-1, *source.shape[1:])
+            found["silent"] = not found["explained"] and source.is_constant()
             results.append(
                 Cancellation(output.cleaned, len(heard), rate, output.reduction, causal, **found)
             )
@@ -143,14 +143,6 @@ def _checked_band(band: Any, rate: float | None, causal: bool) -> tuple[float, f
         raise ValueError(f"band must be two frequencies, low and high, not {band!r}")
     low = checks.number("the band's lower edge", band[0], least=0, below=(rate or 1) / 2)
     return low, checks.number("the band's upper edge", band[1], above=low, most=(rate or 1) / 2)
-
-
-def _within(pair: Pair, band: tuple[float, float] | None) -> Pair:
-    if band is None:
-        return pair
-    low, high = np.divide(band, pair.rate or 1)
-    reference = band_limited(pair.reference, low / pair.ratio, high / pair.ratio)
-    return replace(pair, reference=reference, desired=band_limited(pair.desired, low, high))
 
 
 def _live(
@@ -178,7 +170,7 @@ def _live(
         "explained": output.reduction > 1.01,
         "filter": live.filter,
         "weights": live.weights,
-        "delay": float(live.delay - live.drift * len(pair.desired)),
+        "delay": float(np.nan_to_num(live.delay - live.drift * len(pair.desired))),
         "drift": live.drift,
         "lead": live.lead,
         "method": f"{live.filter}, then a suppressor" if suppress else str(live.filter),
@@ -189,18 +181,15 @@ def _live(
 def _described(outcomes: list[Outcome], aligner: Aligner) -> dict[str, Any]:
     """The first delay and each later one, with the model of the longest segment."""
     if not outcomes:
-        nothing = {"filter": RLS(1, forgetting=1.0), "weights": np.zeros(aligner.pair.channels)}
+        nothing = {"filter": None, "weights": np.zeros(aligner.pair.channels)}
         return nothing | vars(aligner.given) | {"explained": False, "lead": 0}
     main = max(outcomes, key=lambda each: each.span.stop - each.span.start)
     model, window, weights = main.model, main.path.window, main.path.weights
     steps = [f"least squares on {_taps(model.path.window.taps)}"] if model.path else []
-    kind = RLS if weights.size <= RLS.max_size else FrequencyKalman
-    filter: Filter = kind(min(window.taps, checks.MAX_TAPS), forgetting=1.0)
-    if main.tracker:
-        filter, steps = main.tracker.filter, [*steps, str(main.tracker)]
+    steps += [str(main.tracker)] if main.tracker else []
     return {
         "explained": True,
-        "filter": filter,
+        "filter": main.tracker.filter if main.tracker else None,
         "weights": weights,
         "delay": float(outcomes[0].alignment.delay),
         "drift": main.alignment.drift,

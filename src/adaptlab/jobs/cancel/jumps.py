@@ -1,6 +1,6 @@
 """Cutting a recording where the delay jumps, as it does when a buffer slips."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -8,9 +8,10 @@ import scipy.ndimage
 
 from adaptlab.dsp.level import powers
 from adaptlab.jobs.cancel.aligning import LEAST_JUMP, Aligner, Finding
-from adaptlab.jobs.cancel.pair import Pair, Stretch
+from adaptlab.jobs.cancel.pair import Pair
 from adaptlab.jobs.cancel.piece import Path, Window
 from adaptlab.jobs.cancel.recording import Advance, even_pieces
+from adaptlab.jobs.cancel.stretch import Stretch
 from adaptlab.jobs.cancel.weighted import WeightedFit
 
 SHORTEST = 4096  # Samples between jumps. Fewer do not show a delay.
@@ -78,12 +79,13 @@ def _place_of_jump(pair: Pair, before: Finding, after: Finding, earliest: int) -
     if not 0 < stop - start <= 2 * pair.piece_length:  # The echo fell silent for long in between.
         return max(int(after.span.start), start)
     both, errors = Stretch.of(pair, slice(start, stop), before.alignment), []
-    gaps = pair.heard(both.span)[1]
     for found in (before, after):
-        fit = WeightedFit(replace(both, span=found.span, alignment=found.alignment).piece(NEAR))
+        fit = WeightedFit(Stretch.of(pair, found.span, found.alignment, both.units).piece(NEAR))
         fit.fit_plainly()
-        piece = replace(both, alignment=found.alignment).piece(NEAR)
-        errors.append(powers(piece.less(Path(NEAR, fit.weights)).desired) * ~gaps)
+        piece = both.realigned(found.alignment).piece(NEAR)
+        errors.append(
+            powers(piece.less(piece.estimate(Path(NEAR, fit.weights))).desired) * both.view.kept
+        )
     level = scipy.ndimage.uniform_filter1d(errors[0] + errors[1], 256)
     advantage = np.cumsum((errors[1] - errors[0]) / (level + 1e-3 * level.mean() + 1e-30))
     return min(start + int(advantage.argmax()) + 1, stop - SHORTEST // 4)

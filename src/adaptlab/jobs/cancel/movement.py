@@ -1,7 +1,15 @@
-"""A quick test of whether a long path moves, which saves running a filter on one that does not."""
+"""Whether a path moves, or a wanted signal only makes it seem to.
 
+On a narrow-band reference, weights that turn at Δ hertz make a tone Δ hertz away. A tracker can
+therefore remove a wanted tone near the reference's, and its error falls, even on samples that it
+has not seen. But a path that wanders spreads the interference to both sides of the reference's
+frequencies, while a wanted tone lies to one side.
+"""
+
+import numpy as np
 import scipy.ndimage
 
+from adaptlab.checks import Array
 from adaptlab.dsp.level import powers
 from adaptlab.dsp.spectra import single, stft
 from adaptlab.jobs.cancel.piece import Path, Piece
@@ -9,6 +17,8 @@ from adaptlab.jobs.cancel.weighted import CELL, DISTORTION
 
 WORTH_FOLLOWING = 0.1  # As a share of the error: half a decibel.
 LEAST_FRAMES = 16
+SIDE_FRAMES = 64  # Half a minute of frames tells the sides apart from about 0.03 Hz.
+TONE_FRAMES = 12
 
 
 def may_move(path: Path, piece: Piece) -> bool:
@@ -29,10 +39,29 @@ def may_move(path: Path, piece: Piece) -> bool:
     )
     sizes = abs(reference)
     cross = error * reference.conj() / (sizes + 1e-2 * sizes.mean(axis=1, keepdims=True) + 1e-20)
-    for say in (1, explained / (explained + left / DISTORTION + 1e-20)):
+    for weights in (1, explained / (explained + left / DISTORTION + 1e-20)):
         # Frames two apart do not overlap.
-        products = (say * cross)[:, 2:] * (say * cross)[:, :-2].conj()
+        products = (weights * cross)[:, 2:] * (weights * cross)[:, :-2].conj()
         kept, whole = products.real.sum(axis=(1, 2)), abs(products).sum(axis=(1, 2))
         if (kept > WORTH_FOLLOWING * whole).any():
             return True
     return False
+
+
+def one_sided_share(removed: Array, piece: Piece) -> float:
+    """How much of what a tracker removed lies to one side of a tone of the reference."""
+    length = 1 << max(int(min(piece.second, len(removed) / LEAST_FRAMES)), 4).bit_length() - 1
+    removed, reference = (
+        stft(single(each * piece.valid), length) for each in (removed, piece.aligned.T)
+    )
+    level = powers(reference).sum(axis=0) + 1e-30
+    # Frames two apart do not overlap, so only a tone keeps its phase between them.
+    turns = (reference * np.roll(reference, 2, axis=1).conj()).sum(axis=0)
+    kept, whole = (
+        scipy.ndimage.uniform_filter1d(each, TONE_FRAMES, axis=0) for each in (turns, level)
+    )
+    tonality = abs(kept) / (abs(whole) + 1e-30)
+    gains = (removed * reference.conj() * (tonality / np.sqrt(level))).transpose(0, 2, 1)
+    sidebands = powers(stft(gains, SIDE_FRAMES)).sum(axis=0) / SIDE_FRAMES
+    excess = sidebands @ np.sign(np.fft.fftfreq(SIDE_FRAMES))
+    return float(abs(excess).sum() / (powers(removed).sum() + 1e-30))

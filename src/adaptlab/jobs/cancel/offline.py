@@ -1,25 +1,28 @@
 """Cancelling with the whole recording at hand."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.dsp.level import power
+from adaptlab.dsp.guard import harmless
+from adaptlab.dsp.level import frame_means, power
+from adaptlab.dsp.whitening import flat
 from adaptlab.jobs.cancel.aligning import LEAST_JUMP, Aligner, Finding
-from adaptlab.jobs.cancel.guard import follows_the_path
 from adaptlab.jobs.cancel.jumps import Segment, survey
-from adaptlab.jobs.cancel.pair import Alignment, Stretch
-from adaptlab.jobs.cancel.passes import harmless
+from adaptlab.jobs.cancel.pair import Alignment
 from adaptlab.jobs.cancel.piece import Path, Window
 from adaptlab.jobs.cancel.recording import Advance, Output, even_pieces
 from adaptlab.jobs.cancel.scoring import Candidate, Score, Tracker, simplest_best
 from adaptlab.jobs.cancel.shortlist import Shortlist
-from adaptlab.jobs.cancel.trials import Model, best_run, choose_model, left_by
+from adaptlab.jobs.cancel.stretch import Stretch
+from adaptlab.jobs.cancel.trials import Model, best_run, choose_model, piece_for
 from adaptlab.jobs.cancel.weighted import WeightedFit
 from adaptlab.jobs.choosing import Request
 
 WANDER = 2e-5  # How far one clock's drift may stray. More is a glitch that looks like drift.
+OVERLAP = 32  # A piece reaches one part in this many into its neighbours, so that they join up.
+STRETCH_FRAMES = 16
 LEAST_VALID = 16  # Samples, without which nothing can be judged.
 
 
@@ -51,7 +54,11 @@ def _clean(aligner: Aligner, segment: Segment, request: Request, output: Output)
         (-_distance(each, span), each.strength) for each, span in zip(findings, spans, strict=True)
     ]
     best = ranks.index(max(ranks))
-    trial = _best_aligned(aligner, spans[best], findings[best], request)
+    margin = aligner.pair.piece_length // OVERLAP
+    wider = [
+        slice(max(each.start - margin, start), min(each.stop + margin, stop)) for each in spans
+    ]
+    trial = _best_aligned(aligner, wider[best], findings[best], request)
     zero = round(aligner.given.delay - trial.alignment.at(findings[best].middle))
     if not (model := _explaining(Shortlist(trial, request, zero), findings[best].clear)):
         for span in spans:
@@ -61,14 +68,17 @@ def _clean(aligner: Aligner, segment: Segment, request: Request, output: Output)
     alignments = [trial.alignment] * len(spans)
     if findings[best].clear and aligner.delay is None:
         alignments = _route(trial.alignment, best, spans, findings)
-    path, tracker = model.path, None
-    for k, (span, alignment) in enumerate(zip(spans, alignments, strict=True)):
-        stretch, path = (
-            replace(trial, span=span, alignment=alignment),
-            model.path if k == best else path,
-        )
+    path, tracker, tail = model.path, None, np.zeros(0)
+    for k, (span, alignment) in enumerate(zip(wider, alignments, strict=True)):
+        if k == best:
+            stretch, path = trial, model.path
+        else:
+            stretch = Stretch.of(aligner.pair, span, alignment, trial.units)
         estimate, run = _estimate(stretch, model, path, tried=k == best)
-        output.subtract(trial.desired_unit * estimate)
+        estimate[: len(tail)] += np.linspace(1, 0, len(tail)) * (tail - estimate[: len(tail)])
+        done = len(estimate) - (2 * margin if span.stop < stop else 0)
+        output.subtract(trial.units[0] * estimate[:done])
+        tail = estimate[done:]
         if run and run.path:
             path, tracker = path + run.path if path else run.path, run.tracker
         if k == best and path:
@@ -99,13 +109,15 @@ def _best_aligned(aligner: Aligner, span: slice, found: Finding, request: Reques
     if aligner.delay is not None:
         steady = aligner.given
     options = dict.fromkeys([steady if found.clear else aligner.given, found.alignment])
-    first = Stretch.of(aligner.pair, span, next(iter(options)))
+    last = Stretch.of(aligner.pair, span, found.alignment)
     if len(options) == 1:
-        return first
-    stretches = [replace(first, alignment=each) for each in options]
-    window = Shortlist(first, request).usual()
+        return last
+    stretches = [last.realigned(next(iter(options))), last]
+    window = Shortlist(last, request).usual()
     window = Window(window.first, min(window.taps, 1024 - window.first))
-    plain, bold = (power(WeightedFit(each.piece(window)).fit_plainly()) for each in stretches)
+    pieces = [each.piece(window) for each in stretches]
+    valid = pieces[0].valid & pieces[1].valid
+    plain, bold = (power(WeightedFit(each).fit_plainly() * valid) for each in pieces)
     return stretches[int(bold < (0.99 if found.clear else 0.9) * plain)]
 
 
@@ -135,19 +147,27 @@ def _estimate(
     Away from the piece that the model was `tried` on, the choice between nothing, the fixed path
     and the tracker is made again, since the path may move, or the echo stop, anywhere.
     """
-    trackers = [model.tracker] if model.tracker else []
-    piece, run = left_by(path, stretch, model.rivals), model.run
+    piece, run = piece_for(stretch, path or model.fixed, model.trackers), model.run
+    estimate = piece.estimate(path)
     if not tried:
         if piece.valid.sum() < LEAST_VALID:
-            return np.zeros(len(stretch)), None
-        guard = None if model.run else follows_the_path  # A tracker that won has passed it.
-        run, _, (_, after) = best_run(trackers, piece, path, guard)
-        if run and run.tracker and run.tracker.memory:  # The path may move at another pace here.
-            run, _, (_, after) = best_run(model.rivals, piece, path, follows_the_path)
-        before = Score.of(piece.heard, piece)
+            return 0 * estimate, None
+        rest, fixed = piece.less(estimate), None
+        if model.fixed:
+            fixed = piece.less(piece.estimate(model.fixed)).desired
+        run, (_, after) = best_run(model.trackers, rest, path, fixed)
+        before = Score.of(piece.desired, piece)
         if not simplest_best([before, after], yardstick=before):
-            return np.zeros(len(stretch)), None
-    estimate = harmless(run.error if run else piece.desired, piece)
-    if path:  # The reference's mean differs from piece to piece. Leaving it out would leave steps.
-        estimate = estimate + path.weights.sum(axis=0) @ piece.offset
-    return estimate, run
+            return 0 * estimate, None
+    estimate = estimate + (run.estimate if run else 0)
+    guarded = harmless(
+        stretch.desired, estimate, stretch.view, STRETCH_FRAMES * piece.frame, stretch.pair.band
+    )
+    if path:
+        # The reference's mean differs from piece to piece. That counts as far as its drift does.
+        kept, whole = (frame_means(each, len(each) // 8) for each in (guarded, estimate))
+        share = np.clip(np.vdot(whole, kept).real / (np.vdot(whole, whole).real or 1), 0, 1)
+        guarded = guarded + share * path.weights.sum(axis=0) @ stretch.offset * ~flat(
+            stretch.desired
+        )
+    return guarded, run

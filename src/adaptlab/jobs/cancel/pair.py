@@ -2,22 +2,20 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
-import scipy.ndimage
 
 from adaptlab.checks import Array
-from adaptlab.dsp.level import centred, known_mean, size_of
+from adaptlab.dsp.level import centred
 from adaptlab.dsp.resampling import interpolate, sinc_kernels
-from adaptlab.jobs.cancel.piece import SOUND_RATE, Path, Piece, Window
+from adaptlab.dsp.whitening import flat
+from adaptlab.jobs.cancel.piece import SOUND_RATE
 from adaptlab.jobs.cancel.recording import Recording
 
 UNRATED_SECOND = 250  # Stands for the rate when there is none: that of a slow sensor.
 LEAST_SECOND = 32  # Fewer samples teach a filter nothing.
 PIECE_SECONDS = 20
 PIECE_SAMPLES = 2**17, 2**21  # The fewest, and the most over all channels.
-GAP_REACH = 64  # Lags around the bulk delay that must be known: they hold most of a path's energy.
 
 
 @dataclass(frozen=True)
@@ -42,6 +40,7 @@ class Pair:
     desired: Recording
     rate: float | None
     ratio: float = 1.0  # Samples of the reference for each of the desired signal.
+    band: tuple[float, float] | None = None  # To be cleaned, in cycles a sample.
 
     @property
     def channels(self) -> int:
@@ -97,53 +96,7 @@ class Pair:
         return result.T, np.asarray(gaps[nearest].any(axis=1))
 
     def heard(self, span: slice) -> tuple[Array, Array]:
-        """The desired signal without its mean here and with zeros for gaps, and where those are."""
-        desired = centred(self.desired[span])
+        """The desired signal without its mean here, and its gaps and flat stretches, now zero."""
+        desired = self.desired[span]
+        desired = centred(np.where(flat(desired), np.nan, desired))
         return np.nan_to_num(desired), np.isnan(desired)
-
-
-@dataclass(frozen=True)
-class Stretch:
-    """A span of a pair under one alignment, and the sizes that are divided out of its signals."""
-
-    pair: Pair
-    span: slice
-    alignment: Alignment
-    reference_unit: Array
-    desired_unit: Array
-
-    @classmethod
-    def of(cls, pair: Pair, span: slice, alignment: Alignment) -> Self:
-        """In units that give both signals a power of one here."""
-        reference = centred(pair.aligned(span.start, span.stop, alignment)[0])
-        return cls(pair, span, alignment, size_of(reference), size_of(pair.heard(span)[0]))
-
-    def __len__(self) -> int:
-        return int(self.span.stop - self.span.start)
-
-    def piece(self, window: Window) -> Piece:
-        desired, gaps = self.pair.heard(self.span)
-        reach = max(1, min(GAP_REACH, len(self) // 16))
-        near = Window(-(reach // 4), reach)
-        read = window | near
-        start, stop = self.span.start - read.stop + 1, self.span.stop - read.first
-        reference, missing = self.pair.aligned(start, stop, self.alignment)
-        valid = ~(gaps | _spoilt(missing[read.stop - near.stop :][: len(self) + reach - 1], near))
-        reference = reference / self.reference_unit
-        offset = known_mean(np.where(missing[:, None], np.nan, reference))
-        reference[~missing] -= offset
-        kind = np.result_type(reference, desired)
-        reference = reference.astype(kind, copy=False)
-        desired = (desired / self.desired_unit).astype(kind, copy=False)
-        return Piece(reference, desired, valid, read, self.pair.second, offset).narrowed(window)
-
-    def in_own_units(self, path: Path) -> Path:
-        return Path(path.window, path.weights * (self.desired_unit / self.reference_unit))
-
-
-def _spoilt(missing: Array, window: Window) -> Array:
-    """The samples whose window holds a gap. It shrinks where many gaps would leave too few."""
-    length = len(missing) - window.taps + 1
-    reach = max(1, min(window.taps, length // (4 * int(np.diff(missing).sum()) + 1)))
-    spread = scipy.ndimage.maximum_filter1d(missing, reach, origin=(reach - 1) // 2 - reach // 4)
-    return np.asarray(spread[window.stop - 1 :][:length])

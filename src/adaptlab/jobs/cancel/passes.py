@@ -8,16 +8,18 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import scipy.fft
 import scipy.ndimage
 
 from adaptlab.checks import Array
-from adaptlab.dsp.level import frame_means, powers
+from adaptlab.dsp.level import between_frames, frame_means, powers, size_of
+from adaptlab.dsp.spectra import transforms
 from adaptlab.filters import Filter, FrequencyKalman, Stream
 from adaptlab.jobs.cancel.piece import Path, Piece, Window
 from adaptlab.jobs.cancel.scoring import Candidate
 
 MERGE_FRAMES = 2  # How quickly the balance between two estimates may change.
-HARM_FRAMES = 16
+NOTCH = 1e-3  # In power. What the view turns down further than this stays down for a filter.
 
 
 class _MirroredKalman(FrequencyKalman):
@@ -34,7 +36,6 @@ class TwoPasses:
 
     window: Window
     filter: Filter
-    memory = None
 
     def __str__(self) -> str:
         return f"{self.filter} forwards and backwards"
@@ -43,13 +44,27 @@ class TwoPasses:
         piece, mirrored = piece.narrowed(self.window), self.filter
         if type(mirrored) is FrequencyKalman:
             mirrored = _MirroredKalman(**mirrored.parameters())
-        stream = self.filter.stream()
-        forward = _errors(stream, piece.reference, piece.desired, piece.valid)
-        backward = _errors(
-            mirrored.stream(), piece.reference[::-1], piece.desired[::-1], piece.valid[::-1]
+        # The filter's output must be fit to subtract, so it cannot run on whitened signals.
+        desired = _unwhitened(piece.desired * piece.valid, piece.whitener)
+        heard = size_of(
+            (desired + _unwhitened(piece.removed * piece.valid, piece.whitener))[piece.valid]
         )
-        error = merged(merged(forward, backward[::-1], piece), piece.desired, piece)
-        return Candidate(error, Path(self.window, stream.weights), self)
+        sizes = size_of(piece.original[-len(desired) :][piece.valid])
+        reference, desired, stream = piece.original / sizes, desired / heard, self.filter.stream()
+        forward = _errors(stream, reference, desired, piece.valid)
+        backward = _errors(mirrored.stream(), reference[::-1], desired[::-1], piece.valid[::-1])
+        estimate = heard * (
+            desired - merged(merged(forward, backward[::-1], piece), desired, piece)
+        )
+        path = Path(self.window, stream.weights * (heard / sizes))
+        return Candidate(piece.less(estimate).desired, path, self, estimate)
+
+
+def _unwhitened(signal: Array, whitener: Array) -> Array:
+    fft, size = transforms(signal), scipy.fft.next_fast_len(len(signal) + 1024, real=True)
+    response = fft.forward(whitener, size)
+    inverse = response.conj() / np.maximum(powers(response), NOTCH)
+    return np.asarray(fft.inverse(fft.forward(signal, size) * inverse, size)[: len(signal)])
 
 
 def _errors(stream: Stream, reference: Array, desired: Array, valid: Array) -> Array:
@@ -70,28 +85,12 @@ def merged(first: Array, second: Array, piece: Piece) -> Array:
     """
     gap, frame = second - first, piece.frame
     counted = gap * piece.valid
-    say = 1 / (frame_means(powers(first) + powers(second), frame) + 1e-30)
+    weights = 1 / (frame_means(powers(first) + powers(second), frame) + 1e-30)
     offsets = np.arange(-4 * MERGE_FRAMES, 4 * MERGE_FRAMES + 1)
     kernel = np.exp(-0.5 * (offsets / MERGE_FRAMES) ** 2) * (offsets != 0)
     agreement, spread = (
-        scipy.ndimage.convolve1d(say * frame_means(values, frame), kernel, mode="constant")
+        scipy.ndimage.convolve1d(weights * frame_means(values, frame), kernel, mode="constant")
         for values in ((second * counted.conj()).real, powers(counted))
     )
-    return np.asarray(second - _by_sample((agreement + 1e-30) / (spread + 2e-30), piece) * gap)
-
-
-def harmless(error: Array, piece: Piece) -> Array:
-    """The estimate behind an error, faded out where subtracting it would add power."""
-    after, before = (
-        scipy.ndimage.gaussian_filter1d(
-            frame_means(powers(each) * piece.valid, piece.frame), HARM_FRAMES
-        )
-        for each in (error, piece.heard)
-    )
-    share = (1.5 - after / (before + 1e-30)) / 0.4  # All of it up to +0.4 dB, none from +1.8.
-    return np.asarray(_by_sample(share, piece) * (piece.heard - error))
-
-
-def _by_sample(shares: Array, piece: Piece) -> Array:
-    middles = piece.frame * (np.arange(len(shares)) + 0.5)
-    return np.asarray(np.interp(np.arange(len(piece.desired)), middles, shares.clip(0, 1)))
+    shares = ((agreement + 1e-30) / (spread + 2e-30)).clip(0, 1)
+    return np.asarray(second - between_frames(shares, frame, len(gap)) * gap)

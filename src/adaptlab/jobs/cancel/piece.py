@@ -10,6 +10,7 @@ import scipy.ndimage
 from adaptlab.checks import Array
 from adaptlab.dsp.level import powers
 from adaptlab.dsp.spectra import Convolver
+from adaptlab.dsp.whitening import whitened
 
 SOUND_RATE = 4000
 
@@ -51,11 +52,11 @@ class Path:
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """Centred signals of about unit power, with zeros for gaps.
+    """Signals as a view shows them: centred, whitened, of about unit power, with zeros for gaps.
 
     `reference` has `window.taps - 1` samples more than `desired`, to fill a delay line with.
-    Nothing is learned from, or judged on, the samples that are not `valid`. `offset` is how far
-    the reference's mean here, which has been taken off, lies from its mean over the whole record.
+    `original` is the same before whitening, and what estimates are made from. Nothing is learned
+    from, or judged on, the samples that are not `valid`.
     """
 
     reference: Array
@@ -63,7 +64,8 @@ class Piece:
     valid: Array
     window: Window
     second: float  # In samples.
-    offset: Array
+    original: Array
+    whitener: Array
     removed: Array | float = 0.0  # What a fixed path has already taken off `desired`.
 
     @property
@@ -95,16 +97,18 @@ class Piece:
 
     def narrowed(self, window: Window) -> Self:
         start = self.window.stop - window.stop
-        reference = self.reference[start : start + len(self.desired) + window.taps - 1]
-        return replace(self, reference=reference, window=window)
+        span = slice(start, start + len(self.desired) + window.taps - 1)
+        return replace(
+            self, reference=self.reference[span], original=self.original[span], window=window
+        )
 
-    @property
-    def heard(self) -> Array:
-        return self.desired + self.removed
-
-    def less(self, path: Path | None) -> Self:
+    def estimate(self, path: Path | None) -> Array:
+        """What a fixed path makes of the original reference."""
         if not path:
-            return self
-        line = Convolver(self.narrowed(path.window).reference, path.window.taps)
-        estimate = line.convolve(path.weights)
-        return replace(self, desired=self.desired - estimate, removed=self.removed + estimate)
+            return np.zeros_like(self.desired)
+        line = Convolver(self.narrowed(path.window).original, path.window.taps)
+        return line.convolve(path.weights)
+
+    def less(self, estimate: Array) -> Self:
+        removed = whitened(estimate, self.whitener)
+        return replace(self, desired=self.desired - removed, removed=self.removed + removed)

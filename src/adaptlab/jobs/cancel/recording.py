@@ -88,6 +88,10 @@ class Recording:
         block[gaps] = 0
         return block, gaps
 
+    def is_constant(self) -> bool:
+        spans = even_pieces(len(self), max(1, BLOCK // self.channels))
+        return not any(self.filled(span.start, span.stop)[0].any() for span in spans)
+
     @cached_property
     def mean(self) -> Array:
         """Of each channel. That of a constant is exact."""

@@ -87,11 +87,13 @@ class Cancellation(Cleaning):
         The path, in the signals' own units, from `lead` samples before the delay.
     method : str
         The model that won, in words. `moves` is whether it follows a moving path.
-    filter : Filter
-        The adaptive filter that followed the path or, for a fixed path, one that never forgets.
+    filter : Filter or None
+        The adaptive filter that followed the path. None ran if the path is fixed.
     gain : Gain or None
         The reduction in decibels on samples that the model had not learned from, with its standard
         error, on the piece where it was chosen. It errs low: that model had less to learn from.
+    silent : bool
+        Whether the reference never changes, so that it could explain nothing.
     crosstalk : bool
         Whether the reference heard the wanted signal too, which was taken out of it first.
     channels : tuple of Cancellation
@@ -107,7 +109,7 @@ class Cancellation(Cleaning):
     """
 
     explained: bool
-    filter: Filter
+    filter: Filter | None
     weights: Array
     delay: float
     drift: float
@@ -119,9 +121,12 @@ class Cancellation(Cleaning):
     crosstalk: bool = False
     band: tuple[float, float] | None = None
     suppressed: bool = False
+    silent: bool = False
 
     @property
     def verdict(self) -> str:
+        if self.silent:
+            return "The reference is silent, so the desired signal is left as it was."
         if not self.explained and self.causal:
             return (
                 "The reference explains nothing of the desired signal. If it comes later than its "
@@ -144,7 +149,7 @@ class Cancellation(Cleaning):
 
     def derived(self) -> dict[str, Any]:
         jumps = [jump._asdict() for jump in self.jumps]
-        return super().derived() | {"taps": self.filter.taps, "jumps": jumps}
+        return super().derived() | {"taps": len(self.weights), "jumps": jumps}
 
     def findings(self) -> dict[str, str]:
         rows = {}

@@ -7,11 +7,11 @@ from operator import or_
 
 from adaptlab import checks
 from adaptlab.filters import FrequencyKalman
-from adaptlab.jobs.cancel.pair import Stretch
 from adaptlab.jobs.cancel.passes import TwoPasses
 from adaptlab.jobs.cancel.piece import Path, Window
 from adaptlab.jobs.cancel.regression import TwoSidedRLS
 from adaptlab.jobs.cancel.scoring import Tracker
+from adaptlab.jobs.cancel.stretch import Stretch
 from adaptlab.jobs.choosing import Request
 
 ROOM_SECONDS = 0.25  # By then the echo of a living room has fallen by 30 dB.
@@ -24,7 +24,7 @@ SHORT_WORK = 1e8  # Samples times that square, which takes about 50 ms.
 TRACKED_WEIGHTS = 48  # Enough to tell a stride's harmonics apart on each of three axes.
 FEWEST_TAPS = 8  # Of a named filter. With fewer, a tone's energy in the delay line keeps vanishing.
 RLS_MEMORIES = 64, 16, 4, 1  # In seconds.
-CALM, LIVELY = 16, 1.5  # The Kalman filter's memories: in seconds, of at least KALMAN_RATE samples.
+SLOW, FAST = 16, 1.5  # The Kalman filter's memories: in seconds, of at least KALMAN_RATE samples.
 KALMAN_RATE = 16_000
 
 
@@ -85,11 +85,17 @@ class Shortlist:
             ladders.insert(0, [Window(self.zero, taps) for taps in sizes])
         return ladders if sizes else []
 
+    def for_bursts(self) -> Window:
+        """A blink lasts a quarter of a second, and needs no longer a path."""
+        return min(
+            self.ladders()[-1], key=lambda each: abs(each.taps - self.stretch.pair.second / 8)
+        )
+
     def is_short(self, taps: int) -> bool:
         return taps <= self._short
 
     def trackers(self, path: Path | None) -> list[Tracker]:
-        """Filters to follow a path like this fixed one, the calmest first."""
+        """Filters to follow a path like this fixed one, the slowest first."""
         if path and not self.is_short(path.window.taps):
             return self._long_trackers(path.window)
         channels, second = self.stretch.pair.channels, self.stretch.pair.second
@@ -137,7 +143,7 @@ class Shortlist:
         """As long as the path, or as a room's echo, which may reach further once it moves."""
         own = 1 << (max(2 * fixed.stop // 3, -4 * fixed.first, 1) - 1).bit_length()
         own = self.request.taps or min(own, checks.MAX_TAPS)
-        trials = {(own, CALM), (own, LIVELY), (max(own, self.usual().taps), LIVELY)}
+        trials = {(own, SLOW), (own, FAST), (max(own, self.usual().taps), FAST)}
         second = max(self.stretch.pair.second, KALMAN_RATE)
         return [
             TwoPasses(

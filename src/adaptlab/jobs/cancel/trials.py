@@ -1,58 +1,58 @@
 """Choosing the model on one piece: first a fixed path, then a filter to follow what it leaves."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
+from adaptlab.checks import Array
 from adaptlab.filters import DivergenceError
-from adaptlab.jobs.cancel.guard import eats_a_neighbour, follows_the_path, without_leaks
-from adaptlab.jobs.cancel.movement import may_move
-from adaptlab.jobs.cancel.pair import Stretch
+from adaptlab.jobs.cancel.bursts import path_of_bursts
+from adaptlab.jobs.cancel.movement import may_move, one_sided_share
 from adaptlab.jobs.cancel.passes import TwoPasses
 from adaptlab.jobs.cancel.piece import Path, Piece, Window
 from adaptlab.jobs.cancel.regression import fixed_paths
 from adaptlab.jobs.cancel.scoring import Candidate, Score, Tracker, simplest_best
 from adaptlab.jobs.cancel.shortlist import Shortlist
+from adaptlab.jobs.cancel.stretch import Stretch
 from adaptlab.jobs.cancel.weighted import WeightedFit
 
-Guard = Callable[[Candidate, Piece], bool]
+ONE_SIDED = 0.5  # Past this share, more of the wanted signal may be lost than of the interference.
 
 
 @dataclass(frozen=True)
 class Model:
-    """What won. Without a `run` the path is fixed, and `tracker` is the best one that lost."""
+    """What won. Without a `run` the path is fixed."""
 
     path: Path | None
-    tracker: Tracker | None
-    rivals: list[Tracker]  # All that were tried.
+    trackers: list[Tracker]  # All that were tried.
     run: Candidate | None  # Of the tracker, on what the path leaves of the piece.
     score: Score  # On held-out samples.
     untouched: Score  # Of the signal as it came.
+    fixed: Path | None = None  # That a filter which works alone is checked against.
 
 
 def choose_model(shortlist: Shortlist) -> Model:
     stretch = shortlist.stretch
-    piece = stretch.piece(Window(0, 1))
     fixed = _long_paths(shortlist)
-    for ladder in reversed(shortlist.ladders()):
+    for ladder in reversed(ladders := shortlist.ladders()):
         fixed[:0] = fixed_paths(stretch.piece(ladder[-1]), ladder)
+    piece = stretch.piece(Window(0, 1))
     fixed = [Candidate(piece.desired), *sorted(fixed, key=lambda each: each.taps)]
-    tried, fixed = len(fixed), without_leaks(fixed, piece)
     scores = [Score.of(each.error, piece) for each in fixed]
     finalists = {simplest_best(scores)}
     if shortlist.names_a_filter:
         return _requested(shortlist, fixed[min(finalists)].path, scores[0])
-    if not piece.is_sound:  # A short path that moves can look like a long one.
+    if not piece.is_sound:
+        # In sound, echo fills the pauses. No tracker follows, since it would find the leak.
+        if ladders and (found := path_of_bursts(stretch.piece(shortlist.for_bursts()))):
+            return Model(found.path, [], None, Score.of(found.error, piece), scores[0])
+        # A short path that moves can look like a long one.
         finalists.add(simplest_best(scores[: sum(shortlist.is_short(k.taps) for k in fixed)]))
 
     models = []
     for k in sorted(finalists):
-        path = fixed[k].path
-        trackers = (
-            shortlist.trackers(path) if len(fixed) == tried else []
-        )  # They would find a leak.
-        rest = left_by(path, stretch, trackers)
-        run, tracker, change = best_run(trackers, rest, path, follows_the_path)
-        models.append(Model(path, tracker, trackers, run, scores[k].changed(*change), scores[0]))
+        path, trackers = fixed[k].path, shortlist.trackers(fixed[k].path)
+        piece = piece_for(stretch, path, trackers)
+        run, change = best_run(trackers, piece.less(piece.estimate(path)), path)
+        models.append(Model(path, trackers, run, scores[k].changed(*change), scores[0]))
     short, long = models[0].score, models[-1].score
     return models[-1] if long.clearly_beats(short) or short.leaves_more_than(long) else models[0]
 
@@ -60,40 +60,38 @@ def choose_model(shortlist: Shortlist) -> Model:
 def _requested(shortlist: Shortlist, path: Path | None, untouched: Score) -> Model:
     """The caller's filter works alone. The fixed path gives it a length, and checks its speed."""
     trackers = shortlist.requested(path)
-    rest = left_by(path, shortlist.stretch, trackers)
-    while trackers[1:] and eats_a_neighbour(trackers[-1], rest):
-        trackers.pop()
-    run, tracker, (_, score) = best_run(trackers, left_by(None, shortlist.stretch, trackers), None)
-    return Model(None, tracker, trackers, run, score, untouched)
+    piece = piece_for(shortlist.stretch, path, trackers)
+    run, (_, score) = best_run(trackers, piece, None, piece.less(piece.estimate(path)).desired)
+    return Model(None, trackers, run, score, untouched, path)
 
 
-def left_by(path: Path | None, stretch: Stretch, trackers: list[Tracker]) -> Piece:
-    """The piece with the path's estimate taken off, and with the lags that the trackers need."""
+def piece_for(stretch: Stretch, path: Path | None, trackers: list[Tracker]) -> Piece:
+    """With the lags that the path and the trackers need."""
     window = path.window if path else Window(0, 1)
     for tracker in trackers:
         window |= tracker.window
-    return stretch.piece(window).less(path)
+    return stretch.piece(window)
 
 
 def best_run(
-    trackers: list[Tracker], piece: Piece, path: Path | None, guard: Guard | None = None
-) -> tuple[Candidate | None, Tracker | None, tuple[Score, Score]]:
-    """The calmest of the best runs that pass the guard, its tracker, and scores before and after.
+    trackers: list[Tracker], piece: Piece, path: Path | None, fixed: Array | None = None
+) -> tuple[Candidate | None, tuple[Score, Score]]:
+    """The slowest of the best runs that spare the wanted signal, and scores before and after.
 
-    `piece` is what `path` leaves. If no tracker helps there is no run, and the tracker is the one
-    that came closest.
+    `piece` is what `path` leaves. Trackers that work alone are checked against the error of a
+    `fixed` path, and the slowest of them is always allowed.
     """
+    before = Score.of(piece.desired, piece)
     if path and trackers and isinstance(trackers[-1], TwoPasses) and not may_move(path, piece):
-        score = Score.of(piece.desired, piece)
-        return None, trackers[-1], (score, score)
+        return None, (before, before)
     runs = [Candidate(piece.desired), *_runs(trackers, piece)]
-    scores = [Score.of(run.error, piece) for run in runs]
-    while best := simplest_best(scores, yardstick=scores[0]):
-        if not guard or guard(runs[best], piece):
-            return runs[best], runs[best].tracker, (scores[0], scores[best])
+    scores = [before, *(Score.of(run.error, piece) for run in runs[1:])]
+    while best := simplest_best(scores, yardstick=before):
+        removed = (piece.desired if fixed is None else fixed) - runs[best].error
+        if (fixed is not None and best == 1) or one_sided_share(removed, piece) < ONE_SIDED:
+            return runs[best], (before, scores[best])
         del runs[best], scores[best]
-    closest = min(range(1, len(runs)), key=lambda k: scores[k].surprise.mean(), default=0)
-    return None, runs[closest].tracker, (scores[0], scores[0])
+    return None, (before, before)
 
 
 def _runs(trackers: list[Tracker], piece: Piece) -> list[Candidate]:
