@@ -105,12 +105,12 @@ def vertex(before: float, at: float, after: float, most: float = 0.5) -> float:
 def filtered(signal: Array, gain: Callable[[Array], Array], reach: int) -> Array:
     """With a real gain for each frequency, in cycles a sample, and no delay.
 
-    Beyond its ends, for as far as the filter can `reach`, the signal is taken to go on smoothly.
+    Beyond its ends, for as far as the filter can `reach`, the signal is mirrored.
     """
     fft, reach = transforms(signal), min(reach, len(signal) - 1)
     size = scipy.fft.next_fast_len(len(signal) + 2 * reach, real=True)
     after = size - len(signal) - reach
-    padded = np.pad(signal, (reach, after), "reflect", reflect_type="odd")
+    padded = np.pad(signal, (reach, after), "reflect")
     # A transform joins the two ends, so the step between them goes around it, as drift does.
     ramp = np.linspace(padded[0], padded[-1], size)
     gains = gain(fft.frequencies(size))

@@ -16,6 +16,7 @@ import scipy.ndimage
 from numpy.lib.stride_tricks import sliding_window_view
 
 from adaptlab.checks import Array
+from adaptlab.dsp.spectra import Convolver
 
 ORDER = 32
 """Enough for drift, a slope and a dozen tones."""
@@ -61,7 +62,10 @@ def whitened(signal: Array, whitener: Array) -> Array:
     """Filtered along the first axis, from rest."""
     if signal.ndim > 1:
         return np.transpose([whitened(column, whitener) for column in signal.T])
-    return np.convolve(signal, whitener)[: len(signal)]
+    if len(whitener) <= 2 * ORDER:
+        return np.convolve(signal, whitener)[: len(signal)]
+    padded = np.pad(signal.astype(np.result_type(signal, whitener)), (len(whitener) - 1, 0))
+    return Convolver(padded[:, None], len(whitener)).convolve(whitener[:, None])
 
 
 def prediction_error_filter(signal: Array, kept: Array, order: int) -> Array:

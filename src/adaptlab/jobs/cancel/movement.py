@@ -48,20 +48,25 @@ def may_move(path: Path, piece: Piece) -> bool:
     return False
 
 
-def one_sided_share(removed: Array, piece: Piece) -> float:
-    """How much of what a tracker removed lies to one side of a tone of the reference."""
-    length = 1 << max(int(min(piece.second, len(removed) / LEAST_FRAMES)), 4).bit_length() - 1
-    removed, reference = (
-        stft(single(each * piece.valid), length) for each in (removed, piece.aligned.T)
+def one_sided_share(before: Array, after: Array, piece: Piece) -> float:
+    """How much of the change between two errors lies to one side of a tone of the reference."""
+    length = 1 << max(int(min(piece.second, len(before) / LEAST_FRAMES)), 4).bit_length() - 1
+    errors, reference = (
+        stft(single(each * piece.valid), length)
+        for each in (np.array([before, after]), piece.aligned.T)
     )
     level = powers(reference).sum(axis=0) + 1e-30
     # Frames two apart do not overlap, so only a tone keeps its phase between them.
     turns = (reference * np.roll(reference, 2, axis=1).conj()).sum(axis=0)
     kept, whole = (
-        scipy.ndimage.uniform_filter1d(each, TONE_FRAMES, axis=0) for each in (turns, level)
+        scipy.ndimage.convolve1d(each, np.ones(TONE_FRAMES), axis=0)
+        for each in (turns, (level + np.roll(level, 2, axis=0)) / 2)
     )
-    tonality = abs(kept) / (abs(whole) + 1e-30)
-    gains = (removed * reference.conj() * (tonality / np.sqrt(level))).transpose(0, 2, 1)
-    sidebands = powers(stft(gains, SIDE_FRAMES)).sum(axis=0) / SIDE_FRAMES
-    excess = sidebands @ np.sign(np.fft.fftfreq(SIDE_FRAMES))
-    return float(abs(excess).sum() / (powers(removed).sum() + 1e-30))
+    tonality = abs(kept) / whole
+    carrier = reference.conj() * (tonality / np.sqrt(level))
+    sides = np.sign(np.fft.fftfreq(SIDE_FRAMES)) / SIDE_FRAMES
+    first, second = (
+        powers(stft((error * carrier).transpose(0, 2, 1), SIDE_FRAMES)).sum(axis=0) @ sides
+        for error in errors
+    )
+    return float(abs(first - second).sum() / (powers(errors[0] - errors[1]).sum() + 1e-30))

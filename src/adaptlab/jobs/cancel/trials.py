@@ -87,8 +87,8 @@ def best_run(
     runs = [Candidate(piece.desired), *_runs(trackers, piece)]
     scores = [before, *(Score.of(run.error, piece) for run in runs[1:])]
     while best := simplest_best(scores, yardstick=before):
-        removed = (piece.desired if fixed is None else fixed) - runs[best].error
-        if (fixed is not None and best == 1) or one_sided_share(removed, piece) < ONE_SIDED:
+        errors = piece.desired if fixed is None else fixed, runs[best].error
+        if (fixed is not None and best == 1) or one_sided_share(*errors, piece) < ONE_SIDED:
             return runs[best], (before, scores[best])
         del runs[best], scores[best]
     return None, (before, before)

@@ -10,19 +10,26 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
+import scipy.ndimage
 
 from adaptlab.checks import Array
 from adaptlab.dsp import whitening
-from adaptlab.dsp.level import powers
+from adaptlab.dsp.level import powers, size_of
 from adaptlab.dsp.spectra import segment_spectra, single, transforms
 from adaptlab.dsp.whitening import ORDER, OUTLIER, View, whitened, widened, with_a_past
 
 SEGMENTS = 32  # The fewest that a spectrum is averaged over.
-LONGEST_SEGMENT = 1024
+LONGEST_SEGMENT = 4096
+REACH = 8  # Samples on each side of an outlier that go with it.
+SURROUNDINGS = 256  # In samples.
+LEAK = 5  # Bins that an offset or a drift leaks into.
+LOUD = 0.9  # The quantile of the shared spectrum that counts as the interference's level.
 RUNGS = 4.0 ** np.arange(1, 6)  # How far below its peak a signal may be trimmed.
-WORTH_TRIMMING = 1.1  # The least gain in shared information.
+# The least gain in shared information that is worth trimming for. An outlier in the desired signal
+# only adds scatter to a fit, while one in the reference shrinks the whole path.
+TRIM_DESIRED, TRIM_REFERENCE = 2.0, 1.1
 BRIEF = 0.02  # As a share of the time.
-REFERENCE_HEADROOM = 10.0  # In power. A path may well have so much less gain in some band.
+KNEE = 100.0  # In power. What lies less far above the interference, as a talker may, mostly stays.
 
 
 class Limit(NamedTuple):
@@ -34,9 +41,8 @@ class Limit(NamedTuple):
     def exceeded(self, signal: Array, known: Array) -> Array:
         if self.size == np.inf:
             return np.zeros(len(signal), bool)
-        order = len(self.whitener) - 1
-        wild = with_a_past(known, order) & (abs(whitened(signal, self.whitener)) > self.size)
-        return widened(wild, order // 4, order)
+        white = whitened(signal, self.whitener) * with_a_past(known, len(self.whitener) - 1)
+        return widened(abs(white) > self.size, REACH, REACH)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,23 +55,17 @@ class PairView(View):
     def between(cls, signals: Array, known: Array, band: tuple[float, float] | None = None) -> Self:
         """From rows of the desired signal and the reference's channels, and where each is known."""
         count = signals.shape[1]
-        edges = np.count_nonzero(np.diff(known.all(axis=0)))
         length = min(1 << max(count // SEGMENTS, 8).bit_length() - 1, LONGEST_SEGMENT)
-        # Each gap costs as many rows as the whitener is long.
-        order = min(ORDER, length // 2, count // (2 * edges + 1))
-        limits = _limits(signals, known, order, length)
-        sound = np.array(
-            [k & ~c.exceeded(s, k) for c, s, k in zip(limits, signals, known, strict=True)]
-        )
+        rungs = _trimmed(signals, known, _order(known, min(ORDER, length // 2)), length)
+        sound = known & ~np.array([rung.dropped for rung in rungs])
+        order = _order(sound, max(length // 4, min(ORDER, length // 2)))
         spectra = segment_spectra(_bridged(signals, sound), length, 128, sound.all(axis=0))
         frequencies = abs(transforms(signals).frequencies(length))
-        low, high = band or (0, 0.5)
-        inside = (frequencies > low - 1 / length) & (frequencies < high + 1 / length)
-        spectrum = _unshared(spectra, inside)
+        spectrum = _unshared(spectra, frequencies, band or (0, 0.5))
         whitener = whitening.whitener_for(spectrum, order, real=signals.dtype.kind != "c")
         # With the gain of a spectrum's whitener at one where that spectrum is at its floor.
         whitener = whitener / np.exp(np.log(spectrum).mean() / 2)
-        return cls(whitener, with_a_past(known[0], order) & sound[0], limits[1:])
+        return cls(whitener, with_a_past(sound[0], order), [rung.limit for rung in rungs[1:]])
 
     def scaled(self, factors: Array) -> Self:
         """For a reference whose channels have been multiplied by these."""
@@ -73,32 +73,47 @@ class PairView(View):
         return replace(self, limits=[Limit(a, size * factor) for (a, size), factor in pairs])
 
     def glitches(self, reference: Array, known: Array) -> Array:
+        """The rows of the whitened reference that an outlier reaches."""
         pairs = zip(self.limits, reference.T, strict=True)
-        return np.asarray(np.any([limit.exceeded(each, known) for limit, each in pairs], axis=0))
+        wild = np.any([limit.exceeded(each, known) for limit, each in pairs], axis=0)
+        return widened(wild, 0, self.order)
 
 
-def _unshared(spectra: Array, inside: Array) -> Array:
-    """What the signals do not share, over its usual level where they share most, plus one."""
+def _order(sound: Array, most: int) -> int:
+    """Each gap costs as many rows as the whitener is long."""
+    return min(most, sound.shape[1] // (2 * int(np.count_nonzero(np.diff(sound.all(axis=0)))) + 1))
+
+
+def _unshared(spectra: Array, frequencies: Array, band: tuple[float, float]) -> Array:
+    """One, plus what the signals do not share over their level where they share most."""
     coherence, clear = _coherence(spectra[1:], spectra[0])
     levels = powers(spectra).mean(axis=1) + 1e-30
     levels += 1e-13 * levels.max(axis=1, keepdims=True)
-    left = levels[0] * (1 - coherence.max(axis=0))
-    weights = _information(coherence * clear) * inside
-    if (
-        not weights.any()
-    ):  # A path that moves shows no coherence, but lies where the reference does.
-        weights = levels[1:] * inside / (levels[1:] * inside).sum(axis=1, keepdims=True)
-    floor = np.exp(np.average(np.log(left), weights=weights.sum(axis=0)))
-    usual = np.exp(np.log(levels[1:]) @ weights.sum(axis=0) / weights.sum())
-    stray = (levels[1:] * (1 - coherence) / usual[:, None]).mean(axis=0)
-    return np.asarray(1 + left / floor + stray / REFERENCE_HEADROOM)
+    spacing = frequencies[1]
+    inside = (frequencies > band[0] - spacing) & (frequencies < band[1] + spacing)
+    if levels[1:, :LEAK].sum(axis=0).argmax() <= 1:  # Two signals that drift seem to share that.
+        inside &= frequencies >= min(LEAK * spacing, band[1] - spacing)
+    weights = (_information(coherence * clear) * inside).sum(axis=0)
+    if not weights.any():  # A path that moves shows no coherence, but lies where the reference is.
+        played = levels[1:] * inside
+        weights = (played / played.sum(axis=1, keepdims=True)).sum(axis=0)
+    usual = np.quantile(levels, LOUD, axis=1, weights=weights, method="inverted_cdf")
+    excess = (levels / usual[:, None]) * (1 - np.vstack([coherence.max(axis=0), coherence]))
+    excess = excess[0] + excess[1:].mean(axis=0)
+    return np.asarray(1 + excess**2 / (excess + KNEE))
 
 
-def _limits(signals: Array, known: Array, order: int, length: int) -> list[Limit]:
+class _Rung(NamedTuple):
+    limit: Limit
+    dropped: Array
+    white: Array  # What is left.
+
+
+def _trimmed(signals: Array, known: Array, order: int, length: int) -> list[_Rung]:
     """The least trimming of each signal with which they share about as much as they can."""
-    ladders = [_ladder(*each, order) for each in zip(signals, known, strict=True)]
+    ladders = [_ladder(signals[k], known[k], order, brief=k == 0) for k in range(len(signals))]
     if all(len(ladder) == 1 for ladder in ladders):
-        return [ladder[0].limit for ladder in ladders]
+        return [ladder[0] for ladder in ladders]
     heard, *played = (
         segment_spectra(np.array([rung.white for rung in ladder]), length, signals.shape[1])
         for ladder in ladders
@@ -108,36 +123,37 @@ def _limits(signals: Array, known: Array, order: int, length: int) -> list[Limit
     if not any(each.any() for each in shared):
         # A few clicks in both are too few to be clear, and may be all that there is.
         if max(coherence[0, 0].mean() for coherence, _ in tables) > 0.5:
-            return [ladder[0].limit for ladder in ladders]
-        return [[each.limit for each in ladder if each.share <= BRIEF][-1] for ladder in ladders]
+            return [ladder[0] for ladder in ladders]
+        return [[each for each in ladder if each.dropped.mean() <= BRIEF][-1] for ladder in ladders]
 
-    def first_good(scores: Array) -> int:
-        return int(np.argmax(WORTH_TRIMMING * scores >= scores.max()))
+    def first_good(scores: Array, factor: float) -> int:
+        return int(np.argmax(factor * scores >= scores.max()))
 
-    first = first_good(np.sum([each.max(axis=0) for each in shared], axis=0))
-    chosen = [first, *(first_good(each[:, first]) for each in shared)]
-    return [ladder[k].limit for ladder, k in zip(ladders, chosen, strict=True)]
-
-
-class _Rung(NamedTuple):
-    limit: Limit
-    white: Array
-    share: float  # Of the samples, that it drops.
+    first = first_good(np.sum([each.max(axis=0) for each in shared], axis=0), TRIM_DESIRED)
+    chosen = [first, *(first_good(each[:, first], TRIM_REFERENCE) for each in shared)]
+    return [ladder[k] for ladder, k in zip(ladders, chosen, strict=True)]
 
 
-def _ladder(signal: Array, known: Array, order: int) -> list[_Rung]:
-    """The whitened signal whole, and then trimmed ever further."""
+def _ladder(signal: Array, known: Array, order: int, brief: bool) -> list[_Rung]:
+    """The whitened signal whole, and then trimmed ever further.
+
+    A `brief` outlier also stands out from its surroundings, which a second talker does not.
+    """
     whitener, usable = View.of(signal, known, order).whitener, with_a_past(known, order)
     white = whitened(signal, whitener) * usable
     sizes, least = abs(white), OUTLIER * whitening.usual_size(white[usable])
-    peak = sizes.max()
-    rungs = [_Rung(Limit(whitener, np.inf), single(white / (peak or 1)), 0.0)]
-    for size in np.unique(np.maximum(peak / RUNGS, least))[::-1] if peak > least else ():
-        dropped = widened(sizes > size, order // 4, order)
-        if dropped.mean() > rungs[-1].share:
-            rungs.append(
-                _Rung(Limit(whitener, size), single(white * ~dropped / size), dropped.mean())
-            )
+    rungs = [_Rung(Limit(whitener, np.inf), sizes < 0, single(white / (sizes.max() or 1)))]
+    if brief and sizes.max() > least:
+        blocks = np.pad(sizes, (0, -len(sizes) % SURROUNDINGS)).reshape(-1, SURROUNDINGS)
+        around = scipy.ndimage.maximum_filter1d(np.sort(blocks)[:, 3 * SURROUNDINGS // 4], 3)
+        sizes *= sizes > OUTLIER * np.repeat(around, SURROUNDINGS)[: len(sizes)]
+    for size in np.maximum(sizes.max() / RUNGS, least):
+        dropped = widened(sizes > size, REACH, REACH)
+        if np.count_nonzero(dropped) > np.count_nonzero(rungs[-1].dropped):
+            left = white * ~dropped
+            rungs.append(_Rung(Limit(whitener, size), dropped, single(left / size_of(left))))
+        if size == least:
+            break
     return rungs
 
 
