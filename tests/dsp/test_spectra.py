@@ -26,5 +26,4 @@ def test_a_high_pass_takes_drift_off_to_the_very_ends():
     n = np.arange(3001)
     tone = np.cos(np.pi * n / 10)
     passed = filtered(tone + n / 100, lambda at: np.interp(abs(at), [0.01, 0.02], [0, 1]), 1000)
-    # A mirror leaves a corner, and that the slope times the filter's time constant.
-    np.testing.assert_allclose(passed, tone, atol=0.1)
+    np.testing.assert_allclose(passed, tone, atol=0.01)

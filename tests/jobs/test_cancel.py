@@ -59,11 +59,16 @@ def test_a_short_complex_record_with_no_rate():
     assert echo_removed(al.cancel(x, echo + wanted), echo, wanted) > 30
 
 
-@pytest.mark.parametrize("reference", [talker(5), np.zeros(LENGTH)], ids=["unrelated", "silent"])
-def test_a_reference_that_explains_nothing_leaves_the_signal_as_it_was(reference):
+@pytest.mark.parametrize(
+    ("reference", "verdict"),
+    [(talker(5), "explains nothing"), (np.zeros(LENGTH), "is silent")],
+    ids=["unrelated", "silent"],
+)
+def test_a_reference_that_explains_nothing_leaves_the_signal_as_it_was(reference, verdict):
     result = al.cancel(reference, FAR, rate=RATE)
     np.testing.assert_array_equal(result.cleaned, FAR)
-    assert "explains nothing" in result.verdict
+    assert verdict in result.verdict
+    assert result.filter is None
 
 
 def test_a_causal_run_cannot_see_the_future():

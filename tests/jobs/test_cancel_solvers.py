@@ -23,7 +23,7 @@ def problem(kind, noise=0.1):
     x = np.column_stack([coloured(rng, LENGTH + TAPS - 1, pole=0.7, kind=kind) for _ in range(2)])
     path = coloured(rng, 2 * TAPS, pole=0, kind=kind) / 8
     desired = regressors(x) @ path + noise * coloured(rng, LENGTH, pole=0, kind=kind)
-    return Piece(x, desired, np.ones(LENGTH, bool), Window(0, TAPS), 100, np.zeros(2)), path
+    return Piece(x, desired, np.ones(LENGTH, bool), Window(0, TAPS), 100, x, np.ones(1)), path
 
 
 def test_the_convolver_is_the_matrix_of_regressors(kind):

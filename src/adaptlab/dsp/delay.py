@@ -1,12 +1,23 @@
 """The delay between two signals, by generalised cross-correlation with the phase transform."""
 
+import math
+
 import numpy as np
 import scipy.fft
 
 from adaptlab.checks import Array
-from adaptlab.dsp.level import powers, size_of
+from adaptlab.dsp.level import power, powers
 from adaptlab.dsp.spectra import single, transforms
-from adaptlab.dsp.whitening import OUTLIER, View, flat, usual_size, whitened, with_a_past
+from adaptlab.dsp.whitening import (
+    OUTLIER,
+    ROWS_PER_WEIGHT,
+    SHORT_ORDER,
+    flat,
+    robust_whitener,
+    usual_size,
+    whitened,
+    with_a_past,
+)
 
 
 def innovations(signal: Array, known: Array | None = None) -> tuple[Array, Array]:
@@ -14,14 +25,14 @@ def innovations(signal: Array, known: Array | None = None) -> tuple[Array, Array
 
     Clipping keeps the time of a click that both signals have, where dropping it would not.
     """
-    known = ~flat(signal) if known is None else known & ~flat(signal)
-    whitener = View.of(signal, known).whitener
-    usable = with_a_past(known, len(whitener) - 1)
+    order = min(SHORT_ORDER, len(signal) // ROWS_PER_WEIGHT)
+    usable = with_a_past(~flat(signal) if known is None else known & ~flat(signal), order)
+    whitener = robust_whitener(signal, usable, order)
     white = whitened(signal, whitener) * usable
     sizes = abs(white)
     limit = max(OUTLIER * usual_size(white[usable]), 1e-9 * sizes.max(), np.finfo(float).tiny)
-    white = white / np.maximum(sizes, limit)
-    return single(white / size_of(white)), whitener
+    white = single(white / np.maximum(sizes, limit))
+    return white / (math.sqrt(power(white)) or 1), whitener
 
 
 def phase_transform(reference: Array, desired: Array, size: int) -> Array:
@@ -38,5 +49,5 @@ def phase_correlation(reference: Array, desired: Array, lags: Array) -> Array:
     Both signals should be `innovations`, or else one spike fills every frequency.
     """
     size = scipy.fft.next_fast_len(len(reference) + len(desired), real=True)
-    power = sum(powers(phase_transform(channel, desired, size)) for channel in reference.T)
-    return np.asarray(power)[lags % size]
+    total = sum(powers(phase_transform(channel, desired, size)) for channel in reference.T)
+    return np.take(total, lags, mode="wrap")

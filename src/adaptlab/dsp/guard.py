@@ -1,18 +1,23 @@
 """Do no harm: an estimate is faded out at the times and frequencies that it would make louder."""
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy.ndimage
 
 from adaptlab.checks import Array
 from adaptlab.dsp.level import between_frames, frame_means, powers
-from adaptlab.dsp.spectra import band_limited, filtered, segment_spectra, transforms
+from adaptlab.dsp.spectra import band_limited, filtered, segment_spectra, single, transforms
 from adaptlab.dsp.whitening import View, flat, whitened
 
 LOUDER = 1.1, 1.5
 """Power after over power before, at which fading starts and ends: 0.4 and 1.8 dB."""
+FREEDOM = 48
+"""Independent samples in a stretch. In fewer, the interference may happen to cancel what is wanted,
+and then a right estimate makes the signal louder too."""
 BURST_FRAME = 16
 BURST = 4.0
-"""A frame so short must be this much louder still, since chance moves its power so far."""
+"""So short a frame, or so narrow a line, must be this much louder still."""
 SEGMENTS = 16
 """A band is judged on at least this many segments, and on its neighbours."""
 LONGEST_SEGMENT = 4096
@@ -25,51 +30,80 @@ def harmless(
     stretch: int,
     band: tuple[float, float] | None = None,
 ) -> Array:
-    """What may be subtracted from a signal, so that no `stretch` samples and no band get louder.
+    """What may be subtracted from a signal, so that no stretch of time and no band gets louder.
 
-    Loudness is measured in a view of the signal, where drift or a tone cannot hide the harm.
-    Nothing is subtracted where the signal is flat, or outside a `band` in cycles a sample.
+    Over time, loudness is measured in a view of the signal, where drift or a tone cannot hide the
+    harm, and over at least `stretch` samples. Nothing is subtracted where the signal is flat, or
+    outside a `band` in cycles a sample.
     """
-    before = view(signal)
-    estimate = without_bursts(signal, estimate, view)
-    estimate = _by_band(before, band_limited(estimate, *band) if band else estimate, view)
-    shares = _by_stretch(before, view(estimate), stretch)
-    if shares.min() < 1:  # Fading spreads a loud band into quiet ones.
-        estimate = _by_band(before, _faded(estimate, shares), view)
-    return np.where(flat(signal), 0, without_bursts(signal, estimate, view))
+    spectra = _spectra(signal, estimate, view, length := _segment(len(signal)))
+    stretch = min(max(stretch, round(FREEDOM * spectra.memory)), len(signal) // 4)
+    given, estimate = estimate, without_bursts(signal, estimate, view, stretch)
+    unfiltered, estimate = estimate, band_limited(estimate, *band) if band else estimate
+    if estimate is not given:
+        spectra = _spectra(signal, estimate, view, length)
+    if _shares(BURST * spectra.before, spectra.after).min() < 1:
+        # A line is cut out as narrowly as can be, so that its neighbours are still cleaned.
+        fine = _spectra(signal, estimate, view, max(length, 1 << len(signal).bit_length() - 3))
+        estimate = _by_band(estimate, fine, BURST)
+        spectra = _spectra(signal, estimate, view, length)
+    estimate = _by_band(estimate, spectra)
+    frame = max(1, stretch // 8)
+    levels = (frame_means(powers(view(each)), frame) for each in (signal, signal - estimate))
+    shares = _shares(*(scipy.ndimage.gaussian_filter1d(each, 4.0) for each in levels))
+    faded = _faded(estimate, shares, frame)
+    if estimate is not unfiltered:  # A filter rings at the ends, and the view may hide that.
+        faded = without_bursts(signal, faded, View(np.ones(1), view.kept), stretch)
+    if faded is not estimate:  # Fading spreads a loud band into quiet ones.
+        estimate = _by_band(faded, _spectra(signal, faded, view, length))
+    return np.where(flat(signal), 0, estimate)
 
 
-def without_bursts(signal: Array, estimate: Array, view: View) -> Array:
+def without_bursts(signal: Array, estimate: Array, view: View, stretch: int = 0) -> Array:
     """Faded where it would add a click, as a glitch in a reference does. Every row counts."""
-    frame = min(BURST_FRAME, len(signal))
-    steady = np.pad(
-        [signal, signal - estimate], ((0, 0), (view.order, -len(signal) % frame)), "edge"
-    )
+    frame, padding = BURST_FRAME, (view.order, -len(signal) % BURST_FRAME)
     before, after = (
-        frame_means(powers(whitened(each, view.whitener)[view.order :]), frame) for each in steady
+        frame_means(
+            powers(whitened(np.pad(each, padding, "edge"), view.whitener))[view.order :], frame
+        )
+        for each in (signal, signal - estimate)
     )
-    allowed = np.maximum(scipy.ndimage.maximum_filter1d(before, 3), np.median(after))
-    shares = scipy.ndimage.minimum_filter1d(_shares(BURST * allowed, after), 3)
-    return _faded(estimate, shares, frame)
+    around = scipy.ndimage.maximum_filter1d(before, max(3, stretch // (4 * frame)))
+    usual = scipy.ndimage.median_filter(after, len(after) // 4 + 1)
+    shares = _shares(BURST * np.maximum(around, usual), after)
+    return _faded(estimate, scipy.ndimage.minimum_filter1d(shares, 3), frame)
 
 
-def _by_stretch(before: Array, estimate: Array, stretch: int) -> Array:
-    frame = max(1, min(stretch, len(before)) // 8)
-    levels = (frame_means(powers(each), frame) for each in (before, before - estimate))
-    return _shares(*(scipy.ndimage.gaussian_filter1d(each, 4.0) for each in levels))
+class _Spectra(NamedTuple):
+    frequencies: Array
+    before: Array
+    after: Array
+    memory: float  # For how many samples the estimate's product with the rest stays correlated.
 
 
-def _by_band(before: Array, estimate: Array, view: View) -> Array:
-    length = min(1 << max(len(before) // SEGMENTS, 4).bit_length(), LONGEST_SEGMENT)
-    if len(before) < length:
-        return estimate
-    signals = np.array([before, before - view(estimate)])
-    levels = powers(segment_spectra(signals, length)).sum(axis=1)
-    shares = _shares(*scipy.ndimage.uniform_filter1d(levels, 3))
+def _segment(samples: int) -> int:
+    length = min(1 << max(samples // SEGMENTS, 4).bit_length(), LONGEST_SEGMENT)
+    return min(length, samples - samples % 2)
+
+
+def _spectra(signal: Array, estimate: Array, view: View, length: int) -> _Spectra:
+    pair, fft = np.array([signal, estimate]), transforms(signal, estimate)
+    given, taken = segment_spectra(single(pair / (abs(pair).max() or 1)), length, kept=view.kept)
+    before, after, removed = (
+        scipy.ndimage.convolve1d(powers(each).mean(axis=0, dtype=float), np.ones(3))
+        for each in (given, given - taken, taken)
+    )
+    gains = powers(fft.forward(view.whitener, length))
+    kept = gains * np.minimum(before, after), gains * removed * _shares(before, after)
+    memory = np.prod([each / (each.mean() or 1) for each in kept], axis=0).mean()
+    return _Spectra(fft.frequencies(length), before, after, memory)
+
+
+def _by_band(estimate: Array, spectra: _Spectra, margin: float = 1.0) -> Array:
+    shares, bins = _shares(margin * spectra.before, spectra.after), spectra.frequencies
     if shares.min() == 1:
         return estimate
-    bins = transforms(signals).frequencies(length)
-    return filtered(estimate, lambda at: np.interp(at, bins, shares, period=1), 2 * length)
+    return filtered(estimate, lambda at: np.interp(at, bins, shares, period=1), int(1 / bins[1]))
 
 
 def _shares(before: Array, after: Array) -> Array:
@@ -78,7 +112,7 @@ def _shares(before: Array, after: Array) -> Array:
     return np.asarray(((end - ratio) / (end - start)).clip(0, 1))
 
 
-def _faded(estimate: Array, shares: Array, frame: float | None = None) -> Array:
-    if shares.min() == 1:
-        return estimate
-    return estimate * between_frames(shares, frame or len(estimate) // len(shares), len(estimate))
+def _faded(estimate: Array, shares: Array, frame: int) -> Array:
+    return (
+        estimate if shares.min() == 1 else estimate * between_frames(shares, frame, len(estimate))
+    )

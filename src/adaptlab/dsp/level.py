@@ -27,10 +27,10 @@ def powers(values: Array) -> Array:
 
 def size_of(values: Array) -> Array:
     """The root mean square of each channel in any units, or one where there is silence."""
-    peak = abs(values).max(axis=0)
-    peak = np.where(peak > 0, peak, 1.0)
-    size = peak * np.sqrt(np.mean(abs(values / peak) ** 2, axis=0))
-    return np.where(size > 0, size, 1.0)
+    if values.ndim > 1:
+        return np.array([size_of(column) for column in values.T])
+    peak = abs(values).max()
+    return np.asarray(peak * math.sqrt(power(values / peak)) if peak > 0 else 1.0)
 
 
 def known_mean(values: Array) -> Array:

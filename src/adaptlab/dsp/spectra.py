@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.polynomial.polynomial import polyfit, polyval
 
 from adaptlab.checks import Array
 from adaptlab.dsp.level import powers
@@ -110,12 +111,14 @@ def filtered(signal: Array, gain: Callable[[Array], Array], reach: int) -> Array
     fft, reach = transforms(signal), min(reach, len(signal) - 1)
     size = scipy.fft.next_fast_len(len(signal) + 2 * reach, real=True)
     after = size - len(signal) - reach
-    padded = np.pad(signal, (reach, after), "reflect")
-    # A transform joins the two ends, so the step between them goes around it, as drift does.
-    ramp = np.linspace(padded[0], padded[-1], size)
+    # A mirror would put a corner in a drift, and the transform a step between the two ends.
+    places, every = np.linspace(-1, 1, len(signal)), len(signal) // 4096 + 1
+    curve = polyfit(places[::every], signal[::every], min(3, len(signal) // 16))
+    padded = np.pad(signal - polyval(places, curve), (reach, after), "reflect")
+    padded -= np.linspace(padded[0], padded[-1], size)
     gains = gain(fft.frequencies(size))
-    passed = fft.inverse(fft.forward(padded - ramp) * gains, size) + gains[0] * ramp
-    return np.asarray(passed[reach:-after])
+    passed = fft.inverse(fft.forward(padded) * (gains - gains[0]), size)
+    return np.asarray(passed[reach:-after] + gains[0] * signal)
 
 
 def band_limited(signal: Array, low: float, high: float) -> Array:

@@ -12,7 +12,6 @@ from typing import Self
 import numpy as np
 import scipy.fft
 import scipy.linalg
-import scipy.ndimage
 from numpy.lib.stride_tricks import sliding_window_view
 
 from adaptlab.checks import Array
@@ -20,11 +19,15 @@ from adaptlab.dsp.spectra import Convolver
 
 ORDER = 32
 """Enough for drift, a slope and a dozen tones."""
+SHORT_ORDER = 10
+"""Enough to show outliers and delays, and several times as quick."""
 ROWS_PER_WEIGHT = 16
 MOST_ROWS = 4096
 """A whitener fitted to this many rows leaves under 1% more than the best one."""
 OUTLIER = 8.0
 """In standard deviations. Gaussian noise never gets there, and Laplacian noise hardly."""
+LEAST_KEPT = 0.2
+"""Outliers that would leave a smaller share are the signal itself, as the beats of a heart are."""
 FLAT = 16
 """A run of equal samples is flat if it lasts this many times as long as most runs do."""
 
@@ -44,9 +47,7 @@ class View:
         """
         order = min(order, len(signal) // ROWS_PER_WEIGHT)
         usable = with_a_past(~flat(signal) if known is None else known & ~flat(signal), order)
-        # A difference shows the largest outliers, which would otherwise decide the whitener.
-        kept = _without_outliers(np.diff(signal, prepend=signal[0]), usable, order)
-        whitener = prediction_error_filter(signal, kept, order)
+        whitener = robust_whitener(signal, usable, order)
         return cls(whitener, _without_outliers(whitened(signal, whitener), usable, order))
 
     @property
@@ -60,23 +61,41 @@ class View:
 
 def whitened(signal: Array, whitener: Array) -> Array:
     """Filtered along the first axis, from rest."""
-    if signal.ndim > 1:
+    if signal.ndim > 1 and len(whitener) > 1:
         return np.transpose([whitened(column, whitener) for column in signal.T])
+    if len(whitener) == 1:
+        return np.asarray(whitener[0] * signal)
     if len(whitener) <= 2 * ORDER:
         return np.convolve(signal, whitener)[: len(signal)]
     padded = np.pad(signal.astype(np.result_type(signal, whitener)), (len(whitener) - 1, 0))
     return Convolver(padded[:, None], len(whitener)).convolve(whitener[:, None])
 
 
+def robust_whitener(signal: Array, usable: Array, order: int) -> Array:
+    """The prediction-error filter without the largest outliers, which a difference shows."""
+    lines = _lines(signal, usable, order)
+    steps = np.diff(lines)
+    tame = ~(abs(steps) > OUTLIER * usual_size(steps[:, :1].ravel())).any(axis=1)
+    return _least_power(lines[tame] if LEAST_KEPT * len(lines) <= tame.sum() else lines)
+
+
 def prediction_error_filter(signal: Array, kept: Array, order: int) -> Array:
     """[1, a₁, …], which leaves the least power in the kept rows. It may not be minimum phase."""
+    return _least_power(_lines(signal, kept, order))
+
+
+def _lines(signal: Array, kept: Array, order: int) -> Array:
     rows = np.flatnonzero(kept[order:])
-    rows = rows[:: len(rows) // MOST_ROWS + 1]
-    lines = sliding_window_view(signal, order + 1)[rows, ::-1]
+    return np.asarray(
+        sliding_window_view(signal, order + 1)[rows[:: len(rows) // MOST_ROWS + 1], ::-1]
+    )
+
+
+def _least_power(lines: Array) -> Array:
     lines = lines / (abs(lines).max(initial=0) or 1)
     gram = lines.conj().T @ lines
     ridge = 1e-14 * gram.trace().real + 1e-300
-    return np.append(1, np.linalg.solve(gram[1:, 1:] + ridge * np.eye(order), -gram[1:, 0]))
+    return np.append(1, np.linalg.solve(gram[1:, 1:] + ridge * np.eye(len(gram) - 1), -gram[1:, 0]))
 
 
 def whitener_for(spectrum: Array, order: int, real: bool) -> Array:
@@ -89,16 +108,21 @@ def whitener_for(spectrum: Array, order: int, real: bool) -> Array:
 def flat(signal: Array) -> Array:
     """Where one value lasts far too long for this signal: a dropout, or a sensor at its rail."""
     changes = signal[1:] != signal[:-1]
-    if len(changes) - np.count_nonzero(changes) < FLAT - 1:
+    if changes[: len(changes) // 8 * 8].view(np.uint64).all():  # A flat run holds eight in line.
         return np.zeros(len(signal), bool)
     runs = np.diff(np.flatnonzero(np.r_[True, changes, True]))
-    return np.repeat(runs >= FLAT * np.quantile(runs, 0.9, method="lower"), runs)
+    return np.repeat(runs >= FLAT * _quantile(runs, 0.9), runs)
 
 
 def usual_size(values: Array) -> float:
     """The standard deviation if the values are Gaussian, whatever up to a quarter of them do."""
     sizes = abs(values[:: len(values) // MOST_ROWS + 1])
-    return float(np.quantile(sizes, 0.75)) / 1.15 if len(sizes) else 0.0
+    return _quantile(sizes, 0.75) / 1.15 if len(sizes) else 0.0
+
+
+def _quantile(values: Array, share: float) -> float:
+    rank = int(share * (len(values) - 1))
+    return float(np.partition(values, rank)[rank])
 
 
 def outliers(values: Array, usable: Array | None = None) -> Array:
@@ -112,9 +136,13 @@ def widened(marks: Array, before: int, after: int) -> Array:
     """With so many more samples marked on each side of every mark."""
     if not marks.any():
         return marks
-    size = before + after + 1
-    spread = scipy.ndimage.maximum_filter1d(marks, size, mode="constant", origin=after - size // 2)
-    return np.asarray(spread)
+    edges = np.flatnonzero(np.diff(marks, prepend=False, append=False))
+    starts, stops = edges[::2] - before, edges[1::2] + after
+    stops[:-1] = np.minimum(stops[:-1], starts[1:])
+    lengths = np.diff(
+        np.c_[starts, stops].ravel().clip(0, len(marks)), prepend=0, append=len(marks)
+    )
+    return np.repeat(np.arange(len(lengths)) % 2 == 1, lengths)
 
 
 def with_a_past(known: Array, order: int) -> Array:
@@ -125,6 +153,5 @@ def with_a_past(known: Array, order: int) -> Array:
 
 
 def _without_outliers(white: Array, usable: Array, order: int) -> Array:
-    """Outliers that are everywhere are the signal itself, as the beats of a heart are."""
     kept = usable & ~widened(outliers(white, usable) & usable, order // 4, order)
-    return kept if 5 * np.count_nonzero(kept) >= np.count_nonzero(usable) else usable
+    return kept if np.count_nonzero(kept) >= LEAST_KEPT * np.count_nonzero(usable) else usable

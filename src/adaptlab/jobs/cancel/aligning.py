@@ -61,17 +61,16 @@ class Aligner:
             return replace(replace(self, pair=pair).find(span, last), channel=last.channel)
         samples, gaps = self.pair.heard(span)
         desired = _White(*innovations(samples / size_of(samples), ~gaps))
-        expected, middle = last.alignment if last else self.given, (span.start + span.stop) / 2
-        found = self._measure(span, desired, expected, keep=last is not None and self.delay is None)
-        if not (last and found.clear and found.strength > last.strength / 2):
-            for other in self._searches(span, desired.samples, expected, first=last is None):
-                slip = abs(other.drift - expected.drift) > FINE_DRIFT / 2
-                if slip or abs(other.at(middle) - expected.at(middle)) > LEAST_JUMP:
-                    farther = self._measure(span, desired, other, keep=False)
-                    # Both look at much the same lags if they are near, and then the old peak stays.
-                    margin = 2 if last and found.clear else 1
-                    if farther.clear and farther.strength > margin * found.strength:
-                        found = farther
+        expected = last.alignment if last else self.given
+        found = self._measure(span, desired, expected, keep=self.delay is None) if last else None
+        if not (found and last and found.clear and found.strength > last.strength / 2):
+            for other in self._searches(span, desired.samples, expected, found):
+                farther = self._measure(span, desired, other, keep=False)
+                # Both look at much the same lags if they are near, and then the old peak stays.
+                least = found.strength * (2 if last else 1) if found and found.clear else -np.inf
+                if farther.clear and farther.strength > least:
+                    found = farther
+        found = found or self._measure(span, desired, expected, keep=False)
         if self.delay is None:
             return found
         return replace(found, alignment=Alignment(self.delay, found.alignment.drift), absences=())
@@ -82,9 +81,9 @@ class Aligner:
         return _White(*map(np.transpose, zip(*columns, strict=True)))
 
     def _searches(
-        self, span: slice, desired: Array, expected: Alignment, first: bool
+        self, span: slice, desired: Array, expected: Alignment, found: Finding | None
     ) -> Iterator[Alignment]:
-        """The best delay at the expected drift and, at first, the best over all drifts."""
+        """The best delay at the expected drift and, if none was `found` before, over all drifts."""
         expected = _rough(expected, span)
         reach = self.pair.piece_length
         # As far as a piece to either side, where the reference was recorded.
@@ -101,12 +100,14 @@ class Aligner:
             power = scipy.ndimage.uniform_filter1d(power, 9)  # Drift smears the peak.
             # A reference that repeats itself fits at several lags.
             lags = lags[power >= 0.8 * power.max()]
-            yield replace(expected, delay=expected.delay + int(lags[abs(lags).argmin()]))
+            if abs(lag := int(lags[abs(lags).argmin()])) > LEAST_JUMP or not found:
+                yield replace(expected, delay=expected.delay + lag)
         near = reference[max(span.start - start, 0) : max(span.stop - start, 0)]
-        if first and self.drift is None and len(near) >= EXCERPT:
+        if not found and self.drift is None and len(near) >= EXCERPT:
             sample, lag, drift = _stretched_search(near, desired)
             delay = expected.delay + lag - max(start - span.start, 0)
-            yield Alignment(delay).bent(span.start + sample, drift)
+            if abs(drift) > FINE_DRIFT / 2:
+                yield Alignment(delay).bent(span.start + sample, drift)
 
     def _measure(self, span: slice, desired: "_White", guess: Alignment, keep: bool) -> Finding:
         """Add up the cross-spectra of short segments, turned so as to undo the drift.

@@ -12,6 +12,7 @@ import scipy.ndimage
 from adaptlab.checks import Array
 from adaptlab.dsp.level import between_frames, frame_means, power, powers, size_of
 from adaptlab.dsp.spectra import Convolver
+from adaptlab.dsp.whitening import SHORT_ORDER, robust_whitener, whitened, with_a_past
 from adaptlab.jobs.cancel.aligning import Aligner
 from adaptlab.jobs.cancel.pair import Alignment, Pair
 from adaptlab.jobs.cancel.piece import Path, Window
@@ -72,10 +73,17 @@ def _turns(pair: Pair, frame: int) -> tuple[Array, Array] | None:
     sizes = np.zeros((2, count))
     for span in even_pieces(count, max(1, pair.piece_length // frame)):
         for row, recording in zip(sizes, (pair.desired, pair.reference), strict=True):
-            block = recording.filled(span.start * frame, span.stop * frame)[0]
-            row[span] = size_of(block) * np.sqrt(frame_means(powers(block / size_of(block)), frame))
-    levels = (sizes / size_of(sizes.T)[:, None]) ** 2
-    loud = levels.sum(axis=0) > 0.02  # Quieter frames show the balance of the microphones' noise.
+            block, gaps = recording.filled(span.start * frame, span.stop * frame)
+            # Whitened, so that drift or a tone does not fill every frame.
+            size, usable = size_of(block), with_a_past(~gaps[:, 0], SHORT_ORDER)
+            block = block[:, 0] / size
+            white = whitened(block, robust_whitener(block, usable, SHORT_ORDER)) * usable
+            row[span] = size * np.sqrt(frame_means(powers(white), frame))
+    usual = np.quantile(sizes, 0.9, axis=1, keepdims=True)
+    if not usual.all():
+        return None
+    levels = (sizes / usual) ** 2
+    loud = levels.sum(axis=0) > 0.01  # Quieter frames show the balance of the microphones' noise.
     if loud.sum() < 2 * LEAST_FRAMES:
         return None
     balance = np.log(levels[0] + 1e-4) - np.log(levels[1] + 1e-4)

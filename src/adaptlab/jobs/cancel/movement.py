@@ -6,19 +6,25 @@ has not seen. But a path that wanders spreads the interference to both sides of 
 frequencies, while a wanted tone lies to one side.
 """
 
+import math
+
 import numpy as np
 import scipy.ndimage
 
 from adaptlab.checks import Array
-from adaptlab.dsp.level import powers
+from adaptlab.dsp.level import power, powers
 from adaptlab.dsp.spectra import single, stft
 from adaptlab.jobs.cancel.piece import Path, Piece
 from adaptlab.jobs.cancel.weighted import CELL, DISTORTION
 
 WORTH_FOLLOWING = 0.1  # As a share of the error: half a decibel.
 LEAST_FRAMES = 16
-SIDE_FRAMES = 64  # Half a minute of frames tells the sides apart from about 0.03 Hz.
-TONE_FRAMES = 12
+SIDE_FRAMES = 32  # Half a minute of frames tells the sides apart from about 0.03 Hz.
+TONE_FRAMES = 8
+ONE_SIDED = 0.75  # A wanted tone gives one or more, and a gain that wanders freely under a half.
+DOUBTFUL = (
+    0.25  # As a pulse that crosses a stride gives. It counts if a fixed path does most of the work.
+)
 
 
 def may_move(path: Path, piece: Piece) -> bool:
@@ -48,9 +54,9 @@ def may_move(path: Path, piece: Piece) -> bool:
     return False
 
 
-def one_sided_share(before: Array, after: Array, piece: Piece) -> float:
-    """How much of the change between two errors lies to one side of a tone of the reference."""
-    length = 1 << max(int(min(piece.second, len(before) / LEAST_FRAMES)), 4).bit_length() - 1
+def could_be_wanted(piece: Piece, before: Array, after: Array) -> bool:
+    """Whether a tracker's gain, between these errors, lies to one side of a reference tone."""
+    length = 2 ** round(math.log2(max(min(2 * piece.second, len(before) / LEAST_FRAMES), 4)))
     errors, reference = (
         stft(single(each * piece.valid), length)
         for each in (np.array([before, after]), piece.aligned.T)
@@ -64,9 +70,10 @@ def one_sided_share(before: Array, after: Array, piece: Piece) -> float:
     )
     tonality = abs(kept) / whole
     carrier = reference.conj() * (tonality / np.sqrt(level))
-    sides = np.sign(np.fft.fftfreq(SIDE_FRAMES)) / SIDE_FRAMES
-    first, second = (
-        powers(stft((error * carrier).transpose(0, 2, 1), SIDE_FRAMES)).sum(axis=0) @ sides
-        for error in errors
+    sidebands = stft((errors[:, None] * carrier).transpose(0, 1, 3, 2), SIDE_FRAMES)
+    excess = powers(sidebands).sum(axis=1) @ np.sign(np.fft.fftfreq(SIDE_FRAMES)) / SIDE_FRAMES
+    one_sided = abs(excess[0] - excess[1]).sum() / (powers(errors[0] - errors[1]).sum() + 1e-30)
+    explained, gained = (
+        power(each[piece.valid]) for each in (piece.heard - before, before - after)
     )
-    return float(abs(first - second).sum() / (powers(errors[0] - errors[1]).sum() + 1e-30))
+    return bool(one_sided > (DOUBTFUL if explained > gained else ONE_SIDED))

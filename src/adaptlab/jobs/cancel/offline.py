@@ -22,7 +22,7 @@ from adaptlab.jobs.choosing import Request
 
 WANDER = 2e-5  # How far one clock's drift may stray. More is a glitch that looks like drift.
 OVERLAP = 32  # A piece reaches one part in this many into its neighbours, so that they join up.
-STRETCH_FRAMES = 16
+SYLLABLE = 0.25  # In seconds. Two voices may cancel each other for a part of one.
 LEAST_VALID = 16  # Samples, without which nothing can be judged.
 
 
@@ -147,22 +147,19 @@ def _estimate(
     Away from the piece that the model was `tried` on, the choice between nothing, the fixed path
     and the tracker is made again, since the path may move, or the echo stop, anywhere.
     """
-    piece, run = piece_for(stretch, path or model.fixed, model.trackers), model.run
+    piece, run = piece_for(stretch, path, model.followers), model.run
     estimate = piece.estimate(path)
     if not tried:
         if piece.valid.sum() < LEAST_VALID:
             return 0 * estimate, None
-        rest, fixed = piece.less(estimate), None
-        if model.fixed:
-            fixed = piece.less(piece.estimate(model.fixed)).desired
-        run, (_, after) = best_run(model.trackers, rest, path, fixed)
+        rest = piece.less(estimate)
+        run, (_, after) = best_run(model.followers, rest, path, screen=not model.run)
         before = Score.of(piece.desired, piece)
         if not simplest_best([before, after], yardstick=before):
             return 0 * estimate, None
     estimate = estimate + (run.estimate if run else 0)
-    guarded = harmless(
-        stretch.desired, estimate, stretch.view, STRETCH_FRAMES * piece.frame, stretch.pair.band
-    )
+    shortest = round(SYLLABLE * piece.second)
+    guarded = harmless(stretch.desired, estimate, stretch.view, shortest, stretch.pair.band)
     if path:
         # The reference's mean differs from piece to piece. That counts as far as its drift does.
         kept, whole = (frame_means(each, len(each) // 8) for each in (guarded, estimate))

@@ -19,7 +19,7 @@ from adaptlab.jobs.cancel.piece import Path, Piece, Window
 from adaptlab.jobs.cancel.scoring import Candidate
 
 MERGE_FRAMES = 2  # How quickly the balance between two estimates may change.
-NOTCH = 1e-3  # In power. What the view turns down further than this stays down for a filter.
+NOTCH = 0.03  # In power. What the view turns down further than this stays down for a filter.
 
 
 class _MirroredKalman(FrequencyKalman):

@@ -95,12 +95,24 @@ class Piece:
         level = scipy.ndimage.uniform_filter1d(level, max(1, self.frame // 4)).clip(0)
         return np.asarray(level / (level.mean() or 1))
 
+    @property
+    def heard(self) -> Array:
+        return self.desired + self.removed
+
     def narrowed(self, window: Window) -> Self:
         start = self.window.stop - window.stop
         span = slice(start, start + len(self.desired) + window.taps - 1)
         return replace(
             self, reference=self.reference[span], original=self.original[span], window=window
         )
+
+    def detrended(self, length: float) -> Self:
+        """Without what is slower than so many samples. A path between the two stays as it was."""
+        reference, desired = (
+            each - scipy.ndimage.uniform_filter1d(each, round(length), axis=0)
+            for each in (self.reference, self.desired)
+        )
+        return replace(self, reference=reference, desired=desired)
 
     def estimate(self, path: Path | None) -> Array:
         """What a fixed path makes of the original reference."""

@@ -59,7 +59,8 @@ class TwoSidedRLS:
         """
         piece = piece.narrowed(self.window)
         block = max(1, round(self.memory / BLOCKS_PER_MEMORY))
-        sums = block_sums(piece, block)
+        # With a slow reference, moving weights could follow a wandering baseline.
+        sums = block_sums(piece.detrended(self.memory), block)
         around = np.zeros((len(sums) + 1, *sums.shape[1:]), sums.dtype)
         fading = math.exp(-2 * block / self.memory)
         for target, source in ((around, sums), (around[::-1], sums[::-1])):

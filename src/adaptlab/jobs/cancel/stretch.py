@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import scipy.ndimage
 
 from adaptlab.checks import Array
 from adaptlab.dsp.level import known_mean, size_of
@@ -41,15 +42,19 @@ class Stretch:
         known = ~np.vstack([gaps, np.tile(missing, (pair.channels, 1))])
         sizes = size_of(signals.T)
         signals /= sizes[:, None]
-        view = PairView.between(signals, known, pair.band)
+        view = PairView.between(pair, signals, known)
+        sound = np.vstack([view.kept, known[1:] & ~view.glitches(signals[1:].T, ~missing)])
+        means = np.sum(signals, axis=1, where=sound) / np.maximum(sound.sum(axis=1), 1)
+        signals -= means[:, None] * known  # A spike has moved them.
         if units is None:
-            spoilt = missing | view.glitches(signals[1:].T, ~missing)
-            rows = with_a_past(~spoilt, view.order)
-            units = sizes * size_of(
-                np.c_[view(signals[0]), whitened(signals[1:].T, view.whitener) * rows[:, None]]
-            )
+            rows = sound.T & with_a_past(~missing, view.order)[:, None]
+            units = sizes * size_of(whitened(signals.T, view.whitener) * rows)
         view = view.scaled(sizes[1:] / units[1:])
-        return cls(pair, span, alignment, view, desired / units[0], offset / units[1:], units)
+        desired, offset = (
+            signals[0] * (sizes / units)[0],
+            (offset + (means * sizes)[1:]) / units[1:],
+        )
+        return cls(pair, span, alignment, view, desired, offset, units)
 
     def __len__(self) -> int:
         return len(self.desired)
@@ -74,21 +79,28 @@ class Stretch:
         start, stop = self.span.start - window.stop + 1, self.span.stop - window.first
         original, missing = self.pair.aligned(start - order, stop, self.alignment)
         original = (original / self.units[1:] - self.offset) * ~missing[:, None]
+        if order and missing.any() and not missing.all():  # Zeros would be a step in a drift.
+            original[missing] = _baseline(original, ~missing)
         kind = np.result_type(original, self.desired)
         glitches = self.view.glitches(original, ~missing)[order:]
         unknown = ~with_a_past(~missing, order)[order:]
         reference = whitened(original, self.view.whitener)[order:] * ~(unknown | glitches)[:, None]
         rows = slice(window.stop - 1, window.stop - 1 + len(self))
         valid = self.view.kept & ~(_spoilt(unknown, near) | _spoilt(glitches, window))[rows]
-        desired, original = self.view(self.desired), original[order:]
-        return Piece(
-            *(each.astype(kind, copy=False) for each in (reference, desired)),
-            valid,
-            window,
-            self.pair.second,
-            original.astype(kind, copy=False),
-            self.view.whitener,
+        reference, desired, original = (
+            each.astype(kind, copy=False)
+            for each in (reference, self.view(self.desired), original[order:])
         )
+        return Piece(
+            reference, desired, valid, window, self.pair.second, original, self.view.whitener
+        )
+
+
+def _baseline(signal: Array, known: Array) -> Array:
+    """In the gaps, a line between the means of the samples on each side."""
+    places, gaps = np.flatnonzero(known), np.flatnonzero(~known)
+    means = scipy.ndimage.uniform_filter1d(signal[known], GAP_REACH, axis=0)
+    return np.transpose([np.interp(gaps, places, each) for each in means.T])
 
 
 def _spoilt(missing: Array, window: Window) -> Array:

@@ -70,5 +70,10 @@ class Toeplitz:
         return np.asarray(half + half.conj().transpose(0, 2, 1) - lags[0])
 
     def _filtered(self, spectrum: Array, weights: Array) -> Array:
-        product = np.einsum("kij,jk->ik", spectrum, self._fft.forward(weights.T, self._size))
+        spectra = self._fft.forward(weights.T, self._size)
+        product = (
+            spectrum[:, 0].T * spectra
+            if len(spectra) == 1
+            else np.einsum("kij,jk->ik", spectrum, spectra)
+        )
         return np.asarray(self._fft.inverse(product).T[: len(weights)])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from adaptlab.checks import Array
 from adaptlab.filters import DivergenceError
 from adaptlab.jobs.cancel.bursts import path_of_bursts
-from adaptlab.jobs.cancel.movement import may_move, one_sided_share
+from adaptlab.jobs.cancel.movement import could_be_wanted, may_move
 from adaptlab.jobs.cancel.passes import TwoPasses
 from adaptlab.jobs.cancel.piece import Path, Piece, Window
 from adaptlab.jobs.cancel.regression import fixed_paths
@@ -13,8 +13,6 @@ from adaptlab.jobs.cancel.scoring import Candidate, Score, Tracker, simplest_bes
 from adaptlab.jobs.cancel.shortlist import Shortlist
 from adaptlab.jobs.cancel.stretch import Stretch
 from adaptlab.jobs.cancel.weighted import WeightedFit
-
-ONE_SIDED = 0.5  # Past this share, more of the wanted signal may be lost than of the interference.
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,13 @@ class Model:
     run: Candidate | None  # Of the tracker, on what the path leaves of the piece.
     score: Score  # On held-out samples.
     untouched: Score  # Of the signal as it came.
-    fixed: Path | None = None  # That a filter which works alone is checked against.
+
+    @property
+    def followers(self) -> list[Tracker]:
+        """For the other pieces. A short path may move at another pace there."""
+        if not any(isinstance(each, TwoPasses) for each in self.trackers):
+            return self.trackers
+        return [self.run.tracker] if self.run and self.run.tracker else self.trackers[-1:]
 
 
 def choose_model(shortlist: Shortlist) -> Model:
@@ -62,7 +66,7 @@ def _requested(shortlist: Shortlist, path: Path | None, untouched: Score) -> Mod
     trackers = shortlist.requested(path)
     piece = piece_for(shortlist.stretch, path, trackers)
     run, (_, score) = best_run(trackers, piece, None, piece.less(piece.estimate(path)).desired)
-    return Model(None, trackers, run, score, untouched, path)
+    return Model(None, trackers, run, score, untouched)
 
 
 def piece_for(stretch: Stretch, path: Path | None, trackers: list[Tracker]) -> Piece:
@@ -74,7 +78,11 @@ def piece_for(stretch: Stretch, path: Path | None, trackers: list[Tracker]) -> P
 
 
 def best_run(
-    trackers: list[Tracker], piece: Piece, path: Path | None, fixed: Array | None = None
+    trackers: list[Tracker],
+    piece: Piece,
+    path: Path | None,
+    fixed: Array | None = None,
+    screen: bool = False,
 ) -> tuple[Candidate | None, tuple[Score, Score]]:
     """The slowest of the best runs that spare the wanted signal, and scores before and after.
 
@@ -82,13 +90,16 @@ def best_run(
     `fixed` path, and the slowest of them is always allowed.
     """
     before = Score.of(piece.desired, piece)
-    if path and trackers and isinstance(trackers[-1], TwoPasses) and not may_move(path, piece):
+    # A long filter costs too much to be run just in case, and so does any in piece after piece.
+    costly = screen or any(isinstance(each, TwoPasses) for each in trackers)
+    if path and trackers and costly and not may_move(path, piece):
         return None, (before, before)
+    alone = not path and any(isinstance(each, TwoPasses) for each in trackers)
     runs = [Candidate(piece.desired), *_runs(trackers, piece)]
     scores = [before, *(Score.of(run.error, piece) for run in runs[1:])]
     while best := simplest_best(scores, yardstick=before):
         errors = piece.desired if fixed is None else fixed, runs[best].error
-        if (fixed is not None and best == 1) or one_sided_share(*errors, piece) < ONE_SIDED:
+        if (alone and best == 1) or not could_be_wanted(piece, *errors):
             return runs[best], (before, scores[best])
         del runs[best], scores[best]
     return None, (before, before)

@@ -16,13 +16,15 @@ from adaptlab.checks import Array
 from adaptlab.dsp import whitening
 from adaptlab.dsp.level import powers, size_of
 from adaptlab.dsp.spectra import segment_spectra, single, transforms
-from adaptlab.dsp.whitening import ORDER, OUTLIER, View, whitened, widened, with_a_past
+from adaptlab.dsp.whitening import ORDER, OUTLIER, SHORT_ORDER, View, whitened, widened, with_a_past
+from adaptlab.jobs.cancel.pair import Pair
 
 SEGMENTS = 32  # The fewest that a spectrum is averaged over.
+MOST_SEGMENTS = 128
 LONGEST_SEGMENT = 4096
 REACH = 8  # Samples on each side of an outlier that go with it.
 SURROUNDINGS = 256  # In samples.
-LEAK = 5  # Bins that an offset or a drift leaks into.
+PRESUMED = 0.005  # Information for each bin that the reference is presumed to share, in nats.
 LOUD = 0.9  # The quantile of the shared spectrum that counts as the interference's level.
 RUNGS = 4.0 ** np.arange(1, 6)  # How far below its peak a signal may be trimmed.
 # The least gain in shared information that is worth trimming for. An outlier in the desired signal
@@ -30,6 +32,8 @@ RUNGS = 4.0 ** np.arange(1, 6)  # How far below its peak a signal may be trimmed
 TRIM_DESIRED, TRIM_REFERENCE = 2.0, 1.1
 BRIEF = 0.02  # As a share of the time.
 KNEE = 100.0  # In power. What lies less far above the interference, as a talker may, mostly stays.
+DEPTH = 1000.0  # What lies far above it ends this far below it.
+DEEPEST = 1e12  # The range over which a whitener can be found in double precision.
 
 
 class Limit(NamedTuple):
@@ -52,19 +56,25 @@ class PairView(View):
     limits: list[Limit]
 
     @classmethod
-    def between(cls, signals: Array, known: Array, band: tuple[float, float] | None = None) -> Self:
+    def between(cls, pair: Pair, signals: Array, known: Array) -> Self:
         """From rows of the desired signal and the reference's channels, and where each is known."""
         count = signals.shape[1]
         length = min(1 << max(count // SEGMENTS, 8).bit_length() - 1, LONGEST_SEGMENT)
-        rungs = _trimmed(signals, known, _order(known, min(ORDER, length // 2)), length)
+        rungs = _trimmed(
+            signals, known, _order(known, min(SHORT_ORDER, length // 2)), length, pair.is_sound
+        )
         sound = known & ~np.array([rung.dropped for rung in rungs])
         order = _order(sound, max(length // 4, min(ORDER, length // 2)))
-        spectra = segment_spectra(_bridged(signals, sound), length, 128, sound.all(axis=0))
-        frequencies = abs(transforms(signals).frequencies(length))
-        spectrum = _unshared(spectra, frequencies, band or (0, 0.5))
+        spectrum, drifts = _unshared(_bridged(signals, sound), sound.all(axis=0), length, pair.band)
+        if spectrum.max() < 2:
+            order = 0  # Nothing towers over the interference.
         whitener = whitening.whitener_for(spectrum, order, real=signals.dtype.kind != "c")
         # With the gain of a spectrum's whitener at one where that spectrum is at its floor.
         whitener = whitener / np.exp(np.log(spectrum).mean() / 2)
+        if (
+            drifts and order
+        ):  # A zero at DC, where a ramp would have too little freedom to be judged.
+            whitener -= whitener.mean()
         return cls(whitener, with_a_past(sound[0], order), [rung.limit for rung in rungs[1:]])
 
     def scaled(self, factors: Array) -> Self:
@@ -84,23 +94,30 @@ def _order(sound: Array, most: int) -> int:
     return min(most, sound.shape[1] // (2 * int(np.count_nonzero(np.diff(sound.all(axis=0)))) + 1))
 
 
-def _unshared(spectra: Array, frequencies: Array, band: tuple[float, float]) -> Array:
-    """One, plus what the signals do not share over their level where they share most."""
+def _unshared(
+    signals: Array, sound: Array, length: int, band: tuple[float, float] | None
+) -> tuple[Array, bool]:
+    """One, plus whatever towers over the level that the signals share; and whether they drift."""
+    # Any two signals that drift seem to share that, so it is kept apart.
+    trends = scipy.ndimage.uniform_filter1d(signals, 2 * length)
+    drift, spectra = segment_spectra(
+        np.array([trends, signals - trends]), length, MOST_SEGMENTS, sound
+    )
     coherence, clear = _coherence(spectra[1:], spectra[0])
+    coherence *= clear | (coherence > 0.5)  # One loud vowel is too little to be clear.
     levels = powers(spectra).mean(axis=1) + 1e-30
-    levels += 1e-13 * levels.max(axis=1, keepdims=True)
-    spacing = frequencies[1]
-    inside = (frequencies > band[0] - spacing) & (frequencies < band[1] + spacing)
-    if levels[1:, :LEAK].sum(axis=0).argmax() <= 1:  # Two signals that drift seem to share that.
-        inside &= frequencies >= min(LEAK * spacing, band[1] - spacing)
-    weights = (_information(coherence * clear) * inside).sum(axis=0)
-    if not weights.any():  # A path that moves shows no coherence, but lies where the reference is.
-        played = levels[1:] * inside
-        weights = (played / played.sum(axis=1, keepdims=True)).sum(axis=0)
+    frequencies, (low, high) = abs(transforms(signals).frequencies(length)), band or (0, 0.5)
+    inside = (frequencies > low - 1 / length) & (frequencies < high + 1 / length)
+    # A path that moves shows no coherence, but lies where the reference is loud.
+    played = levels[1:] * inside
+    presumed = PRESUMED * inside.sum() * played / played.sum(axis=1, keepdims=True)
+    weights = (_information(coherence) * inside + presumed).sum(axis=0)
     usual = np.quantile(levels, LOUD, axis=1, weights=weights, method="inverted_cdf")
-    excess = (levels / usual[:, None]) * (1 - np.vstack([coherence.max(axis=0), coherence]))
+    shared = levels * np.vstack([coherence.max(axis=0), coherence])
+    excess = (levels - shared + powers(drift).mean(axis=1)) / (usual[:, None] + shared)
+    drifts = (powers(drift[..., 0]).mean(axis=1) > 10 * (usual + shared[:, 0])).any()
     excess = excess[0] + excess[1:].mean(axis=0)
-    return np.asarray(1 + excess**2 / (excess + KNEE))
+    return np.asarray(np.minimum(1 + excess**2 / (KNEE + excess / DEPTH), DEEPEST)), bool(drifts)
 
 
 class _Rung(NamedTuple):
@@ -109,9 +126,11 @@ class _Rung(NamedTuple):
     white: Array  # What is left.
 
 
-def _trimmed(signals: Array, known: Array, order: int, length: int) -> list[_Rung]:
+def _trimmed(signals: Array, known: Array, order: int, length: int, is_sound: bool) -> list[_Rung]:
     """The least trimming of each signal with which they share about as much as they can."""
-    ladders = [_ladder(signals[k], known[k], order, brief=k == 0) for k in range(len(signals))]
+    ladders = [
+        _ladder(signals[k], known[k], order, brief=is_sound and k == 0) for k in range(len(signals))
+    ]
     if all(len(ladder) == 1 for ladder in ladders):
         return [ladder[0] for ladder in ladders]
     heard, *played = (
@@ -139,7 +158,8 @@ def _ladder(signal: Array, known: Array, order: int, brief: bool) -> list[_Rung]
 
     A `brief` outlier also stands out from its surroundings, which a second talker does not.
     """
-    whitener, usable = View.of(signal, known, order).whitener, with_a_past(known, order)
+    usable = with_a_past(known, order)
+    whitener = whitening.robust_whitener(signal, usable, order)
     white = whitened(signal, whitener) * usable
     sizes, least = abs(white), OUTLIER * whitening.usual_size(white[usable])
     rungs = [_Rung(Limit(whitener, np.inf), sizes < 0, single(white / (sizes.max() or 1)))]
@@ -172,9 +192,10 @@ def _information(coherence: Array) -> Array:
 
 
 def _bridged(signals: Array, sound: Array) -> Array:
-    """With a straight line across whatever is not sound, so that it leaves no step."""
+    """Centred, with a straight line across whatever is not sound, so that it leaves no step."""
     signals = signals.copy()
     for signal, good in zip(signals, sound, strict=True):
         if good.any() and not good.all():
             signal[~good] = np.interp(np.flatnonzero(~good), np.flatnonzero(good), signal[good])
+            signal -= signal[good].mean()
     return signals

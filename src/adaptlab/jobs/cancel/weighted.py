@@ -73,28 +73,29 @@ class WeightedFit:
             self.weights = self._solved(self._weighting, self.weights, STEPS)
 
     def candidates(self) -> list[Candidate]:
-        """The plain path and the weighted one, which a loud wanted tone can mislead.
+        """The weighted path, and the plain one, which does better beside a wanted tone.
 
         Each has the error, in alternate blocks, of a path that was fitted to the others alone.
         """
         cells, hop = self._weighting.cells, self._frame // 2
         block = max(len(cells) // FOLD_BLOCKS, 4)
-        errors, mean = np.empty((2, len(self._desired)), self._desired.dtype), 0 * self.weights
+        errors = np.empty((2, len(self._desired)), self._desired.dtype)
+        means = np.zeros((2, *self.weights.shape), self.weights.dtype)
         for fold in range(2):
             tested = np.arange(len(cells)) // block % 2 == fold
             trained = ~(tested | np.roll(tested, 1))  # A frame also covers the hop before it.
             plain = self._plain(trained)
             weights = self._solved(self._weighted(cells * trained[:, None]), plain, STEPS - 1)
             where = np.repeat(tested, hop)[: len(self._desired)]
-            np.copyto(errors, [self.error(plain), self.error(weights)], where=where)
-            mean += weights / 2
+            np.copyto(errors, [self.error(weights), self.error(plain)], where=where)
+            means += np.array([weights, plain]) / 2
         # Reweighting can lock on to the nulls of a beat. The halves, which were judged, have not.
         valid = self._piece.valid
-        locked = power(self.error(self.weights)[valid]) > power(errors[1, valid])
-        paths = self._plain(np.ones(1, bool)), mean if locked else self.weights
+        if power(self.error(self.weights)[valid]) <= power(errors[0, valid]):
+            means[0] = self.weights
         return [
             Candidate(error, Path(self._piece.window, weights))
-            for error, weights in zip(errors, paths, strict=True)
+            for error, weights in zip(errors, means, strict=True)
         ]
 
     def trimmed(self) -> Path:
