@@ -61,6 +61,7 @@ class Overlaps(Rule):
     def update(self, state, x, desired):
         spare = state.spare
         spare += x
+        state.spare = spare
         spare[1:] = spare[:-1]
         spare -= spare[0] / 2
         spare += 0.1 * spare[::-1]

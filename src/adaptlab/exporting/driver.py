@@ -12,7 +12,7 @@ from adaptlab.compiled.views import on_stack, window
 from adaptlab.exporting.c.library import Intrinsic
 from adaptlab.exporting.c.scalars import BOOL, INDEX, Kind, named
 from adaptlab.exporting.delay_line import enter, latest, read_only, withdraw
-from adaptlab.exporting.look_ahead import BLOCK, forget_overlaps, look_ahead
+from adaptlab.exporting.look_ahead import BLOCK, forget_overlaps, lone_regressor, look_ahead
 from adaptlab.filters.driver import FAILED, RESTART, conclude, first_fault, is_false_start
 from adaptlab.filters.level import ONSET, follow
 
@@ -66,16 +66,14 @@ def stretch(
 
         if count > 1:
             look_ahead(rule, state, work, wanted, error)
-        else:
-            if work.frozen:
-                work.hold(state, latest(work, 1), wanted, error)
-                rule.resume(state)
-            else:
-                rule.update_outputs(
-                    state, latest(work, 1), wanted[:outputs], error[:outputs], blind
-                )
+        elif work.frozen:
+            work.hold(state, latest(work, 1), wanted, error)
+            rule.resume(state)
             if work.looks_ahead:
                 forget_overlaps(work)
+        else:
+            x = lone_regressor(work, rule.normalized) if work.looks_ahead else latest(work, 1)
+            rule.update_outputs(state, x, wanted[:outputs], error[:outputs], blind)
 
         done = count
         calm = conclude(work.kept, wanted, output, window(error, 0, count * outputs))

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.compiled.primitives import dot
+from adaptlab.compiled.primitives import dot, energy
 from adaptlab.compiled.views import measured, on_stack, window
 from adaptlab.exporting.c.library import Intrinsic, Iteration
 from adaptlab.exporting.c.scalars import scalar
-from adaptlab.exporting.delay_line import read_only
+from adaptlab.exporting.delay_line import latest, read_only
 from adaptlab.filters.base import Filter
 
 BLOCK = 8  # Its sums, and the samples that they share, fit the 32 registers of a Cortex-M4F.
@@ -30,7 +30,7 @@ def pays(rule: Filter) -> bool:
 
 
 def blank(dtype: Any) -> dict[str, Any]:
-    return {"overlaps": np.zeros(BLOCK, dtype), "wear": 0.0}
+    return {"overlaps": np.zeros(BLOCK, dtype), "wear": 0.0, "only_energy": 0}
 
 
 def add_products(outputs: Array, weights: Array, line: Array, hop: int) -> None:
@@ -65,6 +65,25 @@ def forget_overlaps(work: Any) -> None:
     work.wear = math.inf
 
 
+def slide_energy(work: Any, x: Array) -> Any:
+    """Keep overlaps[0] up to date, as `look_ahead` does, and let the others go."""
+    for c in range(work.channels):
+        work.overlaps[0] += x[c] ** 2 - x[work.size + c] ** 2
+    work.wear += abs(work.overlaps[0])
+    if not work.wear <= WEAR * work.overlaps[0]:
+        work.wear = work.overlaps[0] = energy(x[: work.size])
+    work.only_energy = 1
+    return work.overlaps[0]
+
+
+def lone_regressor(work: Any, needs_energy: bool) -> Any:
+    """The regressor of a sample that is not part of a block."""
+    if needs_energy:
+        return measured(latest(work, 1), slide_energy(work, latest(work, 2)))
+    forget_overlaps(work)
+    return latest(work, 1)
+
+
 def look_ahead(rule: Any, state: Any, work: Any, desired: Array, error: Array) -> None:
     """Adapt to the last BLOCK samples, with the result of taking them one by one.
 
@@ -80,7 +99,8 @@ def look_ahead(rule: Any, state: Any, work: Any, desired: Array, error: Array) -
     if whole < size:
         add_products(outputs, state.weights[whole:], line[whole:], hop)
 
-    gains, overlaps, wear = on_stack(line, BLOCK), work.overlaps.copy(), work.wear
+    gains, overlaps = on_stack(line, BLOCK), work.overlaps.copy()
+    wear = math.inf if work.only_energy else work.wear
     for j in unrolled(BLOCK):
         x = window(line, (BLOCK - 1 - j) * hop, size + BLOCK * hop)
         slide_overlaps(overlaps, x, size, hop)
@@ -95,7 +115,7 @@ def look_ahead(rule: Any, state: Any, work: Any, desired: Array, error: Array) -
             missed -= gains[i] * overlaps[j - i]
         gains[j] = rule.correction(state, measured(x[:size], overlaps[0]), desired[j], missed)
         error[j] = missed
-    work.overlaps[:], work.wear = overlaps, wear
+    work.overlaps[:], work.wear, work.only_energy = overlaps, wear, 0
 
     for k in range(0, whole, BLOCK):
         add_updates(window(state.weights, k, BLOCK), gains, line[k:], hop)

@@ -131,11 +131,15 @@ def header(
 
 
 def _descriptions(filter: Filter) -> Iterator[str]:
-    """The opening of each class's docstring, which has its equation."""
+    """The opening of each class's docstring, as far as its last equation."""
     for kind in map(type, layers(filter)):
         doc = inspect.cleandoc(kind.__doc__ or "")
         if doc and not doc.startswith(f"{kind.__name__}("):  # Which is what a dataclass makes up.
-            yield re.split(r"\n\n\w+\n-{3,}", doc)[0]
+            paragraphs = re.split(r"\n\n\w+\n-{3,}", doc)[0].split("\n\n")
+            last = max(
+                (k for k, each in enumerate(paragraphs) if re.search("←| = ", each)), default=0
+            )
+            yield from paragraphs[: last + 1]
 
 
 def _parameters(filter: Filter) -> list[str]:

@@ -10,6 +10,7 @@ arrays       views of memory, whole-array expressions, and structs
 code         C statements: removing dead ones, declaring variables, and layout
 body         a C function in the making
 source       a Python function's syntax tree and comments
+sharing      where copying an array would differ from giving it a second name
 loops        plain Python for what NumPy and the primitives do in one call
 indexing     subscripts, with NumPy's meaning
 arithmetic   operators and functions of numbers, which also apply element by element

@@ -60,12 +60,15 @@ def operate(body: Body, a: Scalar, b: Scalar, *, symbol: str) -> Scalar:
         not body.checked or (a.lies_in(0, math.inf) and b.lies_in(1, math.inf))
     ):
         return binary(symbol, a, b)
-    if symbol == "%":
-        a, b = body.simple(a), body.simple(b)
-        remainder = a - scalar(operate(body, a, b, symbol="//")) * b
-        return _spanning(remainder, (0, b.span[1] - 1)) if b.span and b.span[0] > 0 else remainder
     if max(a.kind, b.kind) > Kind.INT:
-        return libm("floor", binary("/", a, b))
+        return (
+            scalar(body.call(loops.real_modulo, a, b))
+            if symbol == "%"
+            else libm("floor", binary("/", a, b))
+        )
+    if symbol == "%":
+        span = b.span and (min(b.span[0] + 1, 0), max(b.span[1] - 1, 0))
+        return _spanning(body.call(loops.modulo, a, b), span)
     return _spanning(body.call(loops.floor_divide, a, b), (a.type | scalars.negative(a).type).span)
 
 

@@ -5,6 +5,7 @@ inside a loop or a branch, it must stay the same C variable.
 """
 
 import ast
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,9 @@ from adaptlab.exporting.c.arrays import Array, Blank, Computed, Record, View, ov
 from adaptlab.exporting.c.body import Body
 from adaptlab.exporting.c.expressions import Expressions, Local
 from adaptlab.exporting.c.scalars import Scalar, Untranslatable, scalar
-from adaptlab.exporting.c.source import Source, read_in
+from adaptlab.exporting.c.source import Source
+
+WAITING = "#"
 
 
 class Assignments(Expressions):
@@ -23,19 +26,31 @@ class Assignments(Expressions):
         self._current: ast.stmt = source.tree
 
     def _assign_all(self, targets: list[ast.expr], value: Any) -> None:
-        if len(targets) > 1 and not isinstance(targets[0], ast.Name):
-            value = self.body.simple(value) if isinstance(value, Scalar) else self.body.held(value)
-        for target in targets:
-            self._assign(target, value)
-            value = self.scope[target.id].value if isinstance(target, ast.Name) else value
+        if len(targets) == 1:
+            self._assign(targets[0], value)
+        elif isinstance(value, Scalar):
+            value = value if isinstance(targets[0], ast.Name) else self.body.simple(value)
+            for target in targets:
+                self._assign(target, value)
+                value = self.scope[target.id].value if isinstance(target, ast.Name) else value
+        else:
+            self._assign_each(targets, [self.body.held(value)] * len(targets))
+
+    def _assign_each(self, targets: list[ast.expr], values: list[Any]) -> None:
+        """While they wait, the values have hidden names, so that what replaces one knows of it."""
+        hidden = [f"{WAITING}{id(target)}" for target in targets]
+        self.scope |= {
+            name: Local(value, self.body.block) for name, value in zip(hidden, values, strict=True)
+        }
+        for target, name in zip(targets, hidden, strict=True):
+            self._assign(target, self.scope.pop(name).value)
 
     def _assign(self, target: ast.expr, value: Any) -> None:
         match target:
             case ast.Name(name):
                 self.bind(name, value)
             case ast.Tuple(parts) | ast.List(parts):
-                for part, each in zip(parts, self._unpacked(parts, value), strict=True):
-                    self._assign(part, each)
+                self._assign_each(parts, self._unpacked(parts, value))
             case ast.Attribute(owner, name):
                 self._set_member(self.value(owner), name, value)
             case ast.Subscript(owner, index):
@@ -62,10 +77,7 @@ class Assignments(Expressions):
         for k, (target, value) in enumerate(zip(targets, values, strict=True)):
             wish = f"new_{getattr(target, 'id', getattr(target, 'attr', 'value'))}"
             if any(self._changes(earlier, value) for earlier in targets[:k]):
-                is_old = isinstance(value, View) and any(
-                    isinstance(t, ast.Attribute) for t in targets
-                )
-                value = self.body.copied(value, wish) if is_old else self.body.held(value, wish)
+                value = self.body.held(value, wish)
             safe.append(value)
         return safe
 
@@ -99,7 +111,7 @@ class Assignments(Expressions):
             self.body.store_all(view, value if isinstance(value, Array) else scalar(value))
         else:
             self.body.store(view, (), scalar(value))
-        self.body.unit.changed_in_place.update(view.storage)
+        self.body.unit.sharing.changed.update(view.storage)
 
     def _set_member(self, record: Any, name: str, value: Any) -> None:
         if not isinstance(record, Record):
@@ -109,7 +121,7 @@ class Assignments(Expressions):
             self.body.store_member(record, name, scalar(value))
         elif not isinstance(member, View):
             raise Untranslatable(f"{name} cannot be replaced as a whole")
-        elif not (isinstance(value, View) and arrays.sample(value) == arrays.sample(member)):
+        elif not _is_all_of(member, value):
             self._replace(member, value)
             self.body.rebinds.append(storage)
 
@@ -122,9 +134,10 @@ class Assignments(Expressions):
                 old.value = body.assign(old.variable, value)
                 return
         elif old and old.home is not body.block and not self._is_counter_or_done(old, value):
-            if not (self._is_own_array(old.value) and isinstance(value, Array)):
+            if not (self._is_own_array(old.value) and self._is_new(value)):
                 raise Untranslatable(
-                    f"{name} must stay a number, or an array of its own, in a branch or a loop"
+                    f"in a branch or a loop, {name} must stay a number or an array of its own. "
+                    "Use .copy()"
                 )
             self._replace(old.value, value, name)
             return
@@ -150,6 +163,15 @@ class Assignments(Expressions):
 
     def _is_own_array(self, value: Any) -> bool:
         return isinstance(value, View) and value in self.body.buffers
+
+    def _is_new(self, value: Any) -> bool:
+        """Whether it is an array that has no name yet."""
+        named = (
+            local.value.storage for local in self.scope.values() if isinstance(local.value, View)
+        )
+        return isinstance(value, Computed) or (
+            self._is_own_array(value) and value.storage not in named
+        )
 
     def _pointing(self, wish: str, to: View | Record) -> View | Record:
         body = self.body
@@ -179,51 +201,57 @@ class Assignments(Expressions):
             )
         return result
 
-    def _live_views(self, storage: Any) -> list[str]:
-        """The names of views into the storage that a later statement may read."""
-        if not storage:
-            return []
-        now, tree = self._current, self.source.tree
-        later = [
-            each
-            for each in ast.walk(tree)
-            if isinstance(each, ast.stmt) and each.lineno > (now.end_lineno or 0)
-        ]
-        loops = [
-            each
-            for each in ast.walk(tree)
-            if isinstance(each, ast.For | ast.While) and now in ast.walk(each)
-        ]
-        read_later, read_again = read_in(later), read_in(loops)
-        return [
+    def _live_views(self, storage: Collection[str]) -> set[str]:
+        """The names of views into the storage that may yet be read."""
+        views = {
             name
             for name, local in self.scope.items()
-            if isinstance(local.value, View)
-            and overlap(local.value.storage, storage)
-            and (name in read_later or (name in read_again and local.home is not self.body.block))
-        ]
+            if isinstance(local.value, View) and overlap(local.value.storage, storage)
+        }
+        if not views:
+            return views
+        later, again = self.source.read_after(self._current)
+        outer = {name for name in views if self.scope[name].home is not self.body.block}
+        return {name for name in views if name in later or name.startswith(WAITING)} | (
+            outer & again
+        )
 
     def _replace(self, target: View, value: Any, own_name: str = "") -> None:
         """Give the target new elements, and leave every other name with what NumPy would."""
-        body = self.body
+        body, sharing, place = (
+            self.body,
+            self.body.unit.sharing,
+            self.source.place_of(self._current),
+        )
         if isinstance(value, Array) and len(value.shape) != len(target.shape):
             raise arrays.unequal(target.shape, value.shape)
-        is_view = isinstance(value, View) and not value.read_only
-        of_old = {*self._live_views(target.storage)} - {own_name}
-        of_new = (
-            {*self._live_views(value.storage if is_view and body.owns(value.storage) else [])}
-            - of_old
-            - {own_name}
-        )
+        is_own = isinstance(value, View) and body.owns(value.storage)
+        of_old = self._live_views(target.storage) - {own_name}
+        of_new = self._live_views(value.storage) if is_own else set()
+
         for name in sorted(of_old | of_new):
             local = self.scope[name]
             if local.home is not body.block or (name in of_new and local.value != value):
-                raise Untranslatable(f"{name} refers to one of these arrays. Make it a copy")
-            if name in of_old:
-                kept = body.copied(local.value, f"old_{name}")
-                local.value = replace(kept, read_only=f"{name}, which has been replaced,")
-            else:
+                what = "another value" if name.startswith(WAITING) else name
+                raise Untranslatable(f"{what} refers to one of these arrays. Make it a copy")
+            if name in of_new:
                 local.value = target
-        if is_view and not body.owns(value.storage):
-            body.unit.shared[target.storage | value.storage] = self.source.place_of(self._current)
+            else:
+                kept = body.copied(local.value, f"old_{name}")
+                local.value = replace(kept, read_only="an array that has been replaced")
+                sharing.join(kept.storage | target.storage, place)
+                sharing.passing |= kept.storage
+        if isinstance(value, View):
+            itself = {f"{each} again" for each in value.storage & target.storage}
+            sharing.join(target.storage | value.storage | itself, place)
+            sharing.passing |= value.storage if is_own else set()
         body.store_all(target, value if isinstance(value, Array) else scalar(value))
+
+
+def _is_all_of(member: View, value: Any) -> bool:
+    if not isinstance(value, View) or (value.storage, value.strides) != (
+        member.storage,
+        member.strides,
+    ):
+        return False
+    return all(map(arrays.same_size, member.shape, value.shape))

@@ -227,7 +227,9 @@ class Body:
             self.block = outer
 
     @contextmanager
-    def counting(self, wish: str, start: Scalar, stop: Scalar, step: int = 1) -> Iterator[Scalar]:
+    def counting(
+        self, wish: str, start: Scalar, stop: Scalar, step: int = 1, unrolled: bool = False
+    ) -> Iterator[Scalar]:
         """Emit into the body of a loop over `range(start, stop, step)`."""
         name = names.identifier(wish, self.locals, self._open_counters)
         self._counters.add(name)
@@ -241,7 +243,7 @@ class Body:
             test = f">= {low.text}"
         advance = {1: "++", -1: "--"}.get(step, f" {'+' if step > 0 else '-'}= {abs(step)}")
         heading = f"for ({counter.type.name} {name} = {start.text}; {name} {test}; {name}{advance})"
-        loop = Compound([(heading, [])])
+        loop = Compound([(heading, [])], unrolled)
         self.block.append(loop)
         self._open_counters.append(name)
         with self.inside(loop.parts[0][1]):

@@ -65,6 +65,13 @@ class Function:
 
         result, parameters = self.result.name if self.result else "void", self.parameters.values()
         heading = f"static {result} NAME({', '.join(parameters) or 'void'})"
+        built_in = (
+            key
+            for key in names.words(comment) & seen.keys()
+            if type(getattr(seen[key], "known", None)) is int
+        )
+        if values := ", ".join(f"{key} = {seen[key].text}" for key in sorted(built_in)):
+            comment += f"\nHere {values}."
         name = body.unit.listing.add(wishes, Routine(heading, self.block, comment, self.stack))
         passed = [offers[place] for place in self.parameters]
         text = f"{name}({', '.join(each.text for each in passed)})"
@@ -166,7 +173,8 @@ def _restrict(function: Function, arguments: list[Any]) -> None:
         if isinstance(a, View | Record)
     ]
     for view in (each for each in arguments if isinstance(each, View)):
-        if sum(overlap(view.storage, each) for each in storages) == 1:
+        # With integers the compiler would load more ahead than there are registers for.
+        if view.type.kind > Kind.INT and sum(overlap(view.storage, each) for each in storages) == 1:
             for k, text in function.parameters.items():
                 if text == f"{view.type.name} *{view.base}":
                     function.parameters[k] = text.replace("*", "*restrict ")

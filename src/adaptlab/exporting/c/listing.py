@@ -53,7 +53,7 @@ class Listing:
     def add(self, wishes: Sequence[str], content: Content) -> str:
         """Return its provisional name, or that of its twin. `wishes` are names, the best first."""
         if isinstance(content, Routine):
-            key: Hashable = content.heading, *code.lines(content.block)
+            key: Hashable = content.heading, content.comment, *code.lines(content.block)
         else:
             key = (content.dtype, content.tobytes()) if isinstance(content, np.ndarray) else content
         name = self._provisional.setdefault((wishes[0], key), f"_{len(self._provisional)}")

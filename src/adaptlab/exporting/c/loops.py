@@ -51,6 +51,9 @@ def blend(y: Array, keep: Value, gain: Value, x: Array) -> None:
         y[k] = keep * y[k] + gain * x[k].conjugate()
 
 
+HOT = dot, inner, energy, add_scaled, add_conjugate, mix, blend  # Where filters spend their time.
+
+
 def abs2(z: Value) -> Value:
     return z.real**2 + z.imag**2
 
@@ -80,6 +83,17 @@ def floor_divide(a: int, b: int) -> int:
     if b == 0:
         return 0
     return a // b - (a % b != 0 and (a < 0) != (b < 0))
+
+
+def modulo(a: int, b: int) -> int:
+    """The remainder, with the sign of `b`."""
+    if b == 0:
+        return 0
+    return a % b + (b if a % b != 0 and (a < 0) != (b < 0) else 0)
+
+
+def real_modulo(a: float, b: float) -> Value:
+    return a - b * np.floor(a / b)
 
 
 def slice_end(end: int, length: int) -> int:

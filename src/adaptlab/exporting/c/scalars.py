@@ -299,6 +299,8 @@ def _comparison(symbol: str, a: Scalar, b: Scalar) -> Scalar:
     is_order = symbol not in ("==", "!=")
     if is_order and Kind.COMPLEX in (a.kind, b.kind):
         raise Untranslatable("complex numbers have no order")
+    if a.text == b.text and a.kind <= Kind.INT:
+        return scalar(OPERATIONS[symbol](0, 0))
     if a.span and b.span and (is_order or a.span[1] < b.span[0] or b.span[1] < a.span[0]):
         outcomes = {OPERATIONS[symbol](p, q) for p in a.span for q in b.span}
         if len(outcomes) == 1:

@@ -65,6 +65,14 @@ class Source:
         bound.apply_defaults()
         return bound.arguments
 
+    def read_after(self, node: ast.stmt) -> tuple[set[str], set[str]]:
+        """The names that are read further down, and those that are read in the loops around it."""
+        statements = [each for each in ast.walk(self.tree) if isinstance(each, ast.stmt)]
+        end = node.end_lineno or 0, node.end_col_offset or 0
+        later = (each for each in statements if (each.lineno, each.col_offset) >= end)
+        loops = (each for each in statements if isinstance(each, ast.For | ast.While))
+        return _read_in(later), _read_in(each for each in loops if node in ast.walk(each))
+
     def remarks(self, node: ast.stmt) -> tuple[str, bool]:
         """The comments above and beside a statement, and whether a blank line sets it apart."""
         first = node.lineno
@@ -80,7 +88,7 @@ def assigned_in(nodes: Iterable[ast.AST]) -> set[str]:
     return {each.id for each in found if isinstance(each.ctx, ast.Store)}
 
 
-def read_in(nodes: Iterable[ast.AST]) -> set[str]:
+def _read_in(nodes: Iterable[ast.AST]) -> set[str]:
     found = [each for node in nodes for each in ast.walk(node)]
     read = [each.target for each in found if isinstance(each, ast.AugAssign)]
     read += [

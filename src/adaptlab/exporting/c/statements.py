@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from adaptlab.compiled.diagnosis import RuleError
@@ -13,6 +14,8 @@ from adaptlab.exporting.c.code import Block, Compound
 from adaptlab.exporting.c.expressions import Local
 from adaptlab.exporting.c.scalars import Scalar, Untranslatable, scalar
 from adaptlab.exporting.c.source import REFUSAL, Source, assigned_in
+
+RUN = 8  # The passes of a hot loop that are unrolled together.
 
 
 class MustBeInlined(Exception):
@@ -173,12 +176,32 @@ class Statements(Assignments):
         changing = (self.scope[each].variable for each in assigned_in([node]) & {*self.scope})
         if stop.reads or names.words(stop.text) & {each.name for each in changing if each}:
             stop = body.held(stop, "stop")
-        wish = name if name and not over.item else "k"
+        over = replace(over, stop=stop)
+        if body.unit.is_hot(self.source.function) and _pays_to_unroll(node, over):
+            self._in_runs(node, over)
+        else:
+            self._counted(node, over)
+
+    def _counted(self, node: ast.For, over: library.Iteration) -> None:
+        body, wish = self.body, "k" if over.item else getattr(node.target, "id", "k")
         with (
-            body.counting(wish, over.start, stop, over.step) as k,
+            body.counting(wish, over.start, over.stop, over.step, over.unrolled) as k,
             self._nested([node], body.block),
         ):
             self._round(node, (over.item or scalar)(k))
-            is_one_line = len(body.block) == 1 and isinstance(body.block[0], code.Line)
-        is_hot = is_one_line and body.unit.is_hot(self.source.function)
-        body.block[-1].unrolled = over.unrolled or is_hot  # type: ignore[union-attr]
+
+    def _in_runs(self, node: ast.For, over: library.Iteration) -> None:
+        """Compilers unroll a short loop of fixed length well, and any other badly."""
+        whole = self.body.simple(scalars.binary("//", over.stop, scalar(RUN)) * RUN, "whole")
+        with self.body.counting("run", over.start, whole, RUN) as first:
+            self._counted(node, replace(over, start=first, stop=first + RUN, unrolled=True))
+        if whole.known is None or whole.known < over.stop.known:
+            self._counted(node, replace(over, start=whole))
+
+
+def _pays_to_unroll(node: ast.For, over: library.Iteration) -> bool:
+    inner = (each for statement in node.body for each in ast.walk(statement))
+    is_plain = not any(
+        isinstance(each, ast.For | ast.While | ast.Break | ast.Continue) for each in inner
+    )
+    return is_plain and (over.start.known, over.step) == (0, 1) and not over.stop.lies_in(0, RUN)

@@ -13,14 +13,15 @@ import numpy as np
 from adaptlab.checks import Array
 from adaptlab.compiled import primitives
 from adaptlab.compiled.diagnosis import RuleError
-from adaptlab.exporting.c import arithmetic, arrays, code, functions, library, loops, scalars
+from adaptlab.exporting.c import arithmetic, code, functions, library, loops, scalars
 from adaptlab.exporting.c.arrays import Computed, Record, Records, View
 from adaptlab.exporting.c.body import Body
 from adaptlab.exporting.c.expressions import Local
 from adaptlab.exporting.c.functions import OUT_OF_RANGE, Function
 from adaptlab.exporting.c.listing import Listing, Routine, type_of
 from adaptlab.exporting.c.scalars import Kind, Scalar, Untranslatable, scalar
-from adaptlab.exporting.c.source import REFUSAL, Source
+from adaptlab.exporting.c.sharing import Sharing
+from adaptlab.exporting.c.source import Source
 from adaptlab.exporting.c.statements import MustBeInlined
 
 Keywords = dict[str, Any]
@@ -38,10 +39,7 @@ class Unit:
         self, handlers: Mapping[Any, library.Handler] | None = None, in_words: bool = False
     ) -> None:
         self.listing = Listing()
-        #: The memory that is changed element by element.
-        self.changed_in_place: set[str] = set()
-        #: Arrays that NumPy would share between two names, and the line that makes them do so.
-        self.shared: dict[frozenset[str], tuple[str, int]] = {}
+        self.sharing = Sharing()
         self._handlers, self._in_words = library.HANDLERS | dict(handlers or {}), in_words
         self._attributes: dict[tuple[int, str], tuple[Any, Any]] = {}
         self._specialised: dict[Hashable, tuple[Any, Function | None]] = {}
@@ -65,14 +63,11 @@ class Unit:
         ] + function.block
         heading = f"{result} NAME({', '.join(parameters)})".replace("* ", "*")
         self.listing.add([name], Routine(heading, block, stack=function.stack))
-        for storage, place in self.shared.items():
-            if arrays.overlap(storage, self.changed_in_place):
-                cause = "this gives one array two names, and it is also changed in place. Copy it"
-                raise RuleError(REFUSAL, cause, *place)
+        self.sharing.check()
 
     def is_hot(self, function: FunctionType) -> bool:
         """Whether its loops over the taps are where the time goes."""
-        return self._in_words or function.__module__ == loops.__name__
+        return self._in_words or function in loops.HOT
 
     # Python's objects as values.
 
@@ -172,7 +167,7 @@ class Unit:
         if isinstance(first, View) and first.shape[0].known == 0 and not function.result:
             return None
         return function.call(
-            body, [source.wishes[0] + self._variant(first)], source.doc, given, seen
+            body, [source.wishes[0] + self._variant(python, first)], source.doc, given, seen
         )
 
     def _function_for(self, source: Source, seen: dict[str, Any], checked: bool) -> Function | None:
@@ -192,11 +187,12 @@ class Unit:
             self._specialised[key] = seen, function  # The key holds the ids of what is `seen`.
         return self._specialised[key][1]
 
-    def _variant(self, first: Scalar | View) -> str:
+    def _variant(self, python: FunctionType, first: Scalar | View) -> str:
         """What tells a function from its namesakes for other kinds of number."""
         if first.type.name == "int64_t":
             return "_64"
-        if first.type.kind == Kind.INT and not self._in_words:
+        is_always_whole = self._in_words or next(iter(python.__annotations__.values())) is int
+        if first.type.kind == Kind.INT and not is_always_whole:
             return "_int"
         return "_complex" if first.type.kind == Kind.COMPLEX else ""
 
