@@ -1,5 +1,6 @@
 """A user's rule gets everything that a built-in one does, and clear errors."""
 
+import pickle
 from types import SimpleNamespace
 
 import numpy as np
@@ -286,3 +287,178 @@ def test_first_weights_take_the_signals_type_and_must_fit_a_built_in_update():
     )
     with pytest.raises(ValueError, match="must give 3 weights"):
         Primed(3, 0.1).run(x, x)
+
+
+class Momentum(al.Filter):
+    def start(self):
+        return {"old": self.zeros(self.size)}
+
+    def update(self, state, x, desired):
+        w = state.weights
+        error = desired - x @ w
+        state.weights = w + 0.02 * error * x.conj() + 0.5 * (w - state.old)
+        state.old = w
+        return error
+
+
+def test_an_old_array_keeps_its_values():
+    x, d = system(300)
+    expected = plain_loop(Momentum(4), regressors(x, 4), d)
+    assert abs(expected - al.LMS(4, 0.02).run(x, d).error).max() > 0.1
+    for compiled in (True, False):
+        np.testing.assert_allclose(Momentum(4).run(x, d, compiled=compiled).error, expected)
+        inside = al.Constrained(Momentum(4), [[1, 1, 1, 1]], [1]).run(x, d, compiled=compiled)
+        np.testing.assert_allclose(inside.weights, PLANT, atol=0.02)
+    assert list(Momentum(4).stream().state) == ["weights", "reference_power", "old"]
+
+    # With no noise and input of ±1, one tap has the same error in every run.
+    scenario = al.Scenario(al.White(distribution="binary"), [1.0])
+    curve = al.learning_curve(Momentum(1), scenario, 50, 16, method="ensemble", rng=0)
+    np.testing.assert_allclose(curve.mse, plain_loop(Momentum(1), np.ones((50, 1)), [1] * 50) ** 2)
+
+
+class Sharing(Momentum):
+    def update(self, state, x, desired):
+        error = desired - x @ state.old
+        state.weights += 0.05 * error * x
+        if x[0] > 1.5:
+            state.old = state.weights
+        return error
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+def test_two_names_for_one_array_stay_so_across_blocks_and_copies(compiled):
+    (x, d), stream, errors = system(200), Sharing(4).stream(compiled=compiled), []
+    for n in range(0, 200, 10):
+        stream = pickle.loads(pickle.dumps(stream)).copy()
+        errors.extend(stream.process(x[n : n + 10], d[n : n + 10]).error)
+    np.testing.assert_allclose(errors, plain_loop(Sharing(4), regressors(x, 4), d))
+
+
+class Decaying(Mine):
+    def update(self, state, x, desired):
+        self.step *= 0.99  # The culprit.
+        return desired
+
+
+class Scribbling(Mine):
+    @property
+    def table(self):
+        return np.ones(3)
+
+    def update(self, state, x, desired):
+        self.table[0] += desired  # The culprit.
+        return desired
+
+
+class Squashing(Mine):
+    def update(self, state, x, desired):
+        x /= 1 + x @ x  # The culprit.
+        return desired - x[1]
+
+
+class Short(Mine):
+    def update(self, state, x, desired):
+        state.weights += desired * x[:2]  # The culprit.
+        return desired
+
+
+class Long(Mine):
+    def update(self, state, x, desired):
+        state.weights[:2] += desired * x  # The culprit.
+        return desired
+
+
+class Growing(Mine):
+    def update(self, state, x, desired):
+        state.weights = np.append(x, desired)  # The culprit.
+        return desired
+
+
+class Silent(Mine):
+    def update(self, state, x, desired):  # The culprit.
+        state.weights[0] += desired
+
+
+class Cutting(Mine):
+    def start(self):
+        return {"recent": np.full(3, 1)}
+
+    def update(self, state, x, desired):
+        state.recent[0] = desired  # The culprit.
+        return desired
+
+
+class Masking(Mine):
+    """A record holds booleans as integers, and nothing but the trial notices."""
+
+    def start(self):
+        return {"mask": np.array([True, False, True, False]), "total": 0.0}
+
+    def update(self, state, x, desired):
+        state.total += x[state.mask].sum()  # The culprit.
+        state.weights[0] = desired
+        return desired
+
+
+@pytest.mark.parametrize(
+    ("rule", "cause", "in_numpy_too"),
+    [
+        (Decaying, r"cannot change its parameters.*start\(\)", True),
+        (Scribbling, "cannot change its parameters", True),
+        (Squashing, "cannot change .* x", False),
+        (Short, r"broadcast together with shapes \(4,\) \(2,\)", True),
+        (Long, r"broadcast together with shapes \(2,\) \(4,\)", True),
+        (Growing, "keep the shape", True),
+        (Silent, "update must return a value", True),
+        (Cutting, "integers would cut", False),
+        (Masking, "differs from NumPy(.|\n)*at sample 0, total is", False),
+    ],
+)
+def test_what_would_not_mean_what_it_does_in_numpy_is_refused(rule, cause, in_numpy_too):
+    filter, (x, d) = rule(4, 0.1), system(100)
+    attempts = [lambda: filter.run(x, d)] + in_numpy_too * [
+        lambda: filter.run(x, d, compiled=False)
+    ]
+    if rule in (Decaying, Short, Masking):
+        attempts.append(lambda: al.learning_curve(filter, SCENARIO, 100, 16))
+    for attempt in attempts:
+        with pytest.raises(RuleError, match=cause) as caught:
+            attempt()
+        assert caught.value.source.endswith("# The culprit.")
+
+
+def test_in_plain_python_a_changed_regressor_leaves_the_delay_line_alone():
+    filter, (x, d) = Squashing(4, 0.1), system(50)
+    expected = plain_loop(filter, regressors(x, 4), d)
+    np.testing.assert_allclose(filter.run(x, d, compiled=False).error, expected)
+
+
+def test_plain_python_needs_no_compiler():
+    class Chatty(al.Filter):
+        def start(self):
+            return {"total": 0}
+
+        def update(self, state, x, desired):
+            state.total += float(f"{desired:.1f}")
+            return desired
+
+    stream = Chatty(1).stream(compiled=False)
+    stream.process([1, 1], [0.52, 0.21])
+    assert stream.copy().state["total"] == pytest.approx(0.7)
+
+
+class Touchy(al.Filter):
+    """Its error is rounding error, made large, and a random number."""
+
+    dither: float = 0.0
+
+    def update(self, state, x, desired):
+        state.weights[0] = np.sign(x @ x / 3 - (x[::-1] / 3) @ x[::-1])
+        return desired + self.dither * np.random.random()  # noqa: NPY002
+
+
+@pytest.mark.parametrize("dither", [0.0, 1.0])
+def test_the_trial_blames_no_rule_for_rounding_or_chance(dither):
+    x, d = system(50)
+    assert abs(Touchy(16, dither).run(x, d).error - d).max() <= dither

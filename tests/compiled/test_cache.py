@@ -93,3 +93,28 @@ def test_it_runs_when_the_disk_is_too_full_for_the_cache(tmp_path):
     (tmp_path / "rule.py").write_text(limit + RULE.format(offset=1))
     assert float(python(tmp_path, "rule.py").stdout) == 3
     assert probe(tmp_path, offset=1) == (3, True)
+
+
+VECTORIZED = (
+    "import numba\nGAIN = {}\n@numba.vectorize\ndef bend(value):\n    return GAIN * value\n"
+)
+USER = """
+import adaptlab as al, helper
+from adaptlab.filters.probing import _update
+from adaptlab.compiled.records import Record
+
+class Bent(al.Filter):
+    def update(self, state, x, desired):
+        return helper.bend(desired)
+
+rule = Bent(1)
+x, desired, error = rule.zeros(3, 1) + 1
+_update(rule.compiled(), Record(rule.initial_state()), x, desired, error)
+print(error[0])
+"""
+
+
+def test_a_rule_with_a_helper_that_has_no_fingerprint_is_not_kept(tmp_path):
+    for gain in (2, 3):
+        (tmp_path / "helper.py").write_text(VECTORIZED.format(gain))
+        assert float(python(tmp_path, "-c", USER).stdout) == gain

@@ -5,6 +5,7 @@ import re
 import traceback
 from collections.abc import Iterable
 from pathlib import Path
+from types import FunctionType
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 _LIBRARIES = {"numba", "numpy"}
@@ -12,17 +13,22 @@ _PLACE = re.compile(r'File "(.+?)", line (\d+)|During: .* at (.+?) \((\d+)\)')
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _NOISE = re.compile(r"Failed in |- Resolution failure|During: ")
 
+FIXED = (
+    "a rule cannot change its parameters, its globals or x. Work on a copy, "
+    "or declare what changes as state in start()"
+)
+NOT_COMPLEX = "a complex value cannot go into a real array. Make the array with self.zeros()"
+RESHAPED = "state must keep the shape that start() gave it"
+SHARED = "two arrays of the state would share some of their elements. Assign a .copy()"
+
 # What Numba says, and what it means in a rule. The first that matches is used.
 _CAUSES = {
+    r"TypingError: In a rule, (.*)": "{}",
+    r"(?:setitem|_operand|add_\w+|mix|blend)\((?:readonly|measured)|(?i:modify read-?only)": FIXED,
     r"Unknown attribute '(\w+)' of type record|_assign\(record\w+, Literal\[str\]\((\w+)\)": (
         "{} is unknown. State must be declared in start(), and parameters must be numbers or arrays"
     ),
-    r"setitem\(array\(float\d+, .*complex": (
-        "a complex value cannot go into a real array. Make the array with self.zeros()"
-    ),
-    r"setitem\(array\(\w+, 1d, C\), Literal\[int\]\(0\), (?:none|OptionalType)": (
-        "update must return the error"
-    ),
+    r"setitem\(array\(float\d+, .*complex": NOT_COMPLEX,
     r"Use of unsupported NumPy function '([\w.]+)'|Unknown attribute '(\w+)' of type Module": (
         "Numba cannot compile the function {}"
     ),
@@ -53,7 +59,7 @@ class RuleError(TypeError):
         return "\n".join(filter(None, [heading, self.source and f"    {self.source}", cause]))
 
 
-def _in_the_rule(places: Iterable[tuple[str, int]]) -> tuple[str, int]:
+def in_the_rule(places: Iterable[tuple[str, int]]) -> tuple[str, int]:
     """The first place that is in the user's own code."""
     for path, line in places:
         file = Path(path).resolve()
@@ -72,11 +78,19 @@ def explain(error: Exception) -> RuleError:
         if match := re.search(pattern, text):
             cause = meaning.format(*filter(None, match.groups()))
             break
-    return RuleError("the rule cannot be compiled", cause, *_in_the_rule(places))
+    return RuleError("the rule cannot be compiled", cause, *in_the_rule(places))
+
+
+def no_return(function: FunctionType) -> RuleError:
+    code, cause = function.__code__, f"{function.__name__} must return a value"
+    return RuleError("the rule is incomplete", cause, code.co_filename, code.co_firstlineno)
 
 
 def explain_failure(error: Exception, summary: str) -> RuleError:
     """What went wrong in a rule that ran as plain Python."""
+    if isinstance(error, RuleError):
+        return error
     frames = reversed(traceback.extract_tb(error.__traceback__))
-    place = _in_the_rule((frame.filename, frame.lineno or 0) for frame in frames)
-    return RuleError(summary, f"{type(error).__name__}: {error}", *place)
+    place = in_the_rule((frame.filename, frame.lineno or 0) for frame in frames)
+    cause = FIXED if "read-only" in str(error) else f"{type(error).__name__}: {error}"
+    return RuleError(summary, cause, *place)

@@ -1,17 +1,28 @@
 """Turns an object into a record, on which compiled code can call the object's methods."""
 
-from types import FunctionType, MethodType
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
-from adaptlab.compiled.binding import Bound, Dialect, bind, digest
-from adaptlab.compiled.record_type import METHODS
+from adaptlab.compiled.binding import Bound, Dialect, Hook, bind, bind_callee, digest, is_ours
+from adaptlab.compiled.record_type import METHODS, Methods
 from adaptlab.compiled.records import Record
 
 
 class Freezable:
     """An object whose methods may be called from another's compiled methods."""
+
+
+def hook_of(kind: type, name: str) -> Hook | None:
+    """What our code expects of a method, if a user has replaced one of ours with it."""
+    ours = next((vars(base)[name] for base in kind.__mro__ if is_ours(vars(base).get(name))), None)
+    if not isinstance(ours, FunctionType) or is_ours(getattr(kind, name)):
+        return None
+    arguments = ours.__code__.co_varnames[: ours.__code__.co_argcount]
+    places = {argument: k for k, argument in enumerate(arguments)}
+    returns = ours.__annotations__.get("return") is not None
+    return Hook(name, places.get("state"), places.get("x", places.get("direction")), returns)
 
 
 def reach(
@@ -24,7 +35,12 @@ def reach(
     while waiting:
         name = waiting.pop()
         if isinstance(function := getattr(type(owner), name, None), FunctionType):
-            methods[name] = bind(function, dialect=dialect)
+            hook = hook_of(type(owner), name)
+            methods[name] = (
+                bind_callee(function, (), dialect, hook)
+                if hook
+                else bind(function, dialect=dialect)
+            )
             waiting |= methods[name].own_attributes - methods.keys() - attributes
         else:
             attributes.add(name)
@@ -42,20 +58,11 @@ def freeze(owner: object, *entry_points: str, dialect: Dialect | None = None) ->
             constants[name] = freeze(value, *called, dialect=dialect)
         elif isinstance(value, Record) or np.asarray(value).dtype.kind in "biufc":
             constants[name] = value
+    users = [bound for name, bound in methods.items() if not is_ours(getattr(type(owner), name))]
     key = digest(sorted((name, bound.fingerprint) for name, bound in methods.items()))
-    METHODS[key] = {name: bound.value for name, bound in methods.items()}
+    METHODS[key] = Methods(
+        {name: bound.value for name, bound in methods.items()},
+        frozenset[str]().union(*(bound.own_attributes for bound in users)),
+        all(bound.lasting for bound in methods.values()),
+    )
     return Record(constants, key)
-
-
-class Uncompiled:
-    """The same for methods that run as plain Python."""
-
-    def __init__(self, owner: object) -> None:
-        self._owner = owner
-
-    def __getattr__(self, name: str) -> Any:
-        if isinstance(function := getattr(type(self._owner), name, None), FunctionType):
-            return MethodType(function, self)
-        value = getattr(self._owner, name)
-        vars(self)[name] = Uncompiled(value) if isinstance(value, Freezable) else value
-        return vars(self)[name]

@@ -68,7 +68,8 @@ class Kernel:
             name = digest(toolchain(), bound.fingerprint, str(kinds), options)
             bound.value.__qualname__ = f"{self.function.__name__}_{name}"
             dispatcher = numba.njit(no_cfunc_wrapper=True, **options, **OPTIONS)(bound.value)
-            dispatcher._cache = cache_for(bound.value)
+            if bound.lasting and all(getattr(kind, "lasting", True) for kind in kinds):
+                dispatcher._cache = cache_for(bound.value)
             try:
                 dispatcher.compile(kinds)
             except (NumbaError, UnsupportedBytecodeError) as error:

@@ -10,20 +10,15 @@ from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.ir_utils import build_definitions, get_definition, guard
 from numba.core.untyped_passes import IRProcessing
-from numba.extending import intrinsic, overload, overload_method
+from numba.extending import overload, overload_method
 
+from adaptlab.compiled.assignment import assign, enter, leave, operand, regressor, storable
+from adaptlab.compiled.diagnosis import no_return
 from adaptlab.compiled.lanes import Lanes, as_lanes
 from adaptlab.compiled.primitives import dot, inner, where
-from adaptlab.compiled.record_type import RecordType
+from adaptlab.compiled.views import read_only
 
 _CHECKED = {"jit_options": {"boundscheck": True, "forceinline": True}, "strict": False}
-
-
-class TooNarrow(Exception):
-    """A rule assigns to a scalar of its state a value that the scalar's type would truncate."""
-
-    def __init__(self, name: str, kind: type) -> None:
-        self.name, self.kind = name, kind
 
 
 def _matmul(a: Any, b: Any) -> Any:
@@ -36,10 +31,6 @@ def _clip(value: Any, low: Any, high: Any) -> Any:
 
 def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
     """Numba's `np.where` makes an array of a scalar."""
-
-
-def _assign(record: Any, name: str, value: Any) -> None:
-    """`record.name = value`, which for an array means its elements."""
 
 
 def _vector_by_vector(a: Any, b: Any) -> Any:
@@ -87,39 +78,6 @@ def _(z):  # type: ignore[no-untyped-def]  # Numba matches annotations too.
     return lambda z: z.conjugate()
 
 
-@intrinsic(prefer_literal=True)
-def _set(_: Any, record: Any, name: Any, value: Any) -> Any:
-    def lower(context: Any, builder: Any, chosen: Any, values: Any) -> Any:
-        stored = types.none(record, chosen.args[2])
-        context.get_setattr(name.literal_value, stored)(builder, (values[0], values[2]))
-        return context.get_dummy_value()
-
-    return types.none(record, name, record.find(name.literal_value)[1]), lower
-
-
-def _rank(kind: Any) -> int:
-    """Whole numbers widen to real ones, and those to complex ones."""
-    return 0 if isinstance(kind, types.Integer | types.Boolean) else max(as_lanes(kind).rank, 1)
-
-
-@overload(_assign, prefer_literal=True, **_CHECKED)
-def _(record: Any, name: Any, value: Any) -> Any:
-    if not (isinstance(record, RecordType) and isinstance(name, types.StringLiteral)):
-        return None
-    attribute, field = name.literal_value, record.find(name.literal_value)[1]
-
-    def assign_elements(record: Any, name: Any, value: Any) -> None:
-        getattr(record, attribute)[:] = value
-
-    if isinstance(field, types.Array):
-        return assign_elements
-    if as_lanes(field) and as_lanes(value) and _rank(value) > _rank(field):
-        if isinstance(value, Lanes):  # A count that differs between runs: only scalars hold it.
-            return None
-        raise TooNarrow(attribute, complex if _rank(value) == 2 else float)
-    return (lambda record, name, value: _set(record, attribute, value)) if field else None
-
-
 _REPLACED = {np.dot: _matmul, np.matmul: _matmul, np.vdot: inner, np.clip: _clip, np.where: _where}
 
 
@@ -131,9 +89,14 @@ class _Rewrite(FunctionPass):
         FunctionPass.__init__(self)
 
     def run_pass(self, state: Any) -> bool:
-        for block in state.func_ir.blocks.values():
-            block.body = [new for old in block.body for new in _rewritten(old, block.scope, state)]
-        state.func_ir._definitions = build_definitions(state.func_ir.blocks)
+        code, function = state.func_ir, state.func_id.func
+        rewritten = {
+            label: [new for old in block.body for new in _rewritten(old, block, code, function)]
+            for label, block in code.blocks.items()
+        }
+        for label, body in rewritten.items():
+            code.blocks[label].body = body
+        code._definitions = build_definitions(code.blocks)
         return True
 
 
@@ -145,31 +108,68 @@ def _global_behind(variable: Any, code: Any) -> Any:
     return source.value if isinstance(source, ir.Global | ir.FreeVar) else None
 
 
-def _rewritten(statement: Any, scope: Any, state: Any) -> list[Any]:
-    place, lines = statement.loc, []
+class _Writer:
+    """Makes the statements that stand for one statement."""
 
-    def named(value: Any) -> Any:
-        lines.append(ir.Assign(value, scope.make_temp(place), place))
-        return lines[-1].target
+    def __init__(self, scope: Any, place: Any) -> None:
+        self.scope, self.place, self.lines = scope, place, list[Any]()
 
-    def call(function: Any, *arguments: Any) -> Any:
-        return ir.Expr.call(
-            named(ir.Global(function.__name__, function, place)), arguments, (), place
-        )
+    def named(self, value: Any) -> Any:
+        self.lines.append(ir.Assign(value, self.scope.make_temp(self.place), self.place))
+        return self.lines[-1].target
 
-    if isinstance(statement, ir.SetAttr):
-        name = named(ir.Const(statement.attr, place))
-        named(call(_assign, statement.target, name, statement.value))
-        return lines
-    value: Any = statement.value if isinstance(statement, ir.Assign) else None
-    if getattr(value, "op", None) == "binop" and value.fn is operator.matmul:
-        statement.value = call(_matmul, value.lhs, value.rhs)
-    elif getattr(value, "op", None) == "call" and not (value.kws or value.vararg):
-        function = _global_behind(value.func, state.func_ir)
+    def call(self, function: Any, *arguments: Any) -> Any:
+        callee = self.named(ir.Global(function.__name__, function, self.place))
+        return self.named(ir.Expr.call(callee, arguments, (), self.place))
+
+
+def _rewritten(statement: Any, block: Any, code: Any, function: Any) -> list[Any]:
+    new, hook = _Writer(block.scope, statement.loc), function.hook
+    state = hook and hook.state and ir.Var(block.scope, code.arg_names[hook.state], statement.loc)
+    match statement:
+        case ir.SetAttr():
+            name = new.named(ir.Const(statement.attr, statement.loc))
+            new.call(assign, statement.target, name, statement.value)
+            return new.lines
+        case ir.SetItem() | ir.StaticSetItem():
+            if getattr(guard(get_definition, code, statement.target), "op", None) == "getattr":
+                new.call(storable, statement.target, statement.value)
+        case ir.Return() if hook:
+            cast = get_definition(code, statement.value)
+            returned = guard(get_definition, code, cast.value)
+            if hook.returns and isinstance(returned, ir.Const) and returned.value is None:
+                raise no_return(function)
+            if state:
+                new.call(leave, state)
+        case ir.Assign(value=ir.Arg(index=index)) if hook and index == hook.state:
+            new.lines.append(statement)
+            new.call(enter, state)
+            return new.lines
+        case ir.Assign(value=ir.Arg(index=index)) if hook and index == hook.x:
+            x, own = new.named(statement.value), hook.name == "update"
+            statement.value = new.call(regressor, state, x) if own else new.call(read_only, x)
+        case ir.Assign(value=ir.Expr() as value):
+            statement.value = _expression(value, code, new)
+    return [*new.lines, statement]
+
+
+def _expression(value: Any, code: Any, new: _Writer) -> Any:
+    if value.op == "binop" and value.fn is operator.matmul:
+        return new.call(_matmul, value.lhs, value.rhs)
+    if value.op == "inplace_binop":
+        value.rhs = new.call(operand, value.lhs, value.rhs)
+    elif value.op == "call" and not value.vararg:
+        function = _global_behind(value.func, code)
         ours = next((new for old, new in _REPLACED.items() if old is function), None)
-        if ours and len(value.args) == ours.__code__.co_argcount:
-            statement.value = call(ours, *value.args)
-    return [*lines, statement]
+        if ours and not value.kws and len(value.args) == ours.__code__.co_argcount:
+            return new.call(ours, *value.args)
+        if isinstance(function, np.ufunc):
+            given, outputs = value.args[: function.nin], [*value.args[function.nin :]]
+            outputs += [each for keyword, each in value.kws if keyword == "out"]
+            if len(outputs) == len(value.args) + len(value.kws) - function.nin == 1:
+                value.args = [new.call(operand, *outputs, each) for each in given] + outputs
+                value.kws = ()
+    return value
 
 
 class NumPyStyle(CompilerBase):

@@ -4,8 +4,9 @@ Shapes are read from the layout table at run time, so one compilation serves any
 """
 
 import operator
+from collections.abc import Mapping
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import types
@@ -33,8 +34,18 @@ from adaptlab.compiled.views import item_bytes, view_of
 # A byte offset, and up to three dimensions. For a record within a record, the second column
 # holds the row at which its own table starts.
 LAYOUT_COLUMNS = 4
-METHODS: dict[str, dict[str, Any]] = {}  # By fingerprint, since types must pickle.
+BINDINGS = "_bindings"  # The field that lets a state's names move: see `rebinding`.
+SHIFT, OWNER = range(2)  # Its columns.
 _POINTERS = ir.LiteralStructType([cgutils.voidptr_t, I64.as_pointer()])
+
+
+class Methods(NamedTuple):
+    functions: Mapping[str, Any] = {}
+    read_only: frozenset[str] = frozenset()  # The fields that a user's code can see.
+    lasting: bool = True  # As in `Bound`.
+
+
+METHODS = {"": Methods()}  # By fingerprint, since types must pickle.
 
 
 class RecordType(types.Type):
@@ -46,8 +57,21 @@ class RecordType(types.Type):
         """A field's row in the layout table, and its type. `cells` is the whole record."""
         for row, (field, kind, dimensions) in enumerate(self.fields, start=1):
             if field == name:
-                return row, types.Array(kind, dimensions, "C") if dimensions else kind
+                fixed = name in METHODS[self.methods].read_only
+                return row, types.Array(kind, dimensions, "C", fixed) if dimensions else kind
         return 0, types.Array(self.cell, 1, "C") if name == "cells" else None
+
+    @property
+    def arrays(self) -> list[str]:
+        """The arrays whose names can move, in the order of their bindings."""
+        names = [name for name, _, dimensions in self.fields if dimensions]
+        movable = BINDINGS in names and self.cell != REAL
+        return [name for name in names if movable and name != BINDINGS]
+
+    @property
+    def lasting(self) -> bool:
+        inner = (getattr(kind, "lasting", True) for _, kind, _ in self.fields)
+        return METHODS[self.methods].lasting and all(inner)
 
 
 @register_model(RecordType)
@@ -88,8 +112,8 @@ class _Attributes(AttributeTemplate):
     key = RecordType
 
     def generic_resolve(self, kind: RecordType, name: str) -> Any:
-        if name in METHODS.get(kind.methods, {}):
-            return types.BoundFunction(_method_template(METHODS[kind.methods][name]), kind)
+        if method := METHODS[kind.methods].functions.get(name):
+            return types.BoundFunction(_method_template(method), kind)
         return kind.find(name)[1]
 
 
@@ -111,6 +135,21 @@ def _is_counter(kind: RecordType, field: Any) -> bool:
     return bool(kind.cell == REAL and field == types.int64)
 
 
+def home_of(context: Any, builder: Any, kind: RecordType, record: Any, name: str) -> Any:
+    """A pointer to an array's place in the record, and its shape."""
+    row, field = kind.find(name)
+    shape = [_layout(builder, record, row, 1 + axis) for axis in range(field.ndim)]
+    if name == "cells":
+        shape = [builder.udiv(_layout(builder, record, 0, 0), item_bytes(context, field.dtype))]
+    return _pointer(context, builder, record, row, field.dtype), shape
+
+
+def binding_of(context: Any, builder: Any, kind: RecordType, record: Any, name: str) -> Any:
+    """Pointers to an array's shift and owner."""
+    table, row = home_of(context, builder, kind, record, BINDINGS)[0], kind.arrays.index(name)
+    return [builder.gep(table, [I64(2 * row + column)]) for column in (SHIFT, OWNER)]
+
+
 @lower_getattr_generic(RecordType)
 def _get(context: Any, builder: Any, kind: RecordType, record: Any, name: str) -> Any:
     row, field = kind.find(name)
@@ -126,12 +165,18 @@ def _get(context: Any, builder: Any, kind: RecordType, record: Any, name: str) -
     if not isinstance(field, types.Array):
         return builder.load(_pointer(context, builder, record, row, field))
 
-    shape = [_layout(builder, record, row, 1 + axis) for axis in range(field.ndim)]
-    if name == "cells":
-        shape = [builder.udiv(_layout(builder, record, 0, 0), item_bytes(context, field.dtype))]
-    return view_of(
-        context, builder, field, _pointer(context, builder, record, row, field.dtype), shape
+    data, shape = home_of(context, builder, kind, record, name)
+    if name not in kind.arrays:
+        return view_of(context, builder, field, data, shape)
+
+    shift, owner = map(builder.load, binding_of(context, builder, kind, record, name))
+    data = builder.inttoptr(builder.add(builder.ptrtoint(data, I64), shift), data.type)
+    array = view_of(
+        context, builder, field, data, shape, builder.inttoptr(owner, cgutils.voidptr_t)
     )
+    if context.enable_nrt:
+        context.nrt.incref(builder, field, array)
+    return array
 
 
 @lower_setattr_generic(RecordType)

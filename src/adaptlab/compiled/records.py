@@ -172,7 +172,7 @@ class Record(_Buffer, Mapping[str, Any]):
 
 
 class Attributes:
-    """A record as compiled code sees it, for running that code as plain Python."""
+    """A record as compiled code sees it, for running our own code as plain Python."""
 
     _record: Record
 
@@ -180,10 +180,8 @@ class Attributes:
         vars(self)["_record"] = record
 
     def __getattr__(self, name: str) -> Any:
-        if name == "cells":
-            return self._record.data.view(float)
         if name not in self._record:
-            raise AttributeError(f"the state has no {name}; declare it in start()")
+            raise AttributeError(name)
         field = self._record[name]
         if isinstance(field, list):
             return [Attributes(each) for each in field]

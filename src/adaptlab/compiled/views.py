@@ -6,6 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.lib.stride_tricks import as_strided
 
 from adaptlab.checks import Array
 from adaptlab.compiled.binding import native
@@ -16,7 +17,9 @@ def item_bytes(context: Any, kind: Any) -> Any:
     return I64(context.get_abi_sizeof(context.get_data_type(kind)))
 
 
-def view_of(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
+def view_of(
+    context: Any, builder: Any, kind: Any, data: Any, shape: list[Any], owner: Any = None
+) -> Any:
     """A contiguous array of type `kind` over memory that something else owns."""
     itemsize = item_bytes(context, kind.dtype)
     strides = [itemsize]
@@ -25,15 +28,16 @@ def view_of(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) 
     array = context.make_array(kind)(context, builder)
     data = builder.bitcast(data, array.data.type)
     context.populate_array(
-        array, data=data, shape=shape, strides=strides, itemsize=itemsize, meminfo=None
+        array, data=data, shape=shape, strides=strides, itemsize=itemsize, meminfo=owner
     )
     return array._getvalue()
 
 
 @native
 def window(array: Array, start: int, length: int) -> Array:
-    """Part of a contiguous array. Compiled, it is not checked."""
-    return array[start : start + length]
+    """Part of a contiguous array, which may go on into the next rows. It is not checked."""
+    part = array[start : start + length]
+    return part if len(part) == length else as_strided(part, (length,))
 
 
 @type_callable(window)
@@ -61,6 +65,16 @@ def on_stack(_: Any, example: Any, length: Any) -> Any:
     return kind(example, length), lower
 
 
+@intrinsic
+def read_only(_: Any, array: Any) -> Any:
+    def lower(context: Any, builder: Any, chosen: Any, values: Any) -> Any:
+        if context.enable_nrt:
+            context.nrt.incref(builder, array, values[0])
+        return values[0]
+
+    return (array.copy(readonly=True) if array.mutable else array)(array), lower
+
+
 class Measured(types.Array):
     """An array whose energy is known, so that `energy` need not add it up.
 
@@ -68,7 +82,7 @@ class Measured(types.Array):
     """
 
     def __init__(self, dtype: Any) -> None:
-        super().__init__(dtype, 1, "C", name=f"measured({dtype})")
+        super().__init__(dtype, 1, "C", readonly=True, name=f"measured({dtype})")
 
     @property
     def key(self) -> Any:

@@ -18,7 +18,7 @@ from adaptlab.compiled.primitives import dot
 from adaptlab.compiled.records import Record
 from adaptlab.filters.description import Description
 from adaptlab.filters.passes import adapt
-from adaptlab.filters.probing import widened
+from adaptlab.filters.probing import fitted
 from adaptlab.filters.result import FilterResult
 from adaptlab.filters.stream import Stream
 
@@ -209,6 +209,16 @@ class Filter(Description, Freezable):
         return self.size
 
     @property
+    def ideal(self) -> "Filter":
+        """The prepared filter in exact arithmetic. Its least error is the floor."""
+        return self
+
+    @property
+    def ceiling(self) -> float:
+        """Where its errors saturate, if they do. Errors up to there are not divergence."""
+        return 0.0
+
+    @property
     def is_rank_one(self) -> bool:
         """Whether all that it does is w += `correction` · conj(x), which never reads w.
 
@@ -263,7 +273,7 @@ class Filter(Description, Freezable):
             raise ValueError(f"start() must give {self.size} weights, not shape {weights.shape}")
         first = "weights", *(path.partition(".")[0] for path in self.scaled_state)
         state = {name: state[name] for name in first} | state
-        return state if is_ours(type(self)) else widened(self, state)
+        return state if is_ours(type(self)) else fitted(self, state, _HOOKS)
 
     def compiled(self, *methods: str, in_lanes: bool = False) -> Record:
         """Its parameters, properties and methods, as compiled code takes them for `self`."""

@@ -63,8 +63,7 @@ def locate(
             running, done, count = trial, span.stop, count - count // 2
 
     summary = f"the rule failed at sample {running.samples}"
-    running = copy.copy(running)
-    running.compiled = False
+    running = running.as_plain()
     try:
         _errors(running, x[done : done + 1], None if d is None else d[done : done + 1], frozen)
     except Exception as again:

@@ -1,8 +1,8 @@
 """Finds out, by trying it, what a user's rule has not declared."""
 
 import copy
-from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain, combinations, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,8 +10,10 @@ import numpy as np
 from adaptlab.checks import Array
 from adaptlab.compiled.binding import Dialect, is_ours
 from adaptlab.compiled.diagnosis import RuleError
-from adaptlab.compiled.freezing import Freezable, freeze
+from adaptlab.compiled.freezing import Freezable, freeze, reach
 from adaptlab.compiled.kernels import Kernel
+from adaptlab.compiled.plain import Namespace, Uncompiled, restore, values
+from adaptlab.compiled.record_type import BINDINGS
 from adaptlab.compiled.records import Record, leaves
 
 if TYPE_CHECKING:
@@ -27,20 +29,28 @@ def _update(rule: Any, state: Any, x: Array, desired: Array, error: Array) -> No
     rule.expose_weights(state)
 
 
-def widened(filter: "Filter", state: dict[str, Any]) -> dict[str, Any]:
-    """The state in types that hold all that the rule assigns: `0` may have meant `0.0`."""
-    from adaptlab.compiled.numpy_style import TooNarrow  # Only users' rules need all of Numba.
+def fitted(filter: "Filter", state: dict[str, Any], methods: tuple[str, ...]) -> dict[str, Any]:
+    """A user's state, with what it needs to hold all that the rule's methods assign."""
+    arrays = {name for name, value in leaves(state) if "." not in name and np.ndim(value)}
+    if any(arrays & method.assigned for method in reach(filter, *methods)[0].values()):
+        state = state | {BINDINGS: np.zeros((len(arrays) + 1, 2), int)}
+    return _widened(filter, state)
 
+
+def _widened(filter: "Filter", state: dict[str, Any]) -> dict[str, Any]:
+    """`0` may have meant `0.0`, and `[1, 1]` may have meant floats."""
     kinds = {name: np.asarray(value).dtype for name, value in leaves(state) if "." not in name}
     narrow = "biuf" if filter.zeros().dtype.kind == "c" else "biu"
-    suspects = [name for name, kind in kinds.items() if kind.kind in narrow]
-    if suspects in ([], ["reference_power"]):
+    if not {name for name in kinds if kinds[name].kind in narrow} - {"reference_power", BINDINGS}:
         return state
+
+    from adaptlab.compiled.assignment import TooNarrow  # Only users' rules need all of Numba.
 
     def cast(types: dict[str, Any]) -> dict[str, Any]:
         return state | {name: np.asarray(state[name], kind) for name, kind in types.items()}
 
-    def completed(types: dict[str, Any]) -> dict[str, Any]:
+    def completed(types: dict[str, Any]) -> tuple[dict[str, Any], bool]:
+        """The types that the rule asks for, and whether it then compiles."""
         try:
             _update.specialised(rule, Record(cast(types)), *[filter.zeros(1)] * 3)
         except TooNarrow as found:
@@ -49,17 +59,19 @@ def widened(filter: "Filter", state: dict[str, Any]) -> dict[str, Any]:
                     f"give {found.name} a {found.kind.__name__} to start from"
                 ) from None
             return completed(types | {found.name: found.kind})
-        return types
+        except RuleError:  # It may still be run as plain Python.
+            return types, False
+        return types, True
 
     rule = filter.compiled()
     key = rule._numba_type_, *((name, kind, np.ndim(state[name])) for name, kind in kinds.items())
     if key not in _settled:
-        types = completed({})
-        for name in suspects:
-            if np.ndim(state[name]) and kinds[name].kind in "iu":
-                with suppress(RuleError):  # They are needed as whole numbers, as indices are.
-                    types = completed(types | {name: float})
-        _settled[key] = types
+        lists = [n for n in kinds if isinstance(state[n], list) and kinds[n].kind in "iu"]
+        # Some lists may be needed as whole numbers, as indices are.
+        choices = (c for size in range(len(lists), -1, -1) for c in combinations(lists, size))
+        attempts = (completed(dict.fromkeys(c, float)) for c in islice(choices, 16))
+        first = next(attempts)
+        _settled[key] = next((each for each in chain([first], attempts) if each[1]), first)[0]
     return cast(_settled[key])
 
 
@@ -113,7 +125,7 @@ def _close(a: Array, b: Array, scale: Array) -> bool:
 
 def has_own_update(filter: "Filter") -> bool:
     """Whether a user wrote the code that forms its output."""
-    inner = getattr(filter, "law", filter)
+    inner = getattr(filter.ideal, "law", filter).ideal
     return not (is_ours(type(inner).update) and is_ours(type(inner).update_outputs))
 
 
@@ -121,7 +133,7 @@ def is_transversal(filter: "Filter") -> bool:
     """Whether the output of a prepared filter is `weights · x`, and nothing more."""
     if has_own_update(filter):
         return examine(filter).transversal
-    return type(filter).hold_outputs.__qualname__ == "Filter.hold_outputs"
+    return type(filter.ideal).hold_outputs.__qualname__ == "Filter.hold_outputs"
 
 
 class Held(Freezable):
@@ -141,6 +153,18 @@ class Held(Freezable):
         self.law.update_outputs(state, x, desired, error, blind)
         for k in range(len(self.learned)):
             state.cells[self.learned[k]] = self.saved[k]
+
+
+class PlainHeld:
+    """The same in plain Python, where the state has no cells."""
+
+    def __init__(self, held: Held) -> None:
+        self.law, self.paths = Uncompiled(held.law), held.paths
+
+    def hold_outputs(self, state: Namespace, *arguments: Any) -> None:
+        saved = {path: copy.copy(now) for path, now in values(state).items() if path in self.paths}
+        self.law.update_outputs(state, *arguments)
+        restore(state, saved)
 
 
 def frozen_form(filter: "Filter", state: Record) -> "Filter | Held":

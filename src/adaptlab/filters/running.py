@@ -1,6 +1,7 @@
 """The state of a stream, and how it is carried through a block."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -8,12 +9,15 @@ import numba
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.compiled.freezing import Uncompiled
+from adaptlab.compiled import plain
+from adaptlab.compiled.kernels import Kernel
+from adaptlab.compiled.record_type import BINDINGS
 from adaptlab.compiled.records import Attributes, Record, leaves
+from adaptlab.filters import trial
 from adaptlab.filters.driver import FAILED, RESTART, blank_work, drive
 from adaptlab.filters.level import new_level
 from adaptlab.filters.passes import adapt, hold
-from adaptlab.filters.probing import frozen_form
+from adaptlab.filters.probing import Held, PlainHeld, frozen_form
 from adaptlab.progress import progress
 
 if TYPE_CHECKING:
@@ -27,14 +31,29 @@ class Failed(Exception):
         self.sample = sample
 
 
+def _synchronised(kernel: Kernel) -> Callable[..., None]:
+    """A pass as plain Python, which leaves in the record what it did to the namespace."""
+
+    def run(rule: Any, state: plain.Namespace, *signals: Any) -> None:
+        plain.load(state)
+        try:
+            kernel.function(rule, state, *signals)
+        finally:
+            plain.store(state)
+
+    return run
+
+
 class Running:
     """A prepared filter and all that it remembers."""
+
+    _on_trial = False
 
     def __init__(self, filter: "Filter", given: Array | None, compiled: bool) -> None:
         self.filter, self.given, self.compiled = filter, given, compiled
         self.samples = 0
         self._attach(self._fresh_state(filter))
-        self._kept["gain"] = abs(self.weights).sum()
+        self._kept["gain"], self._kept["peak"] = abs(self.weights).sum(), filter.ceiling
 
     def _fresh_state(self, filter: "Filter") -> Record:
         state = Record(filter.initial_state())
@@ -60,23 +79,43 @@ class Running:
         self._no_history = np.empty(0, self.dtype)
         self._mode: tuple[bool, bool, bool] | None = None
         self._rules: dict[Any, tuple[Any, tuple[Any, ...]]] = {}
+        self._namespace: plain.Namespace | None = None
+        if not self.compiled:
+            self._namespace = plain.typed_as(plain.Namespace(state), filter.initial_state())
 
     def __getstate__(self) -> dict[str, Any]:
         names = "filter", "given", "compiled", "samples", "state", "_kept"
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in names} | {"_values": self.plain_values}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
+        values = saved.pop("_values", {})
         vars(self).update(saved)
         if "_kept" in saved:  # Otherwise it is from another version, which the stream will say.
             self._attach(copy.copy(saved["state"]))
             self._kept.data[:] = saved["_kept"].data
+            if self._namespace:
+                plain.restore(self._namespace, copy.deepcopy(values))
+
+    @property
+    def plain_values(self) -> dict[str, Any]:
+        """The state of a rule that runs as plain Python, which its record may hold only in part."""
+        if not self._namespace:
+            return {}
+        plain.load(self._namespace)
+        return plain.values(self._namespace)
+
+    def as_plain(self) -> Self:
+        """A copy that runs as plain Python, and refuses all that compiled code does."""
+        twin = copy.copy(self)
+        twin.compiled, twin._namespace = False, plain.Namespace(twin.state, strict=True)
+        return twin
 
     def widened(self, dtype: np.dtype[Any]) -> Self:
         """A copy in a wider type, for complex or double samples that follow real or single ones."""
         filter = self.filter.prepared(replace(self.filter.signal, dtype=dtype.type))
         wide = type(self)(filter, None, self.compiled)
         wide.given, wide.samples = self.given, self.samples
-        narrow = dict(leaves(self.state))
+        narrow = {path: value for path, value in leaves(self.state) if BINDINGS not in path}
         # A complex spectrum has more bins than a real one, and then only the weights fit.
         fits = all(value.shape == wide.state[path].shape for path, value in narrow.items())
         for path, value in narrow.items():
@@ -151,10 +190,8 @@ class Running:
                 address = kernel.address(*records, *[flat] * 4)
                 self._rules[kernel] = constants, (address, constants.handle, self.state.handle)
             else:
-                self._rules[kernel] = (
-                    rule,
-                    (kernel.function, Uncompiled(rule), Attributes(self.state)),
-                )
+                methods = PlainHeld(rule) if isinstance(rule, Held) else plain.Uncompiled(rule)
+                self._rules[kernel] = rule, (_synchronised(kernel), methods, self._namespace)
         self._rule, self._outputs = self._rules[kernel][1], filter.output_count
         if self.compiled:
             self._record: Any = work
@@ -164,7 +201,24 @@ class Running:
         work["blind"], work["frozen"] = blind, frozen
         work["follows_level"] = filter.follows_level and not frozen
         work["restarts"] = filter.restarts and not frozen
+        if self.compiled and not (frozen or self._on_trial):
+            compiled_as = kernel, self._rules[kernel][0]._numba_type_, self.state._numba_type_
+            trial.check(filter, blind, compiled_as, lambda: self._trial_step(blind, no_history))
         self._mode = frozen, blind, no_history
+
+    def _trial_step(self, blind: bool, no_history: bool) -> trial.Step:
+        """The same pass from a fresh state, with no guards."""
+        fresh = Running(self.filter, None, True)
+        fresh._on_trial = True
+        fresh._select(False, blind, no_history)
+        fresh._work["follows_level"] = fresh._work["restarts"] = False
+
+        def step(x: Array, desired: Array) -> tuple[Array, Record]:
+            newest, (output, error) = x[: self.filter.signal.channels], np.stack([desired] * 2)
+            fresh._drive(fresh._rule, fresh._work, newest, desired, output, error, x[:0], 0)
+            return error * (np.nan if fresh._work["status"] == FAILED else 1), fresh.state
+
+        return step
 
     def _finish(self, signals: tuple[Array, ...], done: int) -> None:
         """Answer each of the driver's stops, and send it on."""

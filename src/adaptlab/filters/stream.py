@@ -2,6 +2,7 @@
 
 import copy
 import math
+from bdb import BdbQuit
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
@@ -10,6 +11,8 @@ from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.checks import Array
+from adaptlab.compiled.diagnosis import RuleError, explain_failure
+from adaptlab.compiled.record_type import BINDINGS
 from adaptlab.compiled.records import Record
 from adaptlab.filters import failures
 from adaptlab.filters.pickling import ForOneVersion
@@ -73,7 +76,9 @@ class Stream(ForOneVersion):
     @property
     def state(self) -> dict[str, Any]:
         """A copy of all that the rule remembers, by the names that it gives in `start`."""
-        return dict(_as_dict((self._running or self._started()).state))
+        running = self._running or self._started()
+        state, plain = _as_dict(running.state), running.plain_values
+        return {name: copy.copy(plain.get(name, value)) for name, value in state.items()}
 
     def copy(self) -> Self:
         """An independent stream that goes on from the same state."""
@@ -217,12 +222,15 @@ class Stream(ForOneVersion):
     ) -> NoReturn:
         """Undo the block, and raise the error that best says what went wrong."""
         running.undo()
+        plain = running.is_ready and not running.compiled and isinstance(failure, Exception)
+        if plain and not isinstance(failure, Failed | RuleError | BdbQuit):
+            raise explain_failure(failure, "the rule failed") from failure  # type: ignore[arg-type]
         if not isinstance(failure, (Failed, *failures.OF_A_RULE)):
             raise failure
         for name, samples in (("reference", x), ("desired", x if d is None else d)):
             checks.samples(name, samples, (1, 2))
         if not isinstance(failure, Failed):
-            if not (running.compiled and running.is_ready):
+            if not running.is_ready:
                 raise failure
             fresh = running if running.samples else Running(running.filter, self._given, True)
             failure = failures.locate(failure, fresh, x, d, frozen)
@@ -289,5 +297,5 @@ def _signal(name: str, values: ArrayLike) -> Array:
 
 def _as_dict(value: Any) -> Any:
     if isinstance(value, Record):
-        return {name: _as_dict(field) for name, field in value.items()}
+        return {name: _as_dict(field) for name, field in value.items() if name != BINDINGS}
     return [_as_dict(each) for each in value] if isinstance(value, list) else value.copy()[()]

@@ -17,7 +17,7 @@ from adaptlab.compiled.record_type import call_through
 from adaptlab.compiled.records import LanesRecord, Record, leaves
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.compiled.views import on_stack, window
-from adaptlab.filters import DivergenceError, Filter
+from adaptlab.filters import DivergenceError, Filter, trial
 from adaptlab.filters.failures import OF_A_RULE
 from adaptlab.progress import say_once
 from adaptlab.simulation.scalar_rule import OneAtATime
@@ -64,6 +64,11 @@ def _replay(rule: Any, states: Any, signals: Any, channels: int, size: int) -> N
         desired[n] = call_rule(rule, state, x, desired[n], n == len(desired) - 1)
 
 
+@Kernel
+def _once(rule: Any, states: Any, signals: Any) -> None:
+    call_through(rule, (states[0], signals[0].x, signals[0].desired, signals[0].error, True))
+
+
 _STEPS = {blind: _stepping(blind) for blind in (False, True)}
 _refused_by_lanes: set[Any] = set()
 
@@ -89,6 +94,24 @@ class LanesRule:
         array = types.Array(self._lanes, 1, "C")
         kernel = _hold if self.frozen else _STEPS[self.filter.blind]
         self.addresses = self._address_of(kernel, array, array, array, types.boolean)
+        if not self.frozen:
+            compiled_as = constants._numba_type_, self._layout._numba_type_
+            trial.check(self.filter, self.filter.blind, compiled_as, self._trial_step)
+
+    def _trial_step(self) -> trial.Step:
+        zeros, states = self.filter.zeros, LanesRecord(self._initial, WIDTH)
+        outputs = zeros(self.filter.output_count)
+        signals = LanesRecord(
+            {"x": zeros(self.filter.size), "desired": outputs, "error": outputs}, 1
+        )
+        once = _once.specialised(self.addresses, states.seen_as("weights"), signals)
+
+        def step(x: Array, desired: Array) -> tuple[Array, dict[str, Array]]:
+            signals["x"], signals["desired"] = x, desired
+            once(self.addresses, states, signals)
+            return signals["error"][0], {path: states[path][0] for path, _ in leaves(self._initial)}
+
+        return step
 
     def _address_of(self, kernel: Kernel, *kinds: Any) -> tuple[int, int]:
         records = self._constants._numba_type_, self._layout._numba_type_

@@ -54,6 +54,10 @@ class Wrapper(Filter):
     def restarts(self) -> bool:
         return self.filter.restarts
 
+    @property
+    def ceiling(self) -> float:
+        return self.filter.ceiling
+
     def safe_step(self, energy: float) -> float:
         return self.filter.safe_step(energy)
 
@@ -218,11 +222,12 @@ class Structure(Wrapper):
     def learn(self, state: State, error: Value) -> None:
         """Give the law the desired sample that leaves it with this error, and copy its move."""
         direction, scratch, scales = self.direction(state), state.scratch, state.scales
-        before, after = state.law_weights, state.law.weights
+        before = state.law_weights
         for k in range(len(scratch)):
             scratch[k] = scales[k] * direction[k]
         self.law.update(state.law, scratch, error + dot(before, scratch))
         self.law.expose_weights(state.law)
+        after = state.law.weights
         for k in range(len(scratch)):
             scratch[k], before[k] = scales[k] * (after[k] - before[k]), after[k]
         self.move(state, scratch)
