@@ -26,6 +26,7 @@ from .filters import Filter as Filter
 from .filters import FilteredX as FilteredX
 from .filters import FilteredXNLMS as FilteredXNLMS
 from .filters import FilterResult as FilterResult
+from .filters import FixedPoint as FixedPoint
 from .filters import FrequencyKalman as FrequencyKalman
 from .filters import GradientLattice as GradientLattice
 from .filters import Kalman as Kalman

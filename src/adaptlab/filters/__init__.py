@@ -6,6 +6,7 @@ from adaptlab.filters.block import BlockFrequency, BlockLMS, FrequencyKalman
 from adaptlab.filters.constellations import constellation
 from adaptlab.filters.dct import DCTLMS
 from adaptlab.filters.filtered_x import FilteredX, FilteredXNLMS
+from adaptlab.filters.fixed import FixedPoint
 from adaptlab.filters.gradient import LMS, NLMS
 from adaptlab.filters.kalman import Kalman
 from adaptlab.filters.lattice import GradientLattice, LatticeRLS
@@ -54,6 +55,7 @@ __all__ = [
     "FilterResult",
     "FilteredX",
     "FilteredXNLMS",
+    "FixedPoint",
     "FrequencyKalman",
     "GradientLattice",
     "Kalman",

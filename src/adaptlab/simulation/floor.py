@@ -69,7 +69,18 @@ def with_limit(pool: Workers, experiment: Experiment) -> Experiment:
     return experiment.but(limit=Estimate(slower.value - excess, slower.error, method))
 
 
+def _rounded(experiment: Experiment) -> Floor:
+    """Adapting in fixed point may stall, so the weights are found in floating point."""
+    weights = _find(experiment.but(rule=LanesRule(experiment.filter.ideal))).weights
+    held = experiment.but(rule=LanesRule(experiment.filter, frozen=True))
+    state = Population(held.but(weights=weights), 1, _SEED).mean_state()
+    mse, method = _held_mse(held, state), "that of the best weights in floating point, rounded"
+    return Floor(Estimate(mse.value, mse.error, method), held.rule, state, weights)
+
+
 def _find(experiment: Experiment) -> Floor:
+    if experiment.filter.ideal is not experiment.filter:
+        return _rounded(experiment)
     speed, steps = speed_for(experiment.filter, 0.1), 256 + 32 * experiment.filter.weight_count
     held = experiment.at_speed(_HELD * speed)
     if not has_own_update(experiment.filter):

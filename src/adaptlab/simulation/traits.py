@@ -22,6 +22,8 @@ class Traits:
 
     @classmethod
     def of(cls, rule: LanesRule) -> "Traits":
+        if (ideal := rule.filter.ideal) is not rule.filter:
+            return cls(True, cls.of(LanesRule(ideal)).transversal, Symmetries())
         filter, symmetries = rule.filter, find_symmetries(rule.filter)
         initial = rule.initial_state()
         if isinstance(filter, Structure):

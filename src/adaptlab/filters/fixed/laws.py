@@ -1,0 +1,288 @@
+"""The laws of `FixedPoint`, in which every value is a whole number that fits in 64 bits.
+
+A signal's word stands for a fraction of full scale, and a weight's has `fraction` bits after the
+point. A step is a *mantissa* of 15 bits with a shift, so that a small one loses no precision.
+"""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from adaptlab.checks import Array
+from adaptlab.compiled.freezing import Freezable
+from adaptlab.compiled.lanes import Value
+from adaptlab.compiled.primitives import delay, dot, energy, push, sign
+from adaptlab.compiled.views import window
+from adaptlab.compiled.words import bit_length, saturate, wrap, wrapping_dot
+from adaptlab.filters.base import State
+from adaptlab.filters.gradient import LMS, NLMS, RELATIVE_REGULARIZATION
+from adaptlab.filters.shaped import SignData, SignError
+
+if TYPE_CHECKING:
+    from adaptlab.filters.fixed.filter import FixedPoint
+
+MANTISSA = 15
+WIDEST = 62  # Bits of a product or a sum, which leaves room to round it.
+NOMINAL_POWER = 2.0**-8  # 24 dB below full scale. The default regularization suits this level.
+
+
+def mantissa(value: float) -> tuple[int, int]:
+    """A word above 2¹⁴ and up to 2¹⁵, and the shift that makes the value of it."""
+    shift = MANTISSA - math.ceil(math.log2(value))
+    word = round(math.ldexp(value, shift))
+    return (word, shift) if word > 2**14 else (2 * word, shift + 1)
+
+
+def _excess_bits(product_bits: int, terms: int) -> int:
+    """How many low bits each product must lose, for no sum of them to overflow."""
+    return max(product_bits + (terms - 1).bit_length() - WIDEST, 0)
+
+
+class WordLaw(Freezable):
+    """`emit`, `measure` and `learn`, in that order, take a filter through one sample."""
+
+    microphones = loudspeakers = 1
+
+    def __init__(self, fixed: "FixedPoint") -> None:
+        self.bits, self.weight_bits, self.fraction = fixed.bits, fixed.weight_bits, fixed.fraction
+        self.size = fixed.weight_count
+
+    def start(self) -> dict[str, Any]:
+        return {"words": np.zeros(self.size, int), "outputs": np.zeros(1, int)}
+
+    @property
+    def word_bits(self) -> dict[str, int]:
+        return dict.fromkeys(self.start(), self.bits) | {"words": self.weight_bits}
+
+    def emit(self, state: State, x: Array) -> None:
+        """Put the filter's output at the front of `state.outputs`."""
+        raise NotImplementedError
+
+    def measure(self, state: State, desired: Array, error: Array) -> None:
+        error[0] = saturate(desired[0] - state.outputs[0], self.bits)
+
+    def learn(self, state: State, x: Array, error: Array) -> None:
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        """Its step, its rounding and its overflow, in a few sentences."""
+        raise NotImplementedError
+
+
+class CmsisLMS(WordLaw):
+    """CMSIS-DSP's `arm_lms_q15` and `arm_lms_q31`, whose `postShift` is the headroom."""
+
+    def __init__(self, fixed: "FixedPoint", law: LMS) -> None:
+        super().__init__(fixed)
+        step, most = (law.step or 0.0) * fixed.full_scale**2, 2 ** (self.bits - 1)
+        self.mu = round(math.ldexp(step, self.fraction))
+        if self.mu >= most:
+            limit = math.ldexp(most, -self.fraction) / fixed.full_scale**2
+            raise ValueError(
+                f"CMSIS-DSP's step must be below {limit:g}, not {law.step:g}. "
+                "Each bit of headroom doubles that limit"
+            )
+
+    def emit(self, state: State, x: Array) -> None:
+        output = wrap(wrapping_dot(state.words, x) >> self.fraction, 32)
+        state.outputs[0] = saturate(output, self.bits)
+
+    def measure(self, state: State, desired: Array, error: Array) -> None:
+        error[0] = wrap(desired[0] - state.outputs[0], self.bits)
+
+    def learn(self, state: State, x: Array, error: Array) -> None:
+        words, gain = state.words, (error[0] * self.mu) >> (self.bits - 1)
+        if self.bits == 16:
+            for k in range(len(words)):
+                words[k] = saturate(words[k] + ((gain * x[k]) >> 15), 16)
+        else:
+            for k in range(len(words)):
+                words[k] = saturate(words[k] + 2 * ((gain * x[k]) >> 32), 32)
+
+    def describe(self) -> str:
+        name, shift = f"arm_lms_q{self.bits - 1}", self.bits - 1 - self.fraction
+        wrapping = "error wraps" if self.bits == 16 else "sum of products, output and error wrap"
+        return (
+            f"The arithmetic is that of {name}, with mu = {self.mu} and postShift = {shift}. "
+            f"Every shift rounds down. The weights saturate, and the {wrapping} around."
+        )
+
+
+class WordLMS(WordLaw):
+    """LMS, NLMS and the sign forms, with or without a leak.
+
+    `boost` is the log to base 2 of how much larger the true regressor is than its words say.
+    """
+
+    def __init__(self, fixed: "FixedPoint", law: LMS, boost: int = 0) -> None:
+        super().__init__(fixed)
+        self.nearest = int(fixed.rounding != "floor")
+        self.normalized = isinstance(law, NLMS)
+        self.sign_error, self.sign_data = isinstance(law, SignError), isinstance(law, SignData)
+        point = self.bits - 1
+        self.dropped = _excess_bits(point + self.weight_bits - 1, self.size)
+        self.output_shift = self.fraction - self.dropped
+        if self.output_shift < 0:
+            raise ValueError(f"with {self.size} weights, the headroom leaves too few bits")
+
+        # The step that takes the words of the error and the regressor to those of the weights.
+        error_unit = math.ldexp(fixed.full_scale, -point)
+        data_unit = math.ldexp(error_unit, boost)
+        step = math.ldexp(law.step or 0.0, self.fraction)
+        step *= 2.0 ** (1 - point) if self.sign_error else error_unit
+        step *= 1.0 if self.sign_data else data_unit
+
+        terms = self.size * self.microphones
+        self.energy_dropped, self.regularization = _excess_bits(2 * point + 1, terms), 1
+        if isinstance(law, NLMS):
+            energy_unit = math.ldexp(data_unit**2, self.energy_dropped)
+            usual = RELATIVE_REGULARIZATION * fixed.size * NOMINAL_POWER * 4**point * data_unit**2
+            given = usual if law.regularization is None else law.regularization
+            self.regularization = min(max(round(given / energy_unit), 1), 2 ** (WIDEST - 1))
+            step /= energy_unit
+
+        # A leak of under half a unit would be rounded away, so it joins the update at finer scale.
+        self.leak, self.leak_shift, self.finer = 0, 0, 0
+        if share := (law.step or 0.0) * law.leak:
+            if share > 1:
+                raise ValueError(f"in fixed point, step × leak must be at most 1, not {share:g}")
+            self.finer = min(32 - self.weight_bits, MANTISSA)
+            self.leak, shift = mantissa(share)
+            self.leak_shift = min(shift - self.finer, WIDEST)
+        self.step, self.step_shift = mantissa(math.ldexp(step, self.finer))
+        self.gain_shift = MANTISSA - max(16 - self.bits, 0)  # Leaves a gain of 16 bits, at least.
+
+    def rounded(self, value: Value, places: Value) -> Value:
+        """value / 2^places"""
+        return (value + ((self.nearest << places) >> 1)) >> places
+
+    def total(self, words: Array, x: Array) -> Value:
+        """Σ words · x / 2^dropped"""
+        if self.dropped == 0:
+            return dot(words, x)
+        total = 0
+        for k in range(len(x)):
+            total += (words[k] * x[k]) >> self.dropped
+        return total
+
+    def power(self, x: Array) -> Value:
+        """regularization + ‖x‖² / 2^energy_dropped"""
+        if self.energy_dropped == 0:
+            return self.regularization + energy(x)
+        power = self.regularization
+        for k in range(len(x)):
+            power += (x[k] * x[k]) >> self.energy_dropped
+        return power
+
+    def emit(self, state: State, x: Array) -> None:
+        output = self.rounded(self.total(state.words, x), self.output_shift)
+        state.outputs[0] = saturate(output, self.bits)
+
+    def learn(self, state: State, x: Array, error: Array) -> None:
+        self.descend(state.words, error[0], x, x)
+
+    def descend(self, words: Array, error: Value, x: Array, together: Array) -> None:
+        """words += step · error · x, with the step normalised by the energy of `together`."""
+        step, shift = self.step, self.step_shift
+        if self.normalized:
+            power = self.power(together)
+            size = bit_length(power)
+            leading = (power << max(16 - size, 0)) >> max(size - 16, 0)
+            step, shift = (self.step << MANTISSA) // leading, self.step_shift + size - 1
+        if self.sign_error:
+            error = sign(error) << (self.bits - 2)
+
+        # The gain keeps as many bits as the error has, or more if the weights have room for them.
+        first = max(min(shift, self.gain_shift), self.bits - 48)
+        gain = saturate(self.rounded((error * step) << max(-first, 0), max(first, 0)), 32)
+        self.move(words, gain, x, min(max(shift - first, 0), WIDEST))
+
+    def move(self, words: Array, gain: Value, x: Array, shift: Value) -> None:
+        half = (self.nearest << shift) >> 1
+        for k in range(len(words)):
+            change = (gain * (sign(x[k]) if self.sign_data else x[k]) + half) >> shift
+            if self.leak:
+                change -= self.rounded(words[k] * self.leak, self.leak_shift)
+                change = self.rounded(change, self.finer)
+            words[k] = saturate(words[k] + change, self.weight_bits)
+
+    def describe(self) -> str:
+        sentences = [
+            f"The step is held as a mantissa of {MANTISSA} bits and a shift.",
+            f"Every shift rounds {'to the nearest word' if self.nearest else 'down'}.",
+            "The output, the error and the weights saturate. No sum or product can overflow.",
+        ]
+        if self.normalized:
+            sentences.insert(1, "The regularization is fixed, and does not follow the level.")
+        return " ".join(sentences)
+
+
+class WordFilteredX(WordLMS):
+    """Filtered-x. The filtered reference is scaled so that no tone within full scale can clip."""
+
+    def __init__(self, fixed: "FixedPoint", control: Any) -> None:
+        self.microphones, self.loudspeakers = control.output_count, control.loudspeakers
+        self.channels, self.compensated = fixed.signal.channels, control.compensated
+        self.path, self.path_shift = _table(control.path)
+        self.model_path, self.model_shift = _table(control.model_path)
+        self.model = _table(control.model)[0]
+        response = np.fft.rfft(self.model, 8 * self.model.shape[2])
+        self.filtered_shift = math.ceil(math.log2(abs(response).max()) - 1e-9)
+        boost = self.filtered_shift - self.model_shift
+        super().__init__(fixed, control.law, boost)
+        self.ideal_shift = self.output_shift - boost
+        shifts = self.path_shift, self.model_shift, self.ideal_shift if self.compensated else 0
+        if not all(0 <= shift <= WIDEST for shift in shifts):
+            raise ValueError("the secondary path's gain is too far from 1 for these word lengths")
+
+    def start(self) -> dict[str, Any]:
+        length = self.model.shape[2]
+        return super().start() | {
+            "outputs": np.zeros(length * self.loudspeakers, int),
+            "inputs": np.zeros((self.channels, length), int),
+            "filtered": np.zeros((self.microphones, self.size), int),
+        }
+
+    def emit(self, state: State, x: Array) -> None:
+        channels, speakers = self.channels, self.loudspeakers
+        for c in range(channels):
+            push(state.inputs[c], x[c])
+        for m in range(self.microphones):
+            delay(state.filtered[m], channels * speakers)
+            for c in range(channels):
+                for s in range(speakers):
+                    total = dot(self.model[m, s], state.inputs[c])
+                    filtered = saturate(self.rounded(total, self.filtered_shift), self.bits)
+                    state.filtered[m, c * speakers + s] = filtered
+        delay(state.outputs, speakers)
+        for s in range(speakers):
+            output = self.rounded(self.total(state.words[s::speakers], x), self.output_shift)
+            state.outputs[s] = saturate(output, self.bits)
+
+    def measure(self, state: State, desired: Array, error: Array) -> None:
+        for m in range(self.microphones):
+            heard = self.rounded(dot(self.path[m], state.outputs), self.path_shift)
+            error[m] = saturate(desired[m] - heard, self.bits)
+
+    def learn(self, state: State, x: Array, error: Array) -> None:
+        together = window(state.filtered[0], 0, state.filtered.size)
+        for m in range(self.microphones):
+            missed, filtered = error[m], state.filtered[m]
+            if self.compensated:
+                heard = self.rounded(dot(self.model_path[m], state.outputs), self.model_shift)
+                ideal = self.rounded(self.total(state.words, filtered), self.ideal_shift)
+                missed = saturate(error[m] + heard - ideal, self.bits)
+            self.descend(state.words, missed, filtered, together)
+
+    def describe(self) -> str:
+        return (
+            f"{super().describe()} The path and its model are 16-bit words, and the filtered "
+            f"reference is scaled by 2^{self.model_shift - self.filtered_shift}."
+        )
+
+
+def _table(response: Array) -> tuple[Array, int]:
+    """16-bit words, and the shift that makes the response of them."""
+    shift = math.floor(math.log2((2**15 - 1) / abs(response).max()))
+    return np.rint(np.ldexp(response, shift)).astype(int), shift
