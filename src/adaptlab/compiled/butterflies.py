@@ -15,9 +15,9 @@ from numba.extending import lower_builtin, type_callable
 from adaptlab.checks import Array
 from adaptlab.compiled.binding import native
 from adaptlab.compiled.lanes import COMPLEX, pack, unpack
-from adaptlab.compiled.vectors import F64, I64, ComplexVector, Vector, vector_of
+from adaptlab.compiled.vectors import I64, ComplexVector, Vector, vector_of
 
-_CHUNK = 2  # Complex numbers in a register. Wider chunks would not leave room for the factors.
+_CHUNK_BITS = 256  # Wider chunks would not leave room for the factors in the registers.
 
 _Turn = Callable[[Any], Any]  # Multiplies by a factor.
 
@@ -62,18 +62,18 @@ def _emit(count: int, inverse: bool, context: Any, builder: Any, chosen: Any, va
         with cgutils.for_range_slice(builder, start, stop, I64(items or 1)) as (index, _):
             places = [builder.gep(row, [index]) for row in rows]
             if items:
-                places = [
-                    builder.bitcast(p, vector_of(F64, 2 * items).as_pointer()) for p in places
-                ]
-            parts = [unpack(builder, builder.load(place, align=8)) for place in places]
+                chunk = vector_of(factors[0].type.elements[0], 2 * items)
+                places = [builder.bitcast(place, chunk.as_pointer()) for place in places]
+            parts = [unpack(builder, builder.load(place, align=4)) for place in places]
             for place, part in zip(places, _network(parts, turns, inverse), strict=True):
-                builder.store(pack(builder, part), place, align=8)
+                builder.store(pack(builder, part), place, align=4)
 
     if chosen.args[0].dtype == COMPLEX:
         loop(I64(0), length, None)
     else:
-        whole = builder.and_(length, I64(-_CHUNK))
-        loop(I64(0), whole, _CHUNK)
+        items = _CHUNK_BITS // chosen.args[0].dtype.bitwidth
+        whole = builder.and_(length, I64(-items))
+        loop(I64(0), whole, items)
         loop(whole, length, 1)
     return context.get_dummy_value()
 
@@ -90,7 +90,7 @@ def _define(name: str, count: int, inverse: bool) -> Callable[[Array, Array, int
     @type_callable(step)
     def _(context: Any) -> Any:
         def result(cells: Any, factors: Any, node: Any) -> Any:
-            fits = cells.layout == "C" and cells.dtype in (COMPLEX, types.complex128)
+            fits = cells.layout == "C" and cells.dtype in (COMPLEX, factors.dtype)
             return types.none if fits else None
 
         return result
