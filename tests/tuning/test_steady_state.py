@@ -67,7 +67,9 @@ def test_design_and_compare_say_that_a_filter_stalls():
     assert "stall" in ranked.verdict
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize(
+    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 8))]
+)
 def test_a_turning_point_is_not_a_steady_state(seed):
     # The noise of the fit falls as 1 / n while the lag builds up, and for a while they cancel.
     scenario = al.Scenario(al.White(), unit_plant(16), noise=0.01, drift=1e-7)

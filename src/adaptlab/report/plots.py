@@ -170,7 +170,7 @@ def plot_comparison(comparison: "Comparison", ax: Axes | None = None) -> Axes:
 
 
 def _ranked_label(each: "Contender", ideal: "Contender | None") -> str:
-    name = f"{each.filter}{', ideal' * (each is ideal)}"
+    name = f"{each.curve.label}{', ideal' * (each is ideal)}"
     if not each.matched:
         return f"{name}: not matched"
     settling = f"{'over ' * (each.settling_time.bound == 'lower')}{each.settling_time.value:,.0f}"

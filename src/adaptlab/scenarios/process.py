@@ -26,18 +26,15 @@ class Recipe:
     feedback: Array = field(default_factory=_nothing)
     feedforward: Array = field(default_factory=_nothing)  # No longer than `feedback`.
     frequencies: Array = field(default_factory=_nothing)  # Of the tones, in cycles a sample.
-    impulses: tuple[float, float] = (
-        0.0,
-        0.0,
-    )  # The share of innovations that are loud; their power.
+    impulses: tuple[float, float] = (0.0, 0.0)  # The share of loud innovations, and their power.
     stability: float = 2.0  # Below 2, the innovations are α-stable with this α.
     mixing: Array = field(default_factory=lambda: np.zeros((0, 0)))  # For vectors of innovations.
     recording: Array | None = None  # Played in place of all that. It may have channels.
 
     @property
     def is_linear(self) -> bool:
-        """Whether it is innovations of a given law through a filter, and nothing more."""
-        return self.law is not None and not len(self.frequencies)
+        """Whether it is innovations through a filter, and nothing more."""
+        return self.recording is None and not len(self.frequencies)
 
 
 class Source:

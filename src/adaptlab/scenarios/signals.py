@@ -86,6 +86,10 @@ class Impulsive(Process):
         return White(self.power).autocorrelation(lags)
 
     def recipe(self) -> Recipe:
+        if self.probability in (0, 1):
+            return Recipe(power=self.power)
+        if self.impulse < self.background:
+            return Impulsive(self.impulse, 1 - self.probability, self.background).recipe()
         return Recipe(power=self.background, impulses=(self.probability, self.impulse))
 
 

@@ -156,7 +156,8 @@ def learning_curves(
             if exact and method != "particles":
                 known = theory.exact_curve(filter, scenario, steps, weights=weights, within=seconds)
             together = experiment.but(alongside=widest)
-            curves.append(_simulate(pool, together, steps, runs, method, known, seed))
+            curve = _simulate(pool, together, steps, runs, method, known, seed)
+            curves.append(replace(curve, label=readout.label_among(filter, filters)))
     return LearningCurves(curves)
 
 

@@ -37,11 +37,7 @@ def _stable(alpha: float, words: Array) -> Value:
 def draw_white(source: Any, words: Array, out: Array) -> None:
     """Fill `out` with independent samples."""
     deviation = source.deviation
-    if source.rare:
-        _draw_gaussian(source.circular, 1.0, words, out)
-        for k in range(len(out)):
-            out[k] *= where(uniform(words) < source.rare, source.loud_deviation, deviation)
-    elif source.stability < 2:
+    if source.stability < 2:
         for k in range(len(out)):
             out[k] = _stable(source.stability, words) * (deviation * math.sqrt(0.5))
     elif deviation == 0:
@@ -57,6 +53,23 @@ def draw_white(source: Any, words: Array, out: Array) -> None:
     else:
         for k in range(len(out)):
             out[k] = look_up(source.table, uniform(words) * len(source.table)) * deviation
+
+
+@outlined
+def _draw_impulses(source: Any, words: Array, out: Array, log_ratios: Array) -> None:
+    """Independent samples, each of the background or an impulse."""
+    _draw_gaussian(source.circular, 1.0, words, out)
+    shape = 1.0 if source.circular else 0.5
+    for k in range(len(out)):
+        loud = uniform(words) < source.rare
+        excess = (_of(source.widening, loud) - 1) * abs2(out[k])
+        log_ratios[k] += _of(source.log_odds, loud)
+        log_ratios[k] += shape * (_of(source.log_widening, loud) - excess)
+        out[k] *= _of(source.deviations, loud)
+
+
+def _of(pair: Array, loud: Value) -> Value:
+    return where(loud, pair[1], pair[0])
 
 
 @outlined
@@ -117,7 +130,7 @@ def _shift(source: Any, tone: Any, run: Any, batch: Any, steps: int, before_star
 
 @outlined
 def draw_signal(source: Any, memory: Array, words: Array, out: Array, log_ratios: Array) -> None:
-    """Continue a signal. If it is tilted, `log_ratios` gets what each sample costs in weight."""
+    """Continue a signal. If it is tilted, what each sample costs is added to `log_ratios`."""
     if source.recorded:
         position = memory[0].real
         for k in range(len(out) - 1, -1, -1):
@@ -125,6 +138,8 @@ def draw_signal(source: Any, memory: Array, words: Array, out: Array, log_ratios
             position += source.channels  # They are interleaved.
             position = where(position < len(source.table), position, position - len(source.table))
         memory[0] = position
+    elif source.rare:
+        _draw_impulses(source, words, out, log_ratios)
     else:
         draw_white(source, words, out)
         _colour(source, memory, out, log_ratios)
@@ -139,7 +154,7 @@ def _colour(source: Any, memory: Array, out: Array, log_ratios: Array) -> None:
         for k in newest_last:
             sample = dot(source.proposal, memory) + (_louder(source, out[k]) if tilted else out[k])
             if tilted:
-                log_ratios[k] = _log_ratio(source, out[k], sample - dot(source.feedback, memory))
+                log_ratios[k] += _log_ratio(source, out[k], sample - dot(source.feedback, memory))
             out[k] = sample + dot(source.feedforward, memory)
             if order:
                 push(memory, sample)
@@ -177,6 +192,8 @@ def draw_batch(
     """
     signal, noise, sensor, _, tone = sources
     words, ratios, inputs = batch.words, batch.log_ratios, batch.inputs
+    if constants.weighted:
+        fill(window(ratios, 0, steps), 0.0)
     if constants.independent:
         draw_vectors(signal, batch, inputs, steps, constants.hop)
     else:

@@ -19,7 +19,7 @@ from adaptlab.compiled.across import highest, power_of_two, total
 from adaptlab.compiled.binding import outlined
 from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.lanes import Value
-from adaptlab.compiled.primitives import abs2, add_scaled, anywhere, dot, energy, fill, scale, where
+from adaptlab.compiled.primitives import abs2, add_scaled, anywhere, dot, energy, fill, where
 from adaptlab.compiled.views import window
 from adaptlab.simulation.draws import draw_batch, draw_vectors
 from adaptlab.simulation.resampling import RESAMPLE_BELOW, resample, weigh
@@ -88,8 +88,8 @@ def _run_filter(
             desired += dot(run.optimum, x)
         batch.distances[k] = _distance(state.weights, optimum, gain)
         for j in range(len(constants.tracked)):
-            cell = constants.tracked[j]
-            value = state.cells[cell] / gain if cell < constants.scaled_cells else state.cells[cell]
+            value = state.cells[constants.tracked[j]]
+            value = value / gain if constants.tracked_scales[j] else value
             batch.sums[t, MEASURES + j] += where(run.present > 0, value, 0.0)
         expose = constants.exposure_interval == 1 or (step + 1) % constants.exposure_interval == 0
         batch.errors[k] = call_rule(rule, state, x, gain * desired, expose)
@@ -168,9 +168,11 @@ def _measure(constants: Any, states: Any, runs: Any, g: int, status: Any) -> Val
     log_size = held + LOG_4 * run.exponent
     change = where(run.log_weight > -math.inf, abs(log_size - run.log_size), 0.0)
     run.log_size = log_size
-    if constants.scaled_cells and anywhere(abs(held) > 100):
+    if len(constants.scaled_cells) and anywhere(abs(held) > 100):
         halvings = math.floor(held / LOG_4)
-        scale(window(state.cells, 0, constants.scaled_cells), power_of_two(-halvings))
+        factor = power_of_two(-halvings)
+        for j in range(len(constants.scaled_cells)):
+            state.cells[constants.scaled_cells[j]] *= factor
         run.exponent += halvings
     return highest(change)
 

@@ -17,6 +17,7 @@ from adaptlab.simulation.verdict import probability
 
 FEW, MANY = 4096, 32_768  # Runs.
 _AGREEMENT = 0.015
+_PRECISE = 0.01  # The relative error of a limit that can be believed to 3%.
 _DISTANCES = (0.04, 0.1, 0.25)  # Beyond a crossing, at which to measure its slope.
 
 #: Begins to sample the rate at (value, runs, proposal). The rate rises with the value.
@@ -57,7 +58,7 @@ def find_edge(
     reachable = dynamics.within_reach and distance == _DISTANCES[0] and best != TILTS[-1]
     # Tilts confirm each other, but nothing else reaches what the shift does.
     needed = 1 if best == "shift" else min(2, len(proposals))
-    settled = same_paths and reachable and confirming >= needed
+    settled = same_paths and reachable and confirming >= needed and error < _PRECISE * value
     return described(value, error, here if same_paths else beyond, None if settled else "upper")
 
 

@@ -13,18 +13,20 @@ from adaptlab.compiled.records import Record
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.filters import Filter
 from adaptlab.filters.base import Signal
-from adaptlab.filters.probing import is_transversal
-from adaptlab.filters.structures.outputs import Parallel, with_outputs
+from adaptlab.filters.structures.outputs import with_outputs
 from adaptlab.results import Estimate
-from adaptlab.scenarios import Generated, Independent, Process, Recorded, Scenario
+from adaptlab.scenarios import Generated, Independent, Process, Recorded, Scenario, Tones, White
+from adaptlab.scenarios.process import Source
 from adaptlab.simulation import generated, speed
 from adaptlab.simulation.few_runs import FewRunsRule
-from adaptlab.simulation.rule import LanesRule, Symmetries, numbers_in
+from adaptlab.simulation.rule import LanesRule, numbers_in
 from adaptlab.simulation.sources import can_shift, can_tilt, source_constants
+from adaptlab.simulation.symmetries import Symmetries
 from adaptlab.simulation.tone import Tone, tone_constants
 from adaptlab.simulation.traits import Traits
 
 _OPTIMAL_LEAD_IN = 512  # Steps for the optimal filter's own memory to fill.
+_MOST_IMPULSES = 0.1  # In a delay line, on average, when they are made common.
 _LARGE = 2**16  # Numbers in a state. Such a filter is cut to 16 taps to have its traits found.
 
 
@@ -51,6 +53,7 @@ class Experiment:
     limit: Estimate | None = None  # The floor, where no optimal filter is known at all.
     resamples: bool = False
     tilt: float = 1.0  # Draw the input louder; see `source_constants`.
+    impulse_chance: float = 0.0  # Draw the impulses of every signal at least this often.
     tone: Tone = Tone()  # Shift the input's mean.  # noqa: RUF009
     moment: float = 1.0  # Clone in proportion to this power of a run's size.
     reserve: float = 0.1  # The share of clones that is chosen otherwise; see `weigh`.
@@ -73,12 +76,7 @@ class Experiment:
         scenario.span(filter.taps)
         prepared = tried = _prepared(filter, scenario)
         if isinstance(scenario, Generated):
-            transversal = is_transversal(
-                prepared.law if isinstance(prepared, Parallel) else prepared
-            )
-            return cls(
-                LanesRule(prepared), scenario, Traits(not filter.blind, transversal, Symmetries())
-            )
+            return cls(LanesRule(prepared), scenario, Traits.on_given_signals(prepared))
         large = numbers_in(prepared.initial_state()) > _LARGE
         if large and filter.taps > 16:
             with suppress(ValueError):  # Its other parameters may fix the length.
@@ -111,6 +109,41 @@ class Experiment:
         # Clones of a run on given signals would all meet the same future.
         given = isinstance(self.scenario.input, Recorded) or isinstance(self.scenario, Generated)
         return self.but(resamples=not (given or isinstance(self.rule, FewRunsRule)))
+
+    def with_impulses(self, least: float) -> Self:
+        """With at least this many in a delay line on average, unless they are that common already.
+
+        Impulses matter where they undo the filter's decay, so their share of the mean is about
+        its rate. To draw them much more often than that would only add noise.
+        """
+        filter, decay = self.filter, 0.0
+        if filter.speed_parameter == "step":
+            safe = filter.safe_step(filter.size * filter.signal.power)
+            decay = 2 * self.moment * filter.parameters()["step"] / safe
+        chance = float(np.clip(decay, least, _MOST_IMPULSES)) / filter.size
+        helps = self.resamples and self.rarest_impulse < chance
+        return self.but(impulse_chance=chance) if helps else self
+
+    @property
+    def rarest_impulse(self) -> float:
+        """Its probability, which is one if there are none."""
+        signals = self.scenario.input, self.scenario.noise, self.scenario.reference_noise
+        chances = (each.recipe().impulses[0] for each in signals if isinstance(each, Source))
+        return min(filter(None, chances), default=1.0)
+
+    @property
+    def untilted(self) -> list[Process]:
+        """The noises in the reference that could upset the filter, but are never drawn louder."""
+        scenario = self.scenario
+        noises = [scenario.as_process(scenario.reference_noise)]
+        if isinstance(scenario.input, Tones):
+            noises.append(White(scenario.input.noise, scenario.input.distribution))
+        loud = [each for each in noises if can_tilt(each) and each.autocorrelation(1).any()]
+        return loud if self._can_be_louder else []
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.tilt != 1 or self.tone.strength > 0 or self.impulse_chance > 0
 
     @property
     def filter(self) -> Filter:
@@ -145,7 +178,7 @@ class Experiment:
         """Whether there is an optimal filter to measure the excess error from."""
         scenario = self.scenario
         return not isinstance(scenario, Generated) or generated.knows_the_optimum(
-            self.filter, scenario
+            self.filter, scenario, self.traits
         )
 
     @property
@@ -160,7 +193,10 @@ class Experiment:
 
     @property
     def tracked_cells(self) -> Array:
-        return np.array([cell for name in self.tracked for cell in self.rule.cells_of(name)], int)
+        return self._cells_of(self.tracked)
+
+    def _cells_of(self, names: tuple[str, ...]) -> Array:
+        return np.array([cell for name in names for cell in self.rule.cells_of(name)], int)
 
     @property
     def white_noise(self) -> float:
@@ -175,7 +211,7 @@ class Experiment:
             return self.floors[0].mse
         if isinstance(self.scenario, Generated):
             if self.knows_the_optimum:
-                return generated.true_floor(self.filter, self.scenario, self.traits.transversal)
+                return generated.true_floor(self.filter, self.scenario, self.traits)
             return self.limit or Estimate(math.nan, 0.0, "not known without the true weights")
         wiener = self.scenario.minimum_mse(self.filter.taps)
         if self.traits.transversal:
@@ -223,8 +259,8 @@ class Experiment:
             Independent(scenario.drift_covariance(taps) if scenario.drifts else [0.0], law),
         ]
         return (
-            Record(source_constants(scenario.input, dtype, self.tilt)),
-            *(Record(source_constants(other, dtype)) for other in others),
+            Record(source_constants(scenario.input, dtype, self.tilt, self.impulse_chance)),
+            *(Record(source_constants(other, dtype, 1, self.impulse_chance)) for other in others),
             Record(tone_constants(self.tone, scenario, taps)),
         )
 
@@ -239,8 +275,7 @@ class Experiment:
         drift = np.trace(scenario.drift_covariance(taps)).real if scenario.drifts else 0
         channel = [1] if scenario.channel is None else scenario.channel
         floor = self.floors[stage].mse.value if self.floors else scenario.minimum_mse(taps)
-        symmetries, last_scaled = self.traits.symmetries, ("weights", *self.filter.scaled_state)[-1]
-        scaled = self.rule.cells_of(last_scaled).stop if symmetries.scaling else 0
+        symmetries, scaled = self.traits.symmetries, self._cells_of(self.traits.symmetries.scaled)
         plain = not (self.floors or self.tracked or scenario.drifts)
         return {
             "independent": isinstance(scenario.input, Independent),
@@ -259,8 +294,9 @@ class Experiment:
             "fused": plain and symmetries.translation and self.rule.is_rank_one,
             "exposure_interval": self.exposure_interval,
             "tracked": self.tracked_cells,
+            "tracked_scales": np.isin(self.tracked_cells, scaled).astype(int),
             "resamples": self.resamples,
-            "weighted": self.tilt != 1 or self.tone.strength > 0,
+            "weighted": self.is_weighted,
             "moment": float(self.moment),
             "reserve": float(self.reserve),
             "stop_above": float(self.stop_above),

@@ -18,9 +18,10 @@ from adaptlab.scenarios import Generated
 from adaptlab.simulation import driver
 from adaptlab.simulation.experiment import Experiment, Floor
 from adaptlab.simulation.population import Population
-from adaptlab.simulation.rule import LanesRule, Symmetries
+from adaptlab.simulation.rule import LanesRule
 from adaptlab.simulation.speed import speed_for
 from adaptlab.simulation.steady import held_state
+from adaptlab.simulation.symmetries import Symmetries
 from adaptlab.simulation.workers import Monitor, Workers
 
 _RUNS = 64

@@ -14,11 +14,12 @@ from adaptlab.compiled.records import LanesRecord
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.compiled.views import window
 from adaptlab.filters import Filter
-from adaptlab.filters.probing import has_own_update, is_transversal
+from adaptlab.filters.probing import has_own_update
 from adaptlab.filters.structures.outputs import Parallel
 from adaptlab.results import Estimate
 from adaptlab.scenarios.generated import Generated, Run
 from adaptlab.simulation import driver
+from adaptlab.simulation.traits import Traits
 from adaptlab.simulation.workers import Monitor
 
 if TYPE_CHECKING:
@@ -28,24 +29,37 @@ _WORK_PER_CALL = 2**24  # Steps × cells, for one group: about 0.1 s.
 _MOST_TRACED = 2**22  # Runs × steps.
 
 
-def knows_the_optimum(filter: Filter, scenario: Generated) -> bool:
+def knows_the_optimum(filter: Filter, scenario: Generated, traits: Traits) -> bool:
     """Whether true weights are drawn, and hold all that this filter learns."""
     if scenario.pilot[0].weights is None or filter.blind:
         return False
-    return not has_own_update(filter) or is_transversal(getattr(filter, "law", filter))
+    return traits.transversal or not has_own_update(filter)
 
 
 class Truth:
     """A run's true weights as the filter holds its own, and the errors that they would make."""
 
-    def __init__(self, filter: Filter, run: Run, transversal: bool) -> None:
+    def __init__(self, filter: Filter, run: Run, traits: Traits) -> None:
         assert run.weights is not None
-        channels, outputs = run.reference.shape[1:], run.desired.shape[1:]
-        shape = filter.weight_shape(channels)
-        shape += outputs * (filter.output_count == 1)
-        moving = run.weights.ndim == len(shape) + 1 and len(run.weights) == len(run.desired)
-        given = run.weights if moving else run.weights[None]
+        channels, outputs, transversal = (
+            run.reference.shape[1:],
+            run.desired.shape[1:],
+            traits.transversal,
+        )
+        shape = filter.weight_shape(channels) + outputs * (filter.output_count == 1)
         count = filter.weight_count * (filter.outputs if isinstance(filter, Parallel) else 1)
+        weights = run.weights
+        if transversal and filter.output_count > 1:
+            shape, count = (filter.taps, *channels, *outputs), filter.size * filter.output_count
+            if (
+                weights.size == count and weights.shape != shape
+            ):  # They are in the rule's own order.
+                weights = (
+                    weights.reshape(filter.output_count, -1).T if traits.by_output else weights
+                )
+                weights = weights.reshape(shape)
+        moving = weights.ndim == len(shape) + 1 and len(weights) == len(run.desired)
+        given = weights if moving else weights[None]
         shape = (count // math.prod(shape[1:]), *shape[1:])
         if given.shape[2:] != shape[1:] or not (transversal or given.shape[1] <= shape[0]):
             raise ValueError(
@@ -67,6 +81,9 @@ class Truth:
             stream = filter.stream(self.weights.reshape(shape))
             stream.frozen = True
             self.errors = stream.process(run.reference, run.desired).error
+        if traits.by_output:
+            by_tap = self.weights.reshape(len(given), -1, filter.output_count)
+            self.weights = by_tap.swapaxes(1, 2).reshape(len(given), -1)
 
     def _outputs(self, filter: Filter, run: Run) -> Array:
         steps, x = len(run.desired), run.reference.reshape(len(run.desired), -1)
@@ -78,8 +95,8 @@ class Truth:
         )
 
 
-def true_floor(filter: Filter, scenario: Generated, transversal: bool) -> Estimate:
-    errors = [np.mean(abs(Truth(filter, run, transversal).errors) ** 2) for run in scenario.pilot]
+def true_floor(filter: Filter, scenario: Generated, traits: Traits) -> Estimate:
+    errors = [np.mean(abs(Truth(filter, run, traits).errors) ** 2) for run in scenario.pilot]
     error = float(np.std(errors)) / math.sqrt(max(len(errors) - 1, 1))
     return Estimate(float(np.mean(errors)), error, "that of the true weights, sampled")
 
@@ -172,7 +189,7 @@ class GeneratedPopulation:
         experiment, filter = self.experiment, self.experiment.filter
         runs, cells = [self._drawn(steps) for _ in range(count)], experiment.tracked_cells
         truths = (
-            [Truth(filter, run, experiment.traits.transversal) for run in runs]
+            [Truth(filter, run, experiment.traits) for run in runs]
             if experiment.knows_the_optimum
             else []
         )

@@ -74,11 +74,13 @@ class Population:
         lanes = self._states.groups * WIDTH
         memories = scenario.memories(lanes, rng)
         translated = experiment.traits.symmetries.translation
+        # An impulse has most of its effect at once. See `resampling._prepaid`.
+        paid_in_advance = experiment.tilt != 1 and not scenario.input.recipe().impulses[0]
         fields = dict.fromkeys(["log_weight", "log_size", "exponent", "peak", "present"], 0.0) | {
             "optimum": zeros(0) if translated else self._constants["wiener"],
             "inputs": zeros(experiment.line * scenario.channels),
             "sensed": zeros(0 if scenario.is_direct else taps - 1),
-            "log_ratios": np.zeros(0 if experiment.tilt == 1 else max(taps - 1, 1)),
+            "log_ratios": np.zeros(max(taps - 1, 1) * paid_in_advance),
             "phasor": 0j,
             "innovations": zeros(len(experiment.sources[4]["foresight"])),
         }
@@ -170,7 +172,7 @@ class Population:
         # Runs that have shrunk far must come back to true scale, or the jump would overflow.
         exponent = self.runs["exponent"]
         shrunk = np.exp2(exponent.clip(max=0)).reshape(-1, 1, WIDTH)
-        self._states.cells[:, : int(before["scaled_cells"])] *= shrunk
+        self._states.cells[:, before["scaled_cells"]] *= shrunk
         self.runs["exponent"] = exponent = exponent.clip(min=0)
         if self.experiment.traits.symmetries.translation:
             self._states["weights"] = self._states["weights"] - np.outer(np.exp2(-exponent), move)

@@ -10,7 +10,7 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.filters import Filter, Structure
-from adaptlab.scenarios import Generated, Recorded, Scenario
+from adaptlab.scenarios import Generated, Impulsive, Recorded, Scenario
 from adaptlab.simulation.experiment import Experiment, check_pair
 from adaptlab.simulation.population import Population
 from adaptlab.simulation.tally import population_sizes
@@ -43,12 +43,6 @@ class Dynamics:
     @classmethod
     def of(cls, filter: Filter, scenario: Scenario) -> Self:
         check_pair(filter, scenario)
-        if not filter.linear:
-            raise ValueError(
-                f"{type(filter).__name__} has no growth rates or step limits: it is not linear in "
-                "its error, so how fast an error grows depends on its size. Use burst_risk() or "
-                "design(). (A rule of your own that is linear must declare linear = True.)"
-            )
         if (
             isinstance(filter, Structure)
             or isinstance(scenario, Generated)
@@ -60,6 +54,12 @@ class Dynamics:
             )
         quiet = replace(scenario, plant=[0.0], noise=0.0, drift=0.0, jump=None)
         experiment = Experiment.at_any_speed(filter, quiet).but(reserve=0.0)
+        if not experiment.traits.symmetries.scaling:
+            raise ValueError(
+                f"{type(filter).__name__} has no growth rates or step limits: it is not linear in "
+                "its error, so how fast an error grows depends on its size. Use burst_risk() or "
+                "design()"
+            )
         modes = np.linalg.eigh(quiet.covariance(filter.taps))[1].conj()
         # The slowest mode rules a decay, and must be there from the start. The strongest rules
         # a growth, and soon emerges from a trace.
@@ -86,10 +86,27 @@ class Dynamics:
         """
         experiment = self.experiment
         coloured = experiment.scenario.channel is not None
-        return not (coloured and experiment.can_tilt and not experiment.can_shift)
+        unshifted = coloured and experiment.can_tilt and not experiment.can_shift
+        return not (unshifted or experiment.untilted)
+
+    def misses_impulses(self, samples: float) -> bool:
+        """Whether so many plain samples leave the input's power unsure by over 1%."""
+        scenario = self.experiment.scenario
+        for source in (scenario.input, scenario.reference_noise):
+            if isinstance(source, Impulsive) and source.power:
+                chance, power = source.recipe().impulses
+                unsure = min(math.sqrt(3 / (chance * samples)), 1) if chance else 0
+                if unsure * chance * power > 0.01 * source.power:
+                    return True
+        return False
 
     def at(self, step: float) -> Self:
         return replace(self, experiment=self.experiment.at_speed(step))
+
+    def along(self, mode: Array) -> Self:
+        """From this weight error, with a trace of the usual one."""
+        weights = mode / np.linalg.norm(mode) + 1e-2 * np.asarray(self.experiment.weights)
+        return replace(self, experiment=self.experiment.but(weights=weights))
 
     def longer(self, factor: int) -> Self:
         return replace(self, settling=factor * self.settling, window=factor * self.window)
@@ -104,17 +121,21 @@ class Dynamics:
     ) -> Callable[[], Rate]:
         """Begin to sample ln E[u^moment] / moment per step, which at moment 0 is E ln u."""
         experiment = self.experiment
+        if moment:
+            experiment = experiment.cloning().but(moment=moment).with_impulses(0.0)
         if moment and proposal == "shift":
             tone = loudest_tone(experiment.rule, experiment.scenario, moment)
-            experiment = experiment.cloning().but(moment=moment, tone=tone)
+            experiment = experiment.but(tone=tone)
         elif moment:
-            experiment = experiment.cloning().but(moment=moment, tilt=proposal)
+            experiment = experiment.but(tilt=proposal)
         # A shift acts over the input's memory, which each run must hold and outlast.
         settling, memory = (
             max(self.settling, experiment.lead_in),
             experiment.lead_in - experiment.line,
         )
         window = max(self.window, 2 * memory)
+        if (rarest := max(experiment.rarest_impulse, experiment.impulse_chance)) < 1:
+            window = int(np.clip(1 / rarest, window, 4 * window))  # For a run to meet one.
         # Long filters make do with fewer runs, so that a search still ends in reasonable time.
         runs = max(runs // max(window * (experiment.cells + memory) // _FULL_SIZE_WORK, 1), 64)
         job = partial(_sample, experiment, moment, settling)
@@ -153,13 +174,3 @@ def _sample(
     before, after = log_size_after(settling), log_size_after(steps - settling)
     rarity = min(float(population.status["rarity"]), -math.log(runs))
     return (after - before) / (steps - settling), rarity
-
-
-def mean_update(
-    experiment: Experiment, runs: int, steps: int, seed: np.random.SeedSequence, monitor: Monitor
-) -> Array:
-    """A v, for the matrix A in the mean update v ← (I − step · A) v. The step must be tiny."""
-    population = Population(experiment, runs, seed)
-    population.advance(steps, monitor)
-    moved: Array = experiment.weights - population.weights.mean(axis=0)
-    return moved / (steps * float(experiment.filter.parameters()["step"]))

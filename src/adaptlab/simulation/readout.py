@@ -1,8 +1,10 @@
 """Turns a request into an experiment, and the driver's measures back into a `LearningCurve`."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +12,7 @@ from numpy.typing import ArrayLike
 from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.compiled.records import leaves
+from adaptlab.filters import Filter
 from adaptlab.results.curve import DB_PER_NEPER, TRUSTED_WITHIN_DB, LearningCurve
 from adaptlab.scenarios import Generated
 from adaptlab.simulation import driver
@@ -75,6 +78,29 @@ def curve_of(
         _weight_error_band_db=distance[1:],
         _optimum_db=DB_PER_NEPER * log_power(_optimum_energy(experiment, ensemble)),
     )
+
+
+def label_among(filter: Filter, family: list[Filter]) -> str:
+    """Its description, with every parameter in which one of its kind differs, default or not."""
+    label, missing = str(filter), []
+    others = [each.parameters() for each in family if type(each) is type(filter)]
+    for name, value in filter.parameters().items():
+        differs = any(not np.array_equal(other.get(name, value), value) for other in others)
+        if differs and not (isinstance(value, Filter) or re.search(rf"\b{name}=", label)):
+            missing.append(f", {name}={_short(value)}")
+    return f"{label[:-1]}{''.join(missing)})" if missing else label
+
+
+def _short(value: Any) -> str:
+    if value is None:
+        return "default"
+    array = np.asarray(value)
+    if array.dtype.kind not in "iufc":
+        return getattr(value, "__name__", str(value))
+    if array.size > 4:
+        return f"{array.size} numbers of norm {np.linalg.norm(array):.4g}"
+    numbers = ", ".join(f"{each:.7g}" for each in array.flat)
+    return f"[{numbers}]" if array.ndim else numbers
 
 
 def with_mse(curve: LearningCurve, levels: Levels, measure: int, log_noise: float) -> LearningCurve:

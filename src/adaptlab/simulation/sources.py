@@ -8,13 +8,13 @@ from scipy import fft, linalg, optimize
 from adaptlab.checks import Array
 from adaptlab.scenarios import Independent, distribution
 from adaptlab.scenarios.distributions import Law
-from adaptlab.scenarios.process import Source
+from adaptlab.scenarios.process import Recipe, Source
 
 
 def can_tilt(signal: Source) -> bool:
     """Whether it has a density that can be bent towards loud samples."""
     recipe = signal.recipe()
-    return recipe.is_linear and recipe.law is not None and recipe.law.law != Law.DISCRETE
+    return recipe.is_linear and (recipe.law is None or recipe.law.law != Law.DISCRETE)
 
 
 def can_shift(signal: Source) -> bool:
@@ -24,8 +24,13 @@ def can_shift(signal: Source) -> bool:
     return recipe.is_linear and is_gaussian and not isinstance(signal, Independent)
 
 
-def source_constants(signal: Source, dtype: type, tilt: float = 1) -> dict[str, Any]:
-    """With `tilt`, samples are drawn louder: unbounded ones at that many times their power."""
+def source_constants(
+    signal: Source, dtype: type, tilt: float = 1, chance: float = 0
+) -> dict[str, Any]:
+    """With `tilt`, samples are drawn louder: unbounded ones at that many times their power.
+
+    Impulses are drawn with at least that `chance`.
+    """
     recipe = signal.recipe()
     law = recipe.law or distribution("complex" if dtype is np.complex128 else "gaussian")
     feedback, table = recipe.feedback, law.points if recipe.recording is None else recipe.recording
@@ -43,8 +48,7 @@ def source_constants(signal: Source, dtype: type, tilt: float = 1) -> dict[str, 
         "table": np.asarray([] if table is None else table, dtype).ravel(),
         "channels": 1 if table is None else table[0].size,
         "deviation": np.sqrt(recipe.power),
-        "rare": float(recipe.impulses[0]),
-        "loud_deviation": np.sqrt(recipe.impulses[1]),
+        **_mixture(recipe, tilt, chance),
         "stability": float(recipe.stability),
         "feedback": feedback.astype(dtype),
         "feedforward": recipe.feedforward.astype(dtype),
@@ -54,6 +58,24 @@ def source_constants(signal: Source, dtype: type, tilt: float = 1) -> dict[str, 
         "tilted": tilt != 1,
         "spread": spread,
         "log_normaliser": log_normaliser,
+    }
+
+
+def _mixture(recipe: Recipe, tilt: float, chance: float) -> dict[str, Any]:
+    """How to draw the background and the impulses, with the impulses at `tilt` times their power.
+
+    The density of each is multiplied by the same exp(θ |x|²), so a faint background hardly changes.
+    """
+    rare, loud = recipe.impulses
+    powers, drawn = np.array([recipe.power, loud]), max(rare, chance) if rare else 0.0
+    widening = 1 / (1 - (1 - 1 / tilt) * powers / loud) if rare and loud else np.ones(2)
+    odds = np.array([1 - rare, rare]) / [1 - drawn, drawn] if rare else np.ones(2)
+    return {
+        "rare": float(drawn),
+        "deviations": np.sqrt(powers * widening),
+        "widening": widening,
+        "log_odds": np.log(odds),
+        "log_widening": np.log(widening),
     }
 
 

@@ -8,6 +8,14 @@ def at_speed(filter: Filter, speed: float) -> Filter:
     return filter.replace(**{name: 1 - speed if name == "forgetting" else speed})
 
 
+def gentle(filter: Filter) -> Filter:
+    """A prepared filter, at a step that will not diverge in a trial on white noise."""
+    if filter.speed_parameter != "step":
+        return filter
+    step = 0.1 * filter.safe_step(filter.size * filter.signal.power)
+    return filter.replace(step=step).prepared(filter.signal)
+
+
 def speed_for(filter: Filter, misadjustment: float) -> float:
     """A first guess at the speed that gives a prepared filter this misadjustment."""
     name = str(filter.speed_parameter)

@@ -11,6 +11,7 @@ from adaptlab.filters import Filter
 from adaptlab.results import Estimate, Summary
 from adaptlab.scenarios import Recorded, Scenario
 from adaptlab.simulation.edge import FEW, MANY, described, find_edge
+from adaptlab.simulation.mean_update import unstable_mode
 from adaptlab.simulation.rates import TILTS, Dynamics
 from adaptlab.simulation.workers import Workers, workers
 
@@ -99,6 +100,8 @@ def growth(
     filter.prepared(filter.signal)  # Refuses a missing step.
     known = theory.known_growth(filter, scenario) if exact else {}
     with workers(f"Sampling the growth of {filter}", executor, rng) as pool:
+        if (mode := unstable_mode(pool, dynamics.experiment)) is not None:
+            dynamics = dynamics.along(mode)
         if "typical" not in known:
             dynamics = _settled(pool, dynamics)
             rate = dynamics.start(pool, 0, FEW)()

@@ -45,6 +45,8 @@ def steady_state(
     if found.excess.value == math.inf:
         return found
     own, held, met = _from_both_starts(pool, experiment, found, runs, seed)
+    if held.late.value > _runaway(experiment):
+        return Steady(DIVERGED, found.steps, settled=False)
     while _differ(experiment, held.late, found.excess) and found.steps < held.steps:
         if not _affordable(experiment, runs, steps := _LONGER * found.steps):
             found = Steady(_unsteady(held.late, held.steps), found.steps, settled=False)

@@ -49,12 +49,19 @@ class Tally:
     rarity: Array  # The log weight of the runs that carry the mean.
     plain_steps: int  # Until then no population had resampled.
     agreement: float  # The least share of any population's runs that ever carried its mean.
+    whole_steps: int  # From then on the sums lack a weighted run that overflowed.
 
     @classmethod
     def of(cls, population: Population | GeneratedPopulation, record: Array) -> "Tally":
         runs, status = population.size, population.status
         sums = np.nan_to_num(record.T[:_REPORTED], nan=math.inf, posinf=math.inf, neginf=-math.inf)
-        sums[:, int(status["finite_steps"]) :] = math.inf  # One overflow makes the mean infinite.
+        finite, whole = int(status["finite_steps"]), len(record)
+        if finite < whole and (population.experiment.is_weighted or status["plain_steps"] < finite):
+            whole = finite  # The run that overflowed may be of any rarity. The others still count.
+            known = np.where((sums < math.inf).all(axis=0), np.arange(len(record)), 0)
+            sums = sums[:, np.maximum.accumulate(known)]
+        else:
+            sums[:, finite:] = math.inf  # One plain run's overflow makes the mean infinite.
         concentration = np.nan_to_num(record.T[driver.CONCENTRATION :][:_REPORTED], nan=1.0)
         return cls(
             runs=runs,
@@ -67,6 +74,7 @@ class Tally:
             rarity=record[:, driver.RARITY].copy(),
             plain_steps=int(status["plain_steps"]),
             agreement=float(status["least_agreement"]),
+            whole_steps=whole,
         )
 
     def __add__(self, other: "Tally") -> "Tally":
@@ -85,6 +93,7 @@ class Tally:
             share * self.rarity + (1 - share) * other.rarity,
             min(self.plain_steps, other.plain_steps),
             min(self.agreement, other.agreement),
+            min(self.whole_steps, other.whole_steps),
         )
 
     @property

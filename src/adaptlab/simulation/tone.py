@@ -105,7 +105,8 @@ def _transfer(scenario: Scenario) -> tuple[Array, Array]:
 
 
 def _deviation(scenario: Scenario) -> float:
-    return math.sqrt(scenario.input.recipe().power)
+    recipe = scenario.input.recipe()
+    return math.sqrt(max(recipe.power, recipe.impulses[1]))
 
 
 def _crest(frequencies: Array) -> Array:

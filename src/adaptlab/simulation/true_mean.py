@@ -5,13 +5,13 @@ So at each step the one that is surely highest is taken.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
 from adaptlab.checks import Array
-from adaptlab.scenarios import Independent
+from adaptlab.scenarios import Independent, Scenario
 from adaptlab.simulation import driver
 from adaptlab.simulation.experiment import Experiment
 from adaptlab.simulation.resampling import RESAMPLE_BELOW
@@ -22,6 +22,8 @@ from adaptlab.simulation.workers import Workers
 TILTS = (1.5, 2.5, 4.0, 8.0)  # Powers at which to draw the input, over its true power.
 ENOUGH_RUNS = 4096  # With fewer, bursts that matter within a thousand steps are often missed.
 LASTING_STEPS = 15
+_LEAST_IMPULSES = 0.02  # In a delay line, so that dozens of runs hold one at every step.
+_SEEN = 1e-3  # Impulses as common as this are met often enough by plain runs.
 _FREE_WORK = 2**28  # Runs × steps × cells that take a tenth of a second, so any study may spend it.
 _EFFORT = 4  # Beyond that, each part of the search may cost this many times the study.
 _SCATTERED = 1.0  # A band this wide, over 4 dB, shows that one or two populations carry the mean.
@@ -40,6 +42,7 @@ class TrueMean:
     lower: Array  # The steps at which it is known to be a lower estimate.
     runs: int
     cut_short: bool = False
+    unreached: str = ""  # What could lift it, unseen.
 
     @classmethod
     def of(cls, tally: Tally) -> "TrueMean":
@@ -63,13 +66,34 @@ def find_true_mean(
     pool: Workers, experiment: Experiment, plain: Tally, runs: int, steps: int
 ) -> TrueMean:
     """From `runs` particles, or from the plain runs where cloning could add nothing to them."""
-    particles = experiment.cloning()
+    found = _search(pool, experiment, plain, runs, steps)
+    if unreached := _beyond_reach(experiment):
+        levels = replace(found.levels, high=np.full_like(found.levels.high, math.inf))
+        return replace(found, levels=levels, lower=np.ones(steps, bool), unreached=unreached)
+    return found
+
+
+def _beyond_reach(experiment: Experiment) -> str:
+    """What may carry the mean, but is never drawn more often than it comes."""
+    if experiment.rarest_impulse < _SEEN and not experiment.cloning().resamples:
+        return "rare impulses"
+    for noise in experiment.untilted:
+        alone = Experiment(experiment.rule, Scenario(noise, [1.0]), experiment.traits)
+        if _dangerous_tone(alone).strength:
+            return "loud stretches of the noise in the reference"
+    return ""
+
+
+def _search(pool: Workers, experiment: Experiment, plain: Tally, runs: int, steps: int) -> TrueMean:
+    particles = experiment.cloning().with_impulses(_LEAST_IMPULSES)
     tone = _dangerous_tone(experiment)
     agreed = plain.agreement >= RESAMPLE_BELOW or not particles.resamples
     # More runs would find nothing where loud input does no harm, or a recording holds no more.
     tried = _has_loud_stretches(experiment) and not tone.strength
     harmless = tried or experiment.filter.normalized or not particles.resamples
     plain_serves = agreed and (runs <= plain.runs or (harmless and runs <= ENOUGH_RUNS))
+    # Plain runs agree all the better for having met no impulse.
+    plain_serves &= not particles.impulse_chance
     if plain_serves and not tone.strength:
         return TrueMean.of(plain)
 
@@ -92,8 +116,12 @@ def find_true_mean(
     lower = lasting(widths[best, chosen] > _SCATTERED)
     for tally in tallies[1:]:
         lower |= _catching_up(tally, tallies[0]) & (best == 0)
+    lower |= chosen >= min(tally.whole_steps for tally in tallies)
+    overflowed = plain.sums[driver.OWN_ERROR] == math.inf
+    levels, lower = plain.levels().where(overflowed, levels), lower & ~overflowed
     levels = Levels(levels.value, levels.low, np.where(lower, math.inf, levels.high))
     rarity = np.array([tally.rarity for tally in tallies])[best, chosen]
+    rarity = np.where(overflowed, 0.0, rarity)
     return TrueMean(levels, rarity, lower, runs, cut_short=runs < ENOUGH_RUNS // 2)
 
 

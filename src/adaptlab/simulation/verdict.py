@@ -44,11 +44,19 @@ def verdict(
         if step is not None:
             sentences += [_departure(mean, step), _cause(seen, mean, step, ensemble, found)]
         else:
-            sentences.append(instead or _agreement(curve))
+            sentences.append(
+                instead or unreached(None if mean.exact else found) or _agreement(curve)
+            )
     sentences.append(_bursts(ensemble, matters=step is not None))
     if found and found.cut_short and not mean.exact:
         sentences.append(cut_short(found))
     return " ".join(filter(None, sentences))
+
+
+def unreached(found: TrueMean | None) -> str:
+    if not (found and found.unreached):
+        return ""
+    return f"No step is trusted: the search can't reach {found.unreached}, which may lift the mean."
 
 
 def cut_short(found: TrueMean) -> str:
@@ -79,6 +87,11 @@ def _agreement(curve: LearningCurve) -> str:
         if curve.true_mean.exact:
             return "Trusted at every step: the exact mean agrees within 3 dB."
         return "Trusted at every step: no sampled burst moves the true mean 3 dB from this."
+    if curve.true_mean.lower_estimate:
+        return (
+            f"Trusted at {curve.trusted.sum():,} of {curve.steps:,} steps. Elsewhere the true mean "
+            "is known only from below, and rare runs may lift it."
+        )
     if not curve.trusted.any():
         return "So few runs can't fix the mean within 3 dB at any step. More runs would."
     return (

@@ -3,7 +3,6 @@
 import math
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -12,9 +11,10 @@ from adaptlab.checks import Seed
 from adaptlab.filters import Filter
 from adaptlab.results import Estimate, Summary
 from adaptlab.scenarios import Scenario
-from adaptlab.simulation.edge import find_edge
+from adaptlab.simulation.edge import FEW, find_edge
 from adaptlab.simulation.experiment import check_pair
-from adaptlab.simulation.rates import Dynamics, mean_update
+from adaptlab.simulation.mean_update import applied, unstable_mode
+from adaptlab.simulation.rates import Dynamics
 from adaptlab.simulation.stability import qualified
 from adaptlab.simulation.workers import Workers, workers
 
@@ -96,6 +96,9 @@ def step_limits(
     dynamics = Dynamics.of(filter, scenario)
     known = theory.known_limits(filter, scenario) if exact else {}
     with workers(f"Sampling the limits of {label}", executor, rng) as pool:
+        if unstable_mode(pool, dynamics.experiment) is not None:
+            none = Estimate(0.0, 0.0, "no step is stable: the mean update makes an error grow")
+            return StepLimits(label, none, none, none, none)
         ceiling = None
         for name, moment in _MOMENTS.items():
             if name not in known:
@@ -111,33 +114,50 @@ def _safe_step(dynamics: Dynamics) -> float:
     return filter.safe_step(filter.taps * filter.signal.power)
 
 
+def _first_guess(dynamics: Dynamics) -> float:
+    """Impulses may upset steps far below those that their share of the power suggests."""
+    experiment = dynamics.experiment
+    loudest = experiment.scenario.input.recipe().impulses[1]
+    return min(_safe_step(dynamics), experiment.filter.safe_step(loudest) if loudest else math.inf)
+
+
+def _unless_impulses_are_missed(limit: Estimate, dynamics: Dynamics, samples: float) -> Estimate:
+    if not dynamics.misses_impulses(samples):
+        return limit
+    method = f"upper estimate, from runs that meet too few impulses; {limit.method}"
+    return Estimate(limit.value + 2 * limit.error, limit.error, method, bound="upper")
+
+
 def _limit(pool: Workers, dynamics: Dynamics, moment: int, ceiling: Estimate | None) -> Estimate:
     # Common random numbers steady a plain search. With clones, they would only repeat bad luck.
     seed, safe = None if moment else pool.seed(), _safe_step(dynamics)
+    first = _first_guess(dynamics)
     # Each limit lies a little below the last. The search gives up at 10⁴ safe steps.
     limit = find_edge(
         lambda step, runs, proposal: dynamics.at(step).start(pool, moment, runs, proposal, seed),
         dynamics,
-        guess=0.8 * ceiling.value if ceiling and 0 < ceiling.value < math.inf else safe,
+        guess=0.8 * ceiling.value if ceiling and 0 < ceiling.value < math.inf else first,
         highest=1e4 * safe,
         cloned=moment > 0,
     )
+    if not moment:
+        limit = _unless_impulses_are_missed(limit, dynamics, FEW * dynamics.window)
     # A higher moment cannot last longer than a lower one; only sampling noise can say so.
     return replace(limit, value=ceiling.value) if ceiling and limit.value > ceiling.value else limit
 
 
 def _mean_limit(pool: Workers, dynamics: Dynamics) -> Estimate:
     """2 / the largest eigenvalue of the mean update, found by power iteration at a tiny step."""
-    experiment = dynamics.at(1e-8 * _safe_step(dynamics)).experiment
+    experiment, steps = dynamics.experiment, 2 * dynamics.window
     if experiment.filter.derived_weights:
         return Estimate(math.nan, 0.0, "does not exist: the step alone does not move these weights")
     _, modes = np.linalg.eigh(experiment.scenario.covariance(experiment.filter.taps))
     direction = modes[:, -1].conj()
     for _ in range(8):  # Few are needed, since it starts from the answer for LMS.
-        job = partial(mean_update, experiment.but(weights=direction))
-        updates = np.array(list(pool.map(job, [64] * 8, 2 * dynamics.window)))
+        (updates,) = applied(pool, experiment, direction[None], 64, 8, steps)
         gains = (updates @ direction.conj()).real
         direction = updates.mean(axis=0) / np.linalg.norm(updates.mean(axis=0))
     limit = float(2 / gains.mean())
     error = limit * float(gains.std(ddof=1) / gains.mean()) / math.sqrt(len(gains))
-    return Estimate(limit, error, "sampled, and assumes independent regressors")
+    found = Estimate(limit, error, "sampled, and assumes independent regressors")
+    return _unless_impulses_are_missed(found, dynamics, 64 * 8 * steps)

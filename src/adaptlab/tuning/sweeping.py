@@ -13,9 +13,11 @@ from adaptlab.checks import Array, Seed
 from adaptlab.filters import Filter
 from adaptlab.results import Estimate, Summary
 from adaptlab.scenarios import Scenario
+from adaptlab.simulation.excess import DIVERGED
 from adaptlab.simulation.experiment import Experiment, check_pair
 from adaptlab.simulation.floor import with_floor, with_limit
-from adaptlab.simulation.steady import steady_state
+from adaptlab.simulation.mean_update import unstable_mode
+from adaptlab.simulation.steady import Steady, steady_state
 from adaptlab.simulation.workers import workers
 
 if TYPE_CHECKING:
@@ -107,7 +109,8 @@ class Sweep(Summary):
         if self.emse[k] < math.inf:
             text = f"mse {self.mse[k]:.4g}, excess {self.emse[k]:.4g} ± {self.error[k]:.2g}"
         if (held := self.emse_from_optimum[k]) != self.emse[k]:
-            text += f" ({self._methods[k]}), not steady: runs from the optimum keep {held:.4g}"
+            text += f" ({self._methods[k]}), not steady" * bool(self.emse[k] < math.inf)
+            text += f"; runs from the optimum keep {held:.4g}"
         elif held < math.inf and not self.settled[k]:
             text += ", not yet steady"
         if self.theory_emse[k] == math.inf:
@@ -171,7 +174,8 @@ def sweep(
     runs = checks.count("runs", runs, most=checks.MAX_RUNS)
     filters, scenario = [filter.replace(**{name: v}) for v in values], scenario.after_jump()
 
-    points, floors, experiment, limit = [], [], None, None
+    points: list[Steady] = []
+    floors, experiment, limit = [], None, None
     with workers(f"Sweeping the {name} of {kind}", executor, rng) as pool:
         seed = pool.seed()
         for each in filters:
@@ -183,7 +187,12 @@ def sweep(
                 experiment = experiment.but(limit=limit) if limit else with_limit(pool, experiment)
                 limit = experiment.limit if name == filter.speed_parameter else None
             steps = 256 + 32 * each.taps  # A first length, which grows until the error is steady.
-            points.append(steady_state(pool, experiment, runs, steps, seed))
+            if not points or name != filter.speed_parameter:
+                unstable = unstable_mode(pool, experiment) is not None
+            diverged = Steady(DIVERGED, steps, settled=False)
+            points.append(
+                diverged if unstable else steady_state(pool, experiment, runs, steps, seed)
+            )
             floors.append(experiment.floor.value)
 
     formulas = [_in_theory(each, scenario) for each in filters]

@@ -12,6 +12,7 @@ from adaptlab.results import Estimate
 from adaptlab.scenarios import Scenario
 from adaptlab.simulation.experiment import Experiment, check_pair
 from adaptlab.simulation.floor import with_floor, with_limit
+from adaptlab.simulation.mean_update import unstable_mode
 from adaptlab.simulation.search import crossing
 from adaptlab.simulation.speed import speed_for
 from adaptlab.simulation.steady import held_state, steady_state
@@ -76,6 +77,11 @@ class Tuner:
         self._pool, self._seed = pool, pool.seed()
         self.tracks = scenario.drifts  # Whether the least misadjustment is sought, not the target.
         self._lowest = 0.0  # Of the misadjustments glanced at.
+        if unstable_mode(pool, Experiment.at_any_speed(filter, scenario)) is not None:
+            raise ValueError(
+                f"no step is stable for {type(filter).__name__} on this input: its mean update "
+                "makes part of the weight error grow. A leak, or another filter, may cure that"
+            )
         self.steady = steady_experiment(filter, scenario)
         if not self.steady.knows_the_optimum:
             self.steady = with_limit(pool, self.steady)
@@ -93,7 +99,7 @@ class Tuner:
 
     def first_guess(self) -> float:
         filter = self.steady.filter
-        if filter.linear or self.name != "step":
+        if self.steady.traits.symmetries.scaling or self.name != "step":
             return speed_for(filter, self.target)
         # Such rules as sign-error LMS have a step in the error's units too.
         return speed_for(filter, min(self.target, 0.1) / 2) * min(self.steady.floor.value**0.5, 1)
