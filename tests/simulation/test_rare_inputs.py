@@ -34,7 +34,9 @@ def test_impulses_on_a_delay_line(monkeypatch):
     curve = al.learning_curve(al.LMS(2, 0.04), al.Scenario(signal, [1, 0.5], 1e-3), 150, rng=0)
     exact = 10 * np.log10(exact)
     assert exact[-1] > curve.mse_db[-1] + 10
-    assert abs(curve.true_mean.mse_db - exact).max() < 2
+    mean = curve.true_mean
+    assert np.mean((mean.low_db < exact) & (exact < mean.high_db)) > 0.85
+    assert np.median(abs(mean.mse_db - exact)) < 1
     assert abs(curve.mse_db - exact)[curve.trusted].max() < 3
 
 

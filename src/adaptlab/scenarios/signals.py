@@ -92,6 +92,10 @@ class Impulsive(Process):
             return Impulsive(self.impulse, 1 - self.probability, self.background).recipe()
         return Recipe(power=self.background, impulses=(self.probability, self.impulse))
 
+    def memory(self, runs: int, rng: np.random.Generator) -> Array:
+        """Whether the last sample was an impulse, for a search that draws them in clusters."""
+        return np.zeros((runs, 1 if self.recipe().impulses[0] else 0))
+
 
 @dataclass(frozen=True)
 class Stable(Process):

@@ -56,16 +56,18 @@ def draw_white(source: Any, words: Array, out: Array) -> None:
 
 
 @outlined
-def _draw_impulses(source: Any, words: Array, out: Array, log_ratios: Array) -> None:
-    """Independent samples, each of the background or an impulse."""
+def _draw_impulses(source: Any, memory: Array, words: Array, out: Array, log_ratios: Array) -> None:
+    """Each sample is of the background or an impulse. `memory` holds which the last one was."""
     _draw_gaussian(source.circular, 1.0, words, out)
-    shape = 1.0 if source.circular else 0.5
-    for k in range(len(out)):
-        loud = uniform(words) < source.rare
+    shape, last = 1.0 if source.circular else 0.5, memory[0].real > 0
+    for k in range(len(out) - 1, -1, -1):
+        loud = uniform(words) < _of(source.chances, last)
+        odds = where(loud, _of(source.log_odds_loud, last), _of(source.log_odds_quiet, last))
         excess = (_of(source.widening, loud) - 1) * abs2(out[k])
-        log_ratios[k] += _of(source.log_odds, loud)
-        log_ratios[k] += shape * (_of(source.log_widening, loud) - excess)
+        log_ratios[k] += odds + shape * (_of(source.log_widening, loud) - excess)
         out[k] *= _of(source.deviations, loud)
+        last = loud
+    memory[0] = where(last, 1.0, 0.0)
 
 
 def _of(pair: Array, loud: Value) -> Value:
@@ -139,7 +141,7 @@ def draw_signal(source: Any, memory: Array, words: Array, out: Array, log_ratios
             position = where(position < len(source.table), position, position - len(source.table))
         memory[0] = position
     elif source.rare:
-        _draw_impulses(source, words, out, log_ratios)
+        _draw_impulses(source, memory, words, out, log_ratios)
     else:
         draw_white(source, words, out)
         _colour(source, memory, out, log_ratios)

@@ -117,12 +117,17 @@ class Experiment:
         its rate. To draw them much more often than that would only add noise.
         """
         filter, decay = self.filter, 0.0
-        if filter.speed_parameter == "step":
+        if step := filter.parameters().get("step"):
             safe = filter.safe_step(filter.size * filter.signal.power)
-            decay = 2 * self.moment * filter.parameters()["step"] / safe
+            decay = 2 * self.moment * step / safe
         chance = float(np.clip(decay, least, _MOST_IMPULSES)) / filter.size
-        helps = self.resamples and self.rarest_impulse < chance
+        clusters = self.can_tilt and self.has_impulsive_input
+        helps = self.resamples and (self.rarest_impulse < chance or clusters)
         return self.but(impulse_chance=chance) if helps else self
+
+    @property
+    def has_impulsive_input(self) -> bool:
+        return self.scenario.input.recipe().impulses[0] > 0
 
     @property
     def rarest_impulse(self) -> float:
@@ -253,14 +258,15 @@ class Experiment:
         """Constants for the input, the noise, the reference noise, the drift and the shift."""
         scenario, dtype, taps = self.scenario, self.filter.signal.dtype, self.filter.taps
         law = "complex" if scenario.is_complex else "gaussian"
-        others: list[Process | Independent] = [
-            scenario.as_process(scenario.noise),
-            scenario.as_process(scenario.reference_noise),
-            Independent(scenario.drift_covariance(taps) if scenario.drifts else [0.0], law),
-        ]
+        noise, sensor = map(scenario.as_process, (scenario.noise, scenario.reference_noise))
+        drift = Independent(scenario.drift_covariance(taps) if scenario.drifts else [0.0], law)
+        # On a delay line, a row of impulses is what a loud stretch is to other input.
+        chance, clustered = self.impulse_chance, taps > 1 and not self.filter.normalized
         return (
-            Record(source_constants(scenario.input, dtype, self.tilt, self.impulse_chance)),
-            *(Record(source_constants(other, dtype, 1, self.impulse_chance)) for other in others),
+            Record(source_constants(scenario.input, dtype, self.tilt, chance, clustered)),
+            Record(source_constants(noise, dtype, 1, chance)),
+            Record(source_constants(sensor, dtype, 1, chance, clustered)),
+            Record(source_constants(drift, dtype)),
             Record(tone_constants(self.tone, scenario, taps)),
         )
 
@@ -297,6 +303,8 @@ class Experiment:
             "tracked_scales": np.isin(self.tracked_cells, scaled).astype(int),
             "resamples": self.resamples,
             "weighted": self.is_weighted,
+            # By the first census an impulse has acted on one tap. A loud stretch is slower.
+            "effect_to_come": 1 - 1 / taps if self.has_impulsive_input else 1.0,
             "moment": float(self.moment),
             "reserve": float(self.reserve),
             "stop_above": float(self.stop_above),

@@ -74,8 +74,8 @@ class Population:
         lanes = self._states.groups * WIDTH
         memories = scenario.memories(lanes, rng)
         translated = experiment.traits.symmetries.translation
-        # An impulse has most of its effect at once. See `resampling._prepaid`.
-        paid_in_advance = experiment.tilt != 1 and not scenario.input.recipe().impulses[0]
+        impulses = experiment.impulse_chance > 0 and experiment.has_impulsive_input
+        paid_in_advance = experiment.tilt != 1 or impulses  # See `resampling._prepaid`.
         fields = dict.fromkeys(["log_weight", "log_size", "exponent", "peak", "present"], 0.0) | {
             "optimum": zeros(0) if translated else self._constants["wiener"],
             "inputs": zeros(experiment.line * scenario.channels),

@@ -13,7 +13,7 @@ from adaptlab.compiled.vectors import WIDTH
 RESAMPLE_BELOW = 0.5  # Effective runs, as a share of all runs.
 
 
-def _prepaid(tone: Any, run: Any) -> Value:
+def _prepaid(constants: Any, tone: Any, run: Any) -> Value:
     """The log weight that a run has paid for loud input whose effect on the filter is yet to come.
 
     A loud sample costs weight at once, but acts for as long as the input's memory and the delay
@@ -24,7 +24,7 @@ def _prepaid(tone: Any, run: Any) -> Value:
         foreseen += tone.foresight[k] * run.innovations[k]
     credit, span = math.sqrt(abs2(foreseen)), len(run.log_ratios)
     for k in range(span):
-        credit -= run.log_ratios[k] * (1 - k / span)
+        credit -= run.log_ratios[k] * (constants.effect_to_come * (1 - k / span))
     return credit
 
 
@@ -40,7 +40,7 @@ def weigh(constants: Any, tone: Any, runs: Any, batch: Any, status: Any) -> None
     top = top_reserve = unit = -math.inf
     for g in range(groups):
         run = runs[g]
-        credit, log_power = _prepaid(tone, run), constants.moment * run.log_size
+        credit, log_power = _prepaid(constants, tone, run), constants.moment * run.log_size
         chances[g] = run.log_weight + credit + log_power
         reserve[g] = run.log_weight + (log_power if tone.amplitude else credit)
         top, top_reserve = max(top, chances[g]), max(top_reserve, reserve[g])

@@ -10,6 +10,9 @@ from adaptlab.scenarios import Independent, distribution
 from adaptlab.scenarios.distributions import Law
 from adaptlab.scenarios.process import Recipe, Source
 
+_LOUD_IMPULSES = 3.0  # Weighted by its square, a Gaussian sample has this many times its power.
+_CLUSTERING = 0.5  # The chance that an impulse follows another, which draws rows of any length.
+
 
 def can_tilt(signal: Source) -> bool:
     """Whether it has a density that can be bent towards loud samples."""
@@ -25,11 +28,11 @@ def can_shift(signal: Source) -> bool:
 
 
 def source_constants(
-    signal: Source, dtype: type, tilt: float = 1, chance: float = 0
+    signal: Source, dtype: type, tilt: float = 1, chance: float = 0, clustered: bool = False
 ) -> dict[str, Any]:
     """With `tilt`, samples are drawn louder: unbounded ones at that many times their power.
 
-    Impulses are drawn with at least that `chance`.
+    Impulses are drawn with at least that `chance`. If `clustered`, one is likely to follow another.
     """
     recipe = signal.recipe()
     law = recipe.law or distribution("complex" if dtype is np.complex128 else "gaussian")
@@ -48,7 +51,7 @@ def source_constants(
         "table": np.asarray([] if table is None else table, dtype).ravel(),
         "channels": 1 if table is None else table[0].size,
         "deviation": np.sqrt(recipe.power),
-        **_mixture(recipe, tilt, chance),
+        **_mixture(recipe, tilt, chance, clustered),
         "stability": float(recipe.stability),
         "feedback": feedback.astype(dtype),
         "feedforward": recipe.feedforward.astype(dtype),
@@ -61,21 +64,28 @@ def source_constants(
     }
 
 
-def _mixture(recipe: Recipe, tilt: float, chance: float) -> dict[str, Any]:
+def _mixture(recipe: Recipe, tilt: float, chance: float, clustered: bool) -> dict[str, Any]:
     """How to draw the background and the impulses, with the impulses at `tilt` times their power.
 
     The density of each is multiplied by the same exp(θ |x|²), so a faint background hardly changes.
+    Pairs are for the background and an impulse; `chances` for the sample after each.
     """
     rare, loud = recipe.impulses
-    powers, drawn = np.array([recipe.power, loud]), max(rare, chance) if rare else 0.0
-    widening = 1 / (1 - (1 - 1 / tilt) * powers / loud) if rare and loud else np.ones(2)
-    odds = np.array([1 - rare, rare]) / [1 - drawn, drawn] if rare else np.ones(2)
+    powers, chances, widening = np.array([recipe.power, loud]), np.full(2, rare), np.ones(2)
+    if rare and loud:
+        widening = 1 / (1 - (1 - 1 / tilt) * powers / loud)
+    if 0 < rare < chance:
+        chances[:], widening[1] = chance, max(widening[1], _LOUD_IMPULSES)
+    if rare and chance and clustered:
+        chances[1] = max(rare, _CLUSTERING)
     return {
-        "rare": float(drawn),
+        "rare": float(rare),
+        "chances": chances,
         "deviations": np.sqrt(powers * widening),
         "widening": widening,
-        "log_odds": np.log(odds),
         "log_widening": np.log(widening),
+        "log_odds_quiet": np.log((1 - rare) / (1 - chances)),
+        "log_odds_loud": np.log(rare / chances) if rare else np.zeros(2),
     }
 
 
