@@ -186,13 +186,27 @@ def test_the_optical_link_example():
     assert result.carrier_offset * result.rate == pytest.approx(120e6, rel=0.01)
 
 
-@pytest.mark.parametrize("preamble", [0, 100])
-def test_a_spike_costs_only_a_few_symbols(preamble):
-    sent, received = link(np.random.default_rng(0), count=2000)
-    received[2500] = 300
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("preamble", [0, 200])
+@pytest.mark.parametrize(("bursts", "length"), [(8, 1), (1, 24)])
+def test_impulses_of_any_size_cost_only_the_symbols_under_them(bursts, length, preamble, seed):
+    rng = np.random.default_rng(seed)
+    sent, received = link(rng, count=2000)
+    for at in rng.integers(0, 3900, bursts):
+        received[at : at + length] += 10 ** rng.uniform(2, 8) * np.exp(1j * np.arange(length) ** 2)
     result = equalize(received, sent[:preamble] if preamble else None)
-    assert result.is_open
-    assert error_rate(result, sent) < 0.005
+    assert result.is_open, result.verdict
+    assert error_rate(result, sent) <= bursts * length / 2000
+
+
+@pytest.mark.parametrize("preamble", [0, 100])
+def test_a_burst_as_long_as_a_message_is_not_taken_for_the_message(preamble):
+    rng = np.random.default_rng(0)
+    sent, received = link(rng, count=1500)
+    received[1000:1200] += 1e4 * noise(rng, 200)
+    result = equalize(received, sent[:preamble] if preamble else None)
+    assert error_rate(result, sent) <= 100 / 1440
+    assert result.cause == "interruption"
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -13,6 +13,7 @@ from adaptlab.jobs.equalize.alphabet import Alphabet
 from adaptlab.jobs.equalize.causes import Fault
 from adaptlab.jobs.equalize.clock import Clock
 from adaptlab.jobs.equalize.equalizer import NO_SYMBOLS
+from adaptlab.jobs.equalize.impulses import Blanked
 from adaptlab.jobs.equalize.options import Options
 from adaptlab.jobs.equalize.refining import fewest_errors, refine
 from adaptlab.jobs.equalize.scoring import OPENING, SHUT, Match, Score, signal_end
@@ -38,10 +39,10 @@ class Attempt:
 
 
 def with_training(
-    received: Array, clock: Clock, options: Options, alphabet: Alphabet, sent: Array, count: int
+    received: Blanked, clock: Clock, options: Options, alphabet: Alphabet, sent: Array, count: int
 ) -> Attempt | None:
     """None if the first `count` symbols of `sent` are not found."""
-    samples = clock.resample(received)
+    samples = clock.resample(received.samples)
     found = [training.find(samples, clock, alphabet, column[:count]) for column in sent.T]
     arrivals = [arrival for arrival in found if arrival]
     if len(arrivals) < len(found):
@@ -52,21 +53,24 @@ def with_training(
         first = acquire(options.feedbacks[0])
         scores.append(Score(_finished(first, options, acquire), column, Match(-arrival.missed)))
         filters.append(first.start.learned_by)
-    return Attempt(scores, judge(scores, options), filters[0], arrivals[0].time)
+    return Attempt(scores, judge(scores, options, received.erased), filters[0], arrivals[0].time)
 
 
 def blindly(
-    received: Array, clock: Clock, options: Options, alphabet: Alphabet | None, sent: Array | None
+    received: Blanked, clock: Clock, options: Options, alphabet: Alphabet | None, sent: Array | None
 ) -> Attempt:
     """`sent` only aligns and scores the outputs."""
-    firsts = blind.acquire(clock.resample(received), clock, options.request, alphabet)
+    firsts = blind.acquire(clock.resample(received.samples), clock, options.request, alphabet)
     outputs = [_finished(first, options) for first in firsts]
     if sent is None:
         scores = [Score(output, NO_SYMBOLS, Match()) for output in outputs]
     else:
         scores = scoring.matched(outputs, sent)
     return Attempt(
-        scores, judge(scores, options), firsts[0].start.learned_by, firsts[0].receiver.first
+        scores,
+        judge(scores, options, received.erased),
+        firsts[0].start.learned_by,
+        firsts[0].receiver.first,
     )
 
 

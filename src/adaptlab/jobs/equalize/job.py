@@ -8,8 +8,7 @@ from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.checks import Array
-from adaptlab.dsp.level import spread
-from adaptlab.filters import FILTERS, DecisionFeedback, Filter
+from adaptlab.filters import FILTERS, DecisionFeedback, DivergenceError, Filter
 from adaptlab.jobs import choosing
 from adaptlab.jobs.choosing import Request
 from adaptlab.jobs.equalize import attempt, timing
@@ -20,10 +19,13 @@ from adaptlab.jobs.equalize.causes import MIRRORED, Fault
 from adaptlab.jobs.equalize.clock import Clock
 from adaptlab.jobs.equalize.drift import drift
 from adaptlab.jobs.equalize.gathering import Recording, gathered
+from adaptlab.jobs.equalize.impulses import Blanked, blankings
 from adaptlab.jobs.equalize.options import Options
-from adaptlab.jobs.equalize.receiver import FEWEST_SYMBOLS, without_spikes
+from adaptlab.jobs.equalize.receiver import FEWEST_SYMBOLS
 from adaptlab.jobs.equalize.result import Equalization
 from adaptlab.jobs.equalize.training import FEWEST_TRAINING
+
+Attempted = Callable[[Blanked, Clock], Attempt | None]
 
 USUAL_TRAINING = 1000
 MOST_CORRECTIONS = 3
@@ -109,8 +111,6 @@ def equalize(
     )
     rate = None if rate is None else checks.number("rate", rate, above=0)
     values = _columns("received", received, FEWEST_SYMBOLS)
-    scale = float(spread(values).max())
-    samples = without_spikes((values - values.mean(axis=0)) / scale)
     alphabet, sent = Alphabet(constellation) if constellation else None, None
     if training is not None:
         given = _columns("training", training, FEWEST_TRAINING)
@@ -118,38 +118,59 @@ def equalize(
             raise ValueError("training has two polarisations, but received has one")
         alphabet = recognize(given.ravel(), constellation)
         sent = alphabet.from_user(given)
-    if alphabet and not alphabet.is_real and not np.iscomplexobj(samples):
+    if alphabet and not alphabet.is_real and not np.iscomplexobj(values):
         raise ValueError(f"{alphabet.name} needs a complex signal; give I and Q as I + jQ")
     trains = _wants_training(train, 0 if sent is None else len(sent), options.request)
 
-    def attempted(clock: Clock, signal: Array = samples) -> Attempt | None:
+    def attempted(signal: Blanked, clock: Clock) -> Attempt | None:
         if trains and alphabet and sent is not None:
             count = train or _usual_training(len(sent), clock)
             return attempt.with_training(signal, clock, options, alphabet, sent, count)
         return attempt.blindly(signal, clock, options, alphabet, sent)
 
-    edges = BandEdges(samples)
+    outcomes: list[Equalization | ValueError | DivergenceError] = []
+    for signal in blankings(values):
+        try:
+            best = _on_any_clock(signal, attempted, options, trains, sent is not None)
+        except (ValueError, DivergenceError) as failure:
+            outcomes.append(failure)
+            continue
+        recording = Recording(np.shape(received), signal.scale, rate, oversampling)
+        outcomes.insert(0 if best.opens else len(outcomes), gathered(best, recording))
+        if not best.fault:
+            break
+    if isinstance(outcomes[0], Exception):
+        raise outcomes[0]
+    return outcomes[0]
 
-    def clocks() -> Iterator[Clock]:
-        return _long_enough(
-            timing.clocks(edges, oversampling, guess=trains), options.request.taps or 1
-        )
 
-    best = _best(clocks(), attempted)
+def _on_any_clock(
+    signal: Blanked, attempted: Attempted, options: Options, trains: bool, is_scored: bool
+) -> Attempt:
+    """The attempt with the first clock that opens the eye, or else with the likeliest."""
+    edges, stated = BandEdges(signal.samples), options.oversampling
+
+    def best_for(signal: Blanked) -> Attempt | None:
+        likeliest = None
+        for clock in _long_enough(timing.clocks(edges, stated, trains), options.request.taps or 1):
+            if (each := _retimed(signal, clock, attempted)) and each.opens:
+                return each
+            likeliest = likeliest or each
+        return likeliest
+
+    best = best_for(signal)
     fault = best.fault if best else None
     # Square pulses show an open eye at any rate, so only known symbols can overrule the line.
-    if oversampling and (fault or not best or (oversampling > 1 and sent is None)):
-        fault = _other_rate(edges, oversampling) or fault
-    if not best:
-        if not fault and np.iscomplexobj(samples):
-            mirrored = _best(clocks(), lambda clock: attempted(clock, samples.conj()))
-            fault = MIRRORED if mirrored else None
-        raise ValueError(
-            "the training symbols were not found in the received signal"
-            + (f". {fault.message}" if fault else ": they are not in it, or noise drowns them")
-        )
-    recording = Recording(np.shape(received), scale, rate, oversampling)
-    return gathered(replace(best, fault=fault), recording)
+    if stated and (fault or not best or (stated > 1 and not is_scored)):
+        fault = _other_rate(edges, stated) or fault
+    if best:
+        return replace(best, fault=fault)
+    if not fault and np.iscomplexobj(signal.samples):
+        fault = MIRRORED if best_for(replace(signal, samples=signal.samples.conj())) else None
+    raise ValueError(
+        "the training symbols were not found in the received signal"
+        + (f". {fault.message}" if fault else ": they are not in it, or noise drowns them")
+    )
 
 
 def _columns(name: str, values: ArrayLike, least: int) -> Array:
@@ -184,27 +205,17 @@ def _usual_training(known: int, clock: Clock) -> int:
     return min(known // 2, USUAL_TRAINING) if known > 0.8 * clock.count else known
 
 
-def _best(clocks: Iterable[Clock], attempted: Callable[[Clock], Attempt | None]) -> Attempt | None:
-    """With the first clock that opens the eye, or else with the likeliest."""
-    likeliest = None
-    for each in filter(None, (_retimed(clock, attempted) for clock in clocks)):
-        if each.opens:
-            return each
-        likeliest = likeliest or each
-    return likeliest
-
-
-def _retimed(clock: Clock, attempted: Callable[[Clock], Attempt | None]) -> Attempt | None:
+def _retimed(signal: Blanked, clock: Clock, attempted: Attempted) -> Attempt | None:
     """A clock that the signal did not show is corrected by the drift that the symbols show.
 
     Each correction keeps the eye open for longer, and so gives a finer one.
     """
-    best = attempted(clock)
+    best = attempted(signal, clock)
     for _ in range(MOST_CORRECTIONS if clock.phases > 1 else 0):
         if not best or not (offset := drift(best.scores[0])):
             break
         clock = Clock.steady(clock.oversampling * (1 + offset), int(clock.samples[-1]))
-        corrected = attempted(clock)
+        corrected = attempted(signal, clock)
         if not corrected or (corrected.fault and not best.fault):
             break
         best = corrected

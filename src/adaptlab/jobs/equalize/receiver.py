@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import scipy.ndimage
 
 from adaptlab.checks import Array
 from adaptlab.jobs.equalize import sync
@@ -14,8 +13,6 @@ from adaptlab.jobs.equalize.clock import Clock
 FEWEST_SYMBOLS = 64
 TRIAL_SYMBOLS = 10_000
 """Every choice is made on the first symbols, so that it costs the same for any length."""
-SPIKE = 10
-"""Times the deviation of the whole record. No constellation or Gaussian noise comes near it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,16 +100,3 @@ def symbol_powers(samples: Array, clock: Clock, most: int) -> Array:
     """The mean power in each symbol period, of the first `most`."""
     periods = samples[: most * clock.phases].reshape(-1, clock.phases * samples.shape[1])
     return np.asarray((abs(periods) ** 2).mean(axis=1))
-
-
-def without_spikes(samples: Array) -> Array:
-    """Samples of unit variance, with lone spikes cut down: one would upset every estimate."""
-    sizes = abs(samples)
-    if sizes.max() < SPIKE:
-        return samples
-    # A short burst in a long silence is as loud, but it lasts for more than two blocks.
-    block = FEWEST_SYMBOLS // 2
-    peaks = np.maximum.reduceat(sizes, np.arange(0, len(sizes), block))
-    usual = scipy.ndimage.median_filter(peaks, (5, 1)).repeat(block, axis=0)[: len(sizes)]
-    cut = samples * np.where(sizes > SPIKE, np.minimum(1, 3 * usual / np.maximum(sizes, 1)), 1)
-    return np.asarray(cut - cut.mean(axis=0))

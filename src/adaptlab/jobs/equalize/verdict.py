@@ -6,6 +6,7 @@ import numpy as np
 import scipy.ndimage
 from numpy.lib.stride_tricks import sliding_window_view
 
+from adaptlab.checks import Array
 from adaptlab.jobs.equalize import causes
 from adaptlab.jobs.equalize.causes import Fault
 from adaptlab.jobs.equalize.options import Options
@@ -26,9 +27,10 @@ SLIP = 64
 """Symbols within which the carrier loop makes a cycle slip."""
 
 
-def judge(scores: Sequence[Score], options: Options) -> Fault | None:
+def judge(scores: Sequence[Score], options: Options, erased: Array) -> Fault | None:
+    """`erased` holds the samples of the recording that were blanked."""
     for number, score in enumerate(scores, 1):
-        if fault := _fault(score, options):
+        if fault := _fault(score, options, erased):
             return fault.after(f"Polarisation {number}:") if len(scores) > 1 else fault
     if len(scores) == 2 and _are_twins(scores[0].tracked, scores[1].tracked):
         return Fault("polarisations", "Both outputs carry the same symbols. Give training symbols.")
@@ -43,7 +45,7 @@ def _are_twins(first: Tracked, second: Tracked) -> bool:
     return not len(first.known) and match.strength > 0.5 and abs(match.origin) <= reach
 
 
-def _fault(score: Score, options: Options) -> Fault | None:
+def _fault(score: Score, options: Options, erased: Array) -> Fault | None:
     shut = score.expected >= SHUT
     is_noisy = score.error_rate >= causes.MOST_ERRORS
     # A blind equaliser may need a moment to lock, and nothing can slip before it has.
@@ -58,7 +60,7 @@ def _fault(score: Score, options: Options) -> Fault | None:
         return _interruption(score, int(shut.argmax()))
     if is_noisy:
         return causes.of_shut_eye(score, options)
-    return causes.of_open_eye(score, options) or _glitch(score) or _cycle_slip(score)
+    return causes.of_open_eye(score, options) or _glitch(score, erased) or _cycle_slip(score)
 
 
 def _disagreement(score: Score, stretch: int) -> Fault:
@@ -109,7 +111,7 @@ def _unverified(score: Score) -> range:
     return range(max(score.checked.stop, int(locked)), score.span.stop)
 
 
-def _glitch(score: Score) -> Fault | None:
+def _glitch(score: Score, erased: Array) -> Fault | None:
     """An upset too short to shut the eye. Lost samples leave no other trace."""
     tracked, part = score.tracked, _unverified(score)
     # Noise that the equaliser has coloured swells and ebbs by itself, so it is whitened first.
@@ -124,20 +126,15 @@ def _glitch(score: Score) -> Fault | None:
     for stretch in np.flatnonzero(peaks > np.maximum(by_chance, least)):
         start, stop = score.edges[stretch : stretch + 2]
         at = int(start + energies[start:stop].argmax())
-        if at in part and not _is_impulse(tracked, at):
+        around = tracked.receiver.first + at + (tracked.start.taps + GLITCH) * np.array([-1, 1])
+        is_erasure = np.ptp(erased.searchsorted(tracked.receiver.clock.instants(around))) > 0
+        if at in part and not is_erasure:
             return Fault(
                 "interruption",
                 f"There is a glitch near symbol {at:,}. If samples were lost there, later symbols "
                 "have slipped; known symbols after it would tell.",
             )
     return None
-
-
-def _is_impulse(tracked: Tracked, at: int) -> bool:
-    """Losing samples never makes the signal louder."""
-    reach = tracked.start.taps + GLITCH
-    near, wider = (abs(tracked.receiver.rows(at - n, at + n)) for n in (reach, 20 * reach))
-    return bool(near.max() > 1.5 * np.percentile(wider, 99))
 
 
 def _cycle_slip(score: Score) -> Fault | None:
