@@ -1,12 +1,16 @@
 import copy
+import itertools
+import pickle
+import sys
 
 import numpy as np
 import pytest
 from filters.catalogue import power_db
-from jobs.rooms import heartbeat, hum, talker
+from jobs.rooms import heartbeat, hum, swaying, talker
 from scipy import signal
 
 import adaptlab as al
+from adaptlab.filters import pickling
 from adaptlab.jobs.hum import HumCanceller
 from adaptlab.jobs.hum.carriers import demodulated, modulated
 
@@ -21,6 +25,17 @@ def notched(samples, rate, tones, causal):
         notch = signal.iirnotch(tone, tone / 1.7, rate)
         samples = (signal.lfilter if causal else signal.filtfilt)(*notch, samples)
     return samples
+
+
+def sines(t, *hertz):
+    return sum(np.sin(2 * np.pi * each * t + each) for each in hertz)
+
+
+def cleaned(samples, rate, causal=False):
+    return al.cancel_hum(samples, rate=rate, causal=causal).cleaned
+
+
+BOTH = pytest.mark.parametrize("causal", [False, True], ids=["offline", "live"])
 
 
 def steady(rng, t):
@@ -40,7 +55,7 @@ def stepping(rng, t):
     return rng.uniform(0.3, 1.5, 6)[(t // 4).astype(int)]
 
 
-@pytest.mark.parametrize("causal", [False, True], ids=["offline", "live"])
+@BOTH
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(
     ("rate", "orders", "level"),
@@ -49,6 +64,7 @@ def stepping(rng, t):
         (1000, [1], breathing),
         (1000, [1], switched),
         (500, [1, 3], stepping),
+        (360, [1, 3], breathing),
     ],
 )
 def test_it_is_no_worse_than_a_notch(rate, orders, level, seed, causal):
@@ -74,6 +90,135 @@ def test_a_wandering_mains_is_tracked_with_its_harmonics(mains, causal, least):
     assert removed(result.cleaned[late], buzz[late], wanted[late]) > least
 
 
+def melody(rng, t):
+    """Notes of the tempered scale from 110 Hz up, each with four partials."""
+    note = (t / 0.8).astype(int)
+    phase = 2 * np.pi * 110 * 2 ** (rng.integers(0, 24, note[-1] + 1)[note] / 12) * t
+    return np.sin(np.pi * t / 0.8 % np.pi) ** 0.5 * sum(np.sin(k * phase) / k for k in (1, 2, 3, 4))
+
+
+NUISANCES = {
+    "drift": lambda rng, t: 1e3 * np.exp(-t / 10),
+    "rumble": lambda rng, t: 100 * swaying(rng, len(t), 1.5 * t[1]),
+    "steps": lambda rng, t: 300 * (t // 3.3 % 2),
+    "spikes": lambda rng, t: (rng.random(len(t)) < t[1] / 2) * 10 ** rng.uniform(1, 7, len(t)),
+    "bursts": lambda rng, t: 10 * rng.normal(size=len(t)) * (t % 4 > 3.7),
+    "tone": lambda rng, t: 10 * sines(t, rng.choice([55, 66, 104, 115])),
+    "tones": lambda rng, t: 2 * sines(t, rng.uniform(38, 45), rng.uniform(66, 74)),
+}
+
+
+@BOTH
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("nuisance", NUISANCES)
+def test_what_is_louder_than_the_hum_does_not_decide_the_fit(nuisance, seed, causal):
+    rng, rate = np.random.default_rng(seed), [250, 360, 1000][seed]
+    t, mains = np.arange(16 * rate) / rate, rng.choice([50, 60]) + rng.uniform(-0.1, 0.1)
+    buzz = sines(t, mains) + 0.2 * sines(t, 2 * mains)
+    wanted = rng.normal(0, 0.03, len(t)) + NUISANCES[nuisance](rng, t)
+    ours, late = cleaned(wanted + buzz, rate, causal), slice(4 * causal * rate, None)
+    assert removed(ours[late], buzz, wanted[late]) > (20 if causal else 30)
+
+
+@BOTH
+@pytest.mark.parametrize("note", [-26, -24, -19, -14, -10, -5, -2, 0, 5])
+@pytest.mark.parametrize("partials", [1, 6])
+def test_a_note_is_not_hum(note, partials, causal):
+    """These semitones from A lie within 2% of a harmonic of 50 or 60 Hz."""
+    t, pitch = np.arange(16_000) / 8000, 440 * 2 ** (note / 12)
+    played = sines(t, *pitch * np.arange(1, partials + 1))
+    played += np.random.default_rng(0).normal(0, 1e-3, len(t))
+    np.testing.assert_array_equal(cleaned(played, 8000, causal), played)
+
+
+@BOTH
+@pytest.mark.parametrize("hertz", [100, 150, 450])
+def test_the_rounding_of_a_test_tone_is_not_evidence_of_mains(hertz, causal):
+    tone = np.rint(1e4 * sines(np.arange(16_000) / 8000, hertz))
+    np.testing.assert_array_equal(cleaned(tone, 8000, causal), tone)
+
+
+@BOTH
+@pytest.mark.parametrize("orders", [(2, 4), (3, 5), (3, 9, 15, 21), tuple(range(5, 30, 2))])
+def test_hum_with_no_fundamental_is_known_by_its_series(orders, causal):
+    t = np.arange(16_000) / 4000
+    buzz, wanted = sines(t, *60.03 * np.array(orders)), np.random.default_rng(0).normal(size=len(t))
+    assert removed(cleaned(wanted + 10 * buzz, 4000, causal)[8000:], 10 * buzz, wanted[8000:]) > 30
+
+
+@BOTH
+@pytest.mark.parametrize(("hertz", "level"), [(118, 0.02), (440, 0.01), (1000, 0.03)])
+def test_a_loud_tone_on_or_near_a_harmonic_stays_while_the_hum_goes(hertz, level, causal):
+    t = np.arange(40_000) / 8000
+    wanted = sines(t, hertz) + np.random.default_rng(0).normal(0, 1e-3, len(t))
+    buzz = level * sines(t, 50.02)
+    assert removed(cleaned(wanted + buzz, 8000, causal)[20_000:], buzz, wanted[20_000:]) > 25
+
+
+@pytest.mark.parametrize(("causal", "least"), [(False, 25), (True, 8)])
+@pytest.mark.parametrize("seed", range(2))
+def test_notes_that_pass_the_harmonics_are_kept(seed, causal, least):
+    rng, t = np.random.default_rng(seed), np.arange(60_000) / 4000
+    wanted = melody(rng, t) + rng.normal(0, 1e-3, len(t))
+    buzz = 0.05 * sum(sines(t, k * [50.01, 59.98][seed]) / k for k in range(1, 12))
+    assert removed(cleaned(wanted + buzz, 4000, causal)[20_000:], buzz, wanted[20_000:]) > least
+
+
+@BOTH
+def test_hum_on_a_drift_makes_no_new_line(causal):
+    t = np.arange(15_000) / 250
+    eeg = (
+        2e4 * np.exp(-t / 40)
+        + 200 * sines(t, 59.92)
+        + np.random.default_rng(0).normal(0, 5, 15_000)
+    )
+    before, after = (
+        signal.welch(each[250:], 250, "blackmanharris", 500, detrend="linear")[1]
+        for each in (eeg, cleaned(eeg, 250, causal))
+    )
+    assert np.max(after / before) < 1.5
+    assert after[120] < 2 * np.median(after)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_switched_hum_goes_with_its_folded_harmonic_and_leaves_no_ghost(seed):
+    rng, rate = np.random.default_rng(seed), [250, 256][seed % 2]
+    t, start = np.arange(20 * rate) / rate, rng.uniform(4, 12)
+    is_on = (t > start) & (t < start + 3)
+    buzz = 0.2 * is_on * sum(sines(t, k * [60.02, 49.97][seed // 2]) / k for k in (1, 3))
+    wanted = rng.normal(0, 0.005, len(t))
+    ours = cleaned(wanted + buzz, rate)
+    assert removed(ours, buzz, wanted) > 15
+    is_off = abs(t - start - 1.5) > 1.5 + 0.01  # A switch is placed to within half a cycle.
+    before, after = (np.convolve(each[is_off] ** 2, np.ones(rate // 4)) for each in (wanted, ours))
+    assert np.max((after / before)[rate:-rate]) < 2
+
+
+def test_two_beating_harmonics_leave_no_hole():
+    t, wanted = np.arange(30_000) / 1000, np.random.default_rng(0).normal(0, 0.01, 30_000)
+    ours = cleaned(wanted + sines(t, 49.95) + 0.3 * sines(t, 7 * 49.95, 13 * 49.95), 1000)
+    hertz, before = signal.periodogram(wanted, 1000, "hann")
+    beside = (abs(hertz - 350.15) < 2.5) & (abs(abs(hertz - 350.15) - 0.5) > 0.3)
+    assert signal.periodogram(ours, 1000, "hann")[1][beside].sum() > 0.9 * before[beside].sum()
+
+
+@BOTH
+def test_a_recorder_that_sticks_gets_no_hum_added(causal):
+    wanted, buzz = hum(50)
+    samples = wanted + buzz
+    samples[8000:12_000] = 7
+    ours = cleaned(samples, 1000, causal)
+    np.testing.assert_array_equal(ours[8025:12_000], 7)
+    assert removed(ours[12_200:13_000], buzz, wanted[12_200:13_000]) > 20
+
+
+@BOTH
+def test_hum_goes_although_a_third_of_the_samples_are_missing(causal):
+    rng, t = np.random.default_rng(0), np.arange(5000) / 1000
+    wanted = np.where(rng.random(5000) < 1 / 3, np.nan, rng.normal(100, 0.01, 5000))
+    assert np.nanstd((cleaned(wanted + sines(t, 50.1), 1000, causal) - wanted)[2000:]) < 0.005
+
+
 def test_a_harmonic_that_folds_to_one_hertz_from_another_is_removed_and_named():
     rng, phase = np.random.default_rng(0), 2 * np.pi * 49.95 * np.arange(10_000) / 1000
     wanted, folded = heartbeat(rng, 10_000, 1000), 0.01 * np.sin(13 * phase)
@@ -82,7 +227,7 @@ def test_a_harmonic_that_folds_to_one_hertz_from_another_is_removed_and_named():
     assert "13 at 350.6 Hz" in repr(result) or "13 at 350.7 Hz" in repr(result)
 
 
-@pytest.mark.parametrize("causal", [False, True])
+@BOTH
 def test_spikes_with_hundreds_of_harmonics_are_taken_out_of_speech(causal):
     rate, t = 32_000, np.arange(160_000) / 32_000
     phase = 2 * np.pi * np.cumsum(50.02 + 0.01 * np.sin(t)) / rate
@@ -95,7 +240,7 @@ def test_spikes_with_hundreds_of_harmonics_are_taken_out_of_speech(causal):
     assert np.var((result.cleaned - wanted)[late]) < share * wanted.var()
 
 
-@pytest.mark.parametrize("causal", [False, True])
+@BOTH
 @pytest.mark.parametrize("wanted", [hum(50)[0], np.zeros(2000)], ids=["noise", "silence"])
 def test_without_hum_the_signal_is_left_alone(wanted, causal):
     result = al.cancel_hum(wanted, rate=1000, causal=causal)
@@ -104,7 +249,7 @@ def test_without_hum_the_signal_is_left_alone(wanted, causal):
     assert "No hum" in result.verdict
 
 
-@pytest.mark.parametrize("causal", [False, True])
+@BOTH
 def test_gaps_pass_through_and_channels_are_cleaned_apart(causal):
     wanted, buzz = hum(50)
     both = np.c_[wanted + buzz + 2000, wanted]
@@ -138,11 +283,53 @@ def test_a_bad_frame_leaves_the_canceller_as_it_was(frame):
     np.testing.assert_array_equal(canceller.process(samples[1000:]), twin.process(samples[1000:]))
 
 
+@pytest.mark.parametrize("twin_of", [copy.copy, lambda each: pickle.loads(pickle.dumps(each))])
+def test_a_copy_goes_on_by_itself(twin_of):
+    samples, canceller = sum(hum(50, seconds=2)), HumCanceller(1000)
+    canceller.process(samples[:1003])
+    twin = twin_of(canceller)
+    np.testing.assert_array_equal(canceller.process(samples[1003:]), twin.process(samples[1003:]))
+    assert twin.frequency == pytest.approx(50, abs=0.1)
+
+
+def test_another_version_refuses_a_pickled_canceller(monkeypatch):
+    saved = pickle.dumps(HumCanceller(1000))
+    monkeypatch.setattr(pickling, "_version", lambda: "99")
+    with pytest.raises(ValueError, match="canceller was pickled by version"):
+        pickle.loads(saved)
+
+
+def test_an_interrupted_frame_is_taken_whole_or_not_at_all():
+    samples, canceller = sum(hum(50, seconds=3)), HumCanceller(1000)
+    canceller.process(samples[:1000])
+    twins = copy.copy(canceller), copy.copy(canceller)
+    twins[1].process(samples[1000:1013])
+    expected, outcomes = [twin.process(samples[1013:]) for twin in twins], set()
+    for line in itertools.count():
+        twin, lines = copy.copy(canceller), itertools.count()
+
+        def interrupt(frame, event, _, line=line, lines=lines):
+            if next(lines) == line:
+                raise KeyboardInterrupt
+            return interrupt
+
+        try:
+            sys.settrace(interrupt)
+            twin.process(samples[1000:1013])
+            break
+        except KeyboardInterrupt:
+            later = twin.process(samples[1013:])
+            outcomes.add(tuple(np.array_equal(later, each) for each in expected))
+        finally:
+            sys.settrace(None)
+    assert outcomes == {(True, False), (False, True)}
+
+
 def test_carriers_by_matrix_products_equal_plain_sums():
     rng, hop, orders = np.random.default_rng(0), 10, np.array([3, 4, 9, 20])
     samples, phase = rng.normal(size=57), np.cumsum(rng.uniform(0, 0.1, 57))
     carriers = np.exp(1j * np.outer(orders, phase))
-    window = np.sin(np.pi * (np.arange(20) + 0.5) / 20) ** 2 * 2 / hop
+    window = signal.windows.triang(20) * 2 / hop
     frames = np.transpose(
         [(samples * carriers.conj())[:, k : k + 20] @ window for k in range(0, 40, hop)]
     )

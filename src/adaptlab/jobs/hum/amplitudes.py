@@ -1,4 +1,10 @@
-"""Telling the hum from the rest in demodulated frames, which have a row for each harmonic."""
+"""Telling the hum from the rest in demodulated frames, which have a row for each harmonic.
+
+Each row is whitened by itself: tones are taken out of it, and each frame is weighed by the inverse
+of its noise. Lengths are in frames, 25 or 30 to the second, and frequencies in cycles a frame.
+"""
+
+from functools import lru_cache
 
 import numpy as np
 import scipy.fft
@@ -8,92 +14,138 @@ from adaptlab.checks import Array
 from adaptlab.dsp.level import powers
 from adaptlab.dsp.spectra import tapered_ends
 
-# Widths of Gaussian averages, in frames: 25 or 30 to the second.
-TRACKING_WIDTHS = 3, 3, 6, 12
-AMPLITUDE_WIDTHS = 96, 48, 24, 12, 6, 3, 1.5
-BLIND_FRAMES = 1  # On each side. They overlap the frame that is to be predicted.
+WIDTHS = np.array([96, 48, 24, 12, 6, 3, 1.5])  # Of Gaussian averages.
+TONE_WIDTHS = np.array([24, 8, 3])
+MEDIAN_FRAMES = 9  # Over twice as long as a heartbeat.
 CLEAR_LINE = 12.0  # A line's power over that beside it, which noise reaches once in e¹² tries.
+NEAR = 0.02  # Whatever is nearer than this to a harmonic is taken for part of it.
+MOST_TONES = 3  # Beside one harmonic.
+MOST_SWELL = 2.5  # By which one harmonic may outgrow the others.
+TINY = 1e-100
 
 
 def smoothed(frames: Array, width: float, hole: int = -1) -> Array:
     """A Gaussian average along each row, without the frames up to `hole` away."""
+    kernel, spectrum = _gaussian(width, hole, frames.shape[-1])
+    if width < 4 and np.isrealobj(frames):  # A transform's rounding would spread a spike's power.
+        return np.asarray(scipy.ndimage.correlate1d(frames, kernel, mode="constant"))
+    full = np.fft.ifft(np.fft.fft(frames, len(spectrum)) * spectrum)[..., : frames.shape[-1]]
+    return np.asarray(full if np.iscomplexobj(frames) else full.real)
+
+
+@lru_cache(maxsize=64)
+def _gaussian(width: float, hole: int, length: int) -> tuple[Array, Array]:
     reach = int(4 * width) + max(hole, 0)
     offsets = np.arange(-reach, reach + 1)
     kernel = np.exp(-0.5 * (offsets / width) ** 2) * (abs(offsets) > hole)
-    kernel /= kernel.sum()
-    if reach <= 32:
-        return np.asarray(scipy.ndimage.convolve1d(frames, kernel, mode="constant"))
-    size = scipy.fft.next_fast_len(frames.shape[-1] + 2 * reach)
-    full = scipy.fft.ifft(scipy.fft.fft(frames, size) * scipy.fft.fft(kernel, size))
-    middle = full[..., reach : reach + frames.shape[-1]]
-    return np.asarray(middle if np.iscomplexobj(frames) else middle.real)
+    wrapped = np.zeros(scipy.fft.next_fast_len(max(length, reach + 1) + reach))
+    wrapped[offsets] = kernel / kernel.sum()
+    return wrapped[offsets], np.fft.fft(wrapped)
 
 
-def average(frames: Array, trust: Array, width: float, hole: int = -1) -> Array:
-    weight = abs(smoothed(trust, width, hole)) + 1e-12 * trust.max(axis=-1, keepdims=True)
-    return np.asarray(smoothed(trust * frames, width, hole) / weight)
+def average(
+    frames: Array, weights: Array, width: float, hole: int = -1, total: Array | None = None
+) -> Array:
+    """`total` is the smoothed weights, if they are at hand."""
+    total = smoothed(weights, width, hole) if total is None else total
+    return np.asarray(
+        smoothed(weights * frames, width, hole)
+        / (abs(total) + 1e-12 * weights.max(-1, keepdims=True))
+    )
 
 
-def trust_in(frames: Array, known: Array) -> Array:
-    """One over the local power of all else, so that a heartbeat or a vowel counts for little."""
-    trust = np.broadcast_to(known, frames.shape)
+def precisions(frames: Array, known: Array) -> Array:
+    """One over the local power of all but the hum, so a spike, beat or vowel counts for little."""
+    # A running median stands in for the hum, because it keeps a step and ignores a burst.
+    side = MEDIAN_FRAMES // 2
+    padded = np.hstack([frames[:, side:0:-1], frames, frames[:, -2 : -2 - side : -1]])
+    parts = scipy.ndimage.median_filter(np.ravel([padded.real, padded.imag]), MEDIAN_FRAMES)
+    median = np.tensordot([1, 1j], parts.reshape(2, *padded.shape)[..., side:-side], 1)
+    # It clips the peaks of a swing but not its flanks, which must not count the more for that.
+    rest = powers(frames - median) + powers(np.gradient(median, axis=1))
+    bends = powers(np.diff(frames, 2))[:, known[1:-1] >= known[1:-1].max() / 2]
+    floor = 3 * _quantile(bends, 0.05) + 1e-12 * _quantile(powers(median), 0.99).max() + TINY
+    return np.asarray(known / (smoothed(known * rest, 1.5) + floor))
+
+
+def lines_in(frames: Array, weights: Array) -> tuple[Array, Array]:
+    """Whether each row holds a line, and whether that is the only one within a few hertz."""
+    offsets = abs(scipy.fft.fftfreq(frames.shape[1]))
+    # The gentler weights show hum that is there only while all else is loud.
+    power = _periodogram(frames, np.stack([weights, np.sqrt(weights)]))
+    typical = _quantile(power[..., offsets < 0.2], 0.5)[..., 0] / np.log(2)
+    near, line = power[..., offsets < NEAR].max(axis=-1), power[..., 0]
+    rival = power[..., (offsets > max(NEAR, 2.5 * offsets[1])) & (offsets < 0.1)].max(-1, initial=0)
+    is_line = line > np.maximum(CLEAR_LINE * typical, near / 10)
+    return is_line.any(axis=0), (is_line & (line > 3 * rival)).any(axis=0)
+
+
+def without_tones(
+    frames: Array, weights: Array, known: Array, near: Array | float = NEAR
+) -> tuple[Array, Array]:
+    """The frames without tones that are not `near` their harmonic, and their precisions.
+
+    However hum swells or sways, its sidebands come in pairs. A tone is on one side only.
+    """
+    frames, weights, rows = frames.copy(), weights.copy(), np.arange(len(frames))
+    offsets, times = scipy.fft.fftfreq(len(known)), np.arange(len(known))
+    is_far = np.broadcast_to(abs(offsets) > np.maximum(near, 3 * offsets[1]), frames.shape)
+    for _ in range(MOST_TONES):
+        rest = frames[rows] - average(frames[rows], weights[rows], TONE_WIDTHS[0])
+        power = _periodogram(rest, np.sqrt(weights[rows]))
+        mirror = scipy.ndimage.maximum_filter1d(power[:, -times], 5, mode="wrap")
+        power *= is_far[rows] & (power > CLEAR_LINE * np.maximum(mirror, 3 * _quantile(power, 0.5)))
+        rows, rest, peaks = (each[power.any(1)] for each in (rows, rest, power.argmax(1)))
+        if not len(rows):
+            break
+        turns = np.exp(2j * np.pi * np.outer(offsets[peaks], times))
+        narrowest = 0.5 / abs(offsets[peaks, None])
+        frames[rows] -= turns * followed(rest / turns, weights[rows], TONE_WIDTHS, narrowest)
+        weights[rows] = precisions(frames[rows], known)
+    return frames, weights
+
+
+def without_notes(frames: Array, weights: Array, orders: Array) -> Array:
+    """Weights that pass over a harmonic while it alone is loud. Hum swells as a whole."""
+    sizes, is_hum = abs(average(frames, weights, 3)) + TINY, np.ones(frames.shape, bool)
     for _ in range(3):
-        rest = powers(frames - average(frames, trust, 8))
-        floor = np.quantile(rest[:, known >= np.median(known)], 0.25, axis=-1, keepdims=True)
-        floor += 1e-12 * np.mean(powers(frames)) + 1e-100
-        trust = known / (smoothed(rest, 1.5) + 2 * floor)
-    return trust
+        swells = sizes / np.mean(sizes, axis=1, keepdims=True, where=is_hum)
+        common = np.exp(np.average(np.log(swells), axis=0, weights=1 / orders))
+        is_hum = swells <= MOST_SWELL * np.maximum(common, 1)
+    return np.asarray(weights * (scipy.ndimage.minimum_filter1d(is_hum, 7) + 1e-9))
 
 
-def wander(frames: Array, orders: Array, known: Array) -> Array:
-    """The fundamental's phase beyond a steady turning, from how all the harmonics turn."""
-    phase, orders = np.zeros(frames.shape[1]), orders[:, None]
-    for width in TRACKING_WIDTHS:
-        steadied = frames * np.exp(-1j * orders * phase)
-        trust = trust_in(steadied, known)
-        amplitude = average(steadied, trust, width)
-        # Amplitudes that noise alone would give are left out.
-        evidence = smoothed(powers(amplitude) * smoothed(trust, width), 4 * width) * width - 2
-        turns = amplitude[:, 1:] * amplitude[:, :-1].conj()
-        say = np.maximum(evidence[:, 1:], 0) * abs(turns)
-        say /= smoothed(powers(amplitude[:, 1:]), 4 * width) + 1e-200
-        # Near the ends an average is one-sided, and turns too slowly.
-        say *= smoothed(np.ones(say.shape[1]), width) ** 16
-        weight = smoothed((say * orders**2).sum(axis=0), 12)
-        turning = smoothed((say * orders * np.angle(turns)).sum(axis=0), 12)
-        phase[1:] += np.cumsum(turning / (weight + 1e-6 * weight.max() + 1e-200))
-    return phase
-
-
-def lines_in(frames: Array, known: Array) -> tuple[Array, Array]:
-    """Whether each row holds a steady line, and whether that is the only one within a few hertz."""
-    count = frames.shape[1]
-    power = powers(scipy.fft.fft(frames * trust_in(frames, known) * tapered_ends(count, 0.15)))
-    offsets = abs(scipy.fft.fftfreq(count))
-    typical = np.median(power[:, offsets < 0.2], axis=1) / np.log(2)
-    rival = power[:, (offsets > max(0.02, 2.5 / count)) & (offsets < 0.1)].max(axis=1, initial=0)
-    return power[:, 0] > CLEAR_LINE * typical, power[:, 0] > 3 * rival
-
-
-def steadied(frames: Array, known: Array) -> Array:
+def followed(frames: Array, weights: Array, widths: Array, narrowest: Array | float = 0) -> Array:
     """At each moment, the widest average that no narrower one clearly beats there.
 
-    Each is judged by how well it predicts a frame from all but its neighbours.
+    Each is judged by how well it predicts a frame from all but the two that overlap it.
     """
-    trust = trust_in(frames, known)
-    blind = average(frames, trust, AMPLITUDE_WIDTHS[0], BLIND_FRAMES)
-    fitted = _twiced(frames, trust, AMPLITUDE_WIDTHS[0])
-    for width in AMPLITUDE_WIDTHS[1:]:
-        rival, span = average(frames, trust, width, BLIND_FRAMES), max(2 * width, 8)
-        before, after = (smoothed(trust * powers(frames - each), span) for each in (blind, rival))
+    wider = blind = average(frames, weights, widths[0], hole=1)
+    fitted = _twiced(frames, weights, widths[0], smoothed(weights, widths[0]))
+    for width in widths[1:]:
+        rival, span = average(frames, weights, width, hole=1), max(2 * width, 8)
+        before, after = smoothed(weights * powers(frames - [blind, rival]), span)
         # Over `span` frames, two losses differ by about one part in its root by chance.
-        share = np.clip((before / (after + 1e-9) - 1) * np.sqrt(span) - 0.5, 0, 1)
-        blind = blind + share * (rival - blind)
-        fitted = fitted + share * (_twiced(frames, trust, width) - fitted)
+        share = np.clip((before / (after + 1e-3) - 1) * np.sqrt(span) - 0.5, 0, 1)
+        # Hum changes by about its own size, which a narrow average cannot see through a burst.
+        total = smoothed(weights, width)
+        clarity = (powers(wider) * total * width) ** 2
+        share *= clarity / (clarity + 1) * (width >= narrowest)
+        wider, blind = rival, blind + share * (rival - blind)
+        fitted = fitted + share * (_twiced(frames, weights, width, total) - fitted)
     return fitted
 
 
-def _twiced(frames: Array, trust: Array, width: float) -> Array:
+def _twiced(frames: Array, weights: Array, width: float, total: Array) -> Array:
     """An average, plus that of what it misses, which keeps it from flattening a swell."""
-    first = average(frames, trust, width)
-    return np.asarray(first + average(frames - first, trust, width))
+    first = average(frames, weights, width, total=total)
+    return np.asarray(first + average(frames - first, weights, width, total=total))
+
+
+def _periodogram(frames: Array, weights: Array) -> Array:
+    return powers(scipy.fft.fft(frames * weights * tapered_ends(frames.shape[1], 0.15)))
+
+
+def _quantile(values: Array, share: float) -> Array:
+    """Of each row, as a column. For short rows this is far quicker than `np.quantile`."""
+    return np.sort(values)[..., int(share * values.shape[-1]), None]

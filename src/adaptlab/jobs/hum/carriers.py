@@ -10,16 +10,19 @@ from collections.abc import Iterator
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.dsp.spectra import sine_window
 
 CHUNK = 2**13  # Samples at a time, whose carriers stay in the processor's cache.
 
 
 def demodulated(signal: Array, phase: Array, orders: Array, hop: int) -> Array:
-    """Amplitudes by harmonic and frame. Frame j is a Hann window on the hops j and j + 1."""
+    """Amplitudes by harmonic and frame. Frame j is a triangular window on hops j and j + 1.
+
+    That window has a double null at each frequency that would alias onto a harmonic.
+    """
     hops = len(signal) // hop
     blocks = signal[: hops * hop].reshape(hops, 1, 1, hop)
-    halves = (2 / hop * sine_window(2 * hop) ** 2).reshape(2, 1, hop)
+    ramp = (np.arange(hop) + 0.5) / hop
+    halves = 2 / hop * np.stack([ramp, 1 - ramp])[:, None]
     parts = []
     for span, coarse, fine in _carriers(-phase[: hops * hop].reshape(hops, hop), orders):
         shifted = (blocks[span] * halves * coarse[:, None]).reshape(len(fine), -1, hop)

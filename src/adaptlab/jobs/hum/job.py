@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.dsp.level import centred, size_of
+from adaptlab.dsp.whitening import flat
 from adaptlab.jobs.cancel.recording import Output, Recording, Sliceable, Write, even_pieces
 from adaptlab.jobs.cancel.result import Cleaning
 from adaptlab.jobs.hum.harmonics import nominal_frequencies
@@ -176,11 +177,11 @@ def _offline(
     for span in even_pieces(len(recording), length):
         start = max(0, span.start - context)
         signal = centred(recording[start : span.stop + context])
-        gaps, kept, hum = np.isnan(signal), slice(span.start - start, span.stop - start), None
+        kept, hum = slice(span.start - start, span.stop - start), None
+        gaps = np.isnan(signal) | flat(signal)
         if np.count_nonzero(~gaps) >= LEAST_CYCLES / nominals[0]:
-            signal[gaps] = np.interp(np.flatnonzero(gaps), np.flatnonzero(~gaps), signal[~gaps])
-            unit = size_of(signal)
-            hum = find_hum(signal / unit, gaps, nominals)
+            unit = size_of(signal[~gaps])
+            hum = find_hum(np.nan_to_num(signal / unit), gaps, nominals)
         output.subtract(unit * hum.waveform[kept] if hum else np.zeros(span.stop - span.start))
         if hum:
             turns = np.diff(hum.phase[kept][::every]) / (2 * np.pi * every)

@@ -6,12 +6,13 @@ from numpy.typing import ArrayLike
 from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.compiled.records import Record
-from adaptlab.jobs.hum.comb import PERSISTENT, follow, new_comb
+from adaptlab.filters.pickling import ForOneVersion
+from adaptlab.jobs.hum.comb import cancel, new_comb
 from adaptlab.jobs.hum.harmonics import nominal_frequencies
 from adaptlab.jobs.live.frames import checked_frame, like
 
 
-class HumCanceller:
+class HumCanceller(ForOneVersion):
     """Removes mains hum from one channel as it arrives, with no latency.
 
     It finds and follows the mains by itself, and subtracts only the harmonics that are there. The
@@ -31,7 +32,7 @@ class HumCanceller:
     frequency : float or None
         The mains frequency now, or None while there is no hum.
     harmonics : tuple of int
-        The multiples of it that are being removed, apart from any that have only just appeared.
+        The multiples of it that are being removed.
     latency : int
         Zero.
 
@@ -51,11 +52,12 @@ class HumCanceller:
     """
 
     latency = 0
+    _refusal = "canceller", "Start a new one here"
 
     def __init__(self, rate: float, *, mains: float | None = None, gaps: bool = False) -> None:
         self.rate = checks.number("rate", rate, above=0)
         self._gaps = gaps
-        self._combs = [new_comb(each) for each in nominal_frequencies(self.rate, mains)]
+        self._combs = tuple(map(new_comb, nominal_frequencies(self.rate, mains)))
         self.process(np.empty(0))  # So that the first frame does not wait for the compiler.
 
     def process(self, frame: ArrayLike) -> Array:
@@ -75,10 +77,8 @@ class HumCanceller:
         if frame.dtype.kind == "c":
             raise TypeError("hum is cancelled from real signals, and this one is complex")
         signal = frame.astype(float).ravel()
-        hums, merits = np.empty((2, len(self._combs), len(signal)))
-        for comb, hum, merit in zip(self._combs, hums, merits, strict=True):
-            follow(comb, signal, hum, merit)
-        return like(signal - np.where(merits[0] >= merits[-1], hums[0], hums[-1]), frame)
+        cancel(self._combs, signal)  # One call, so that Ctrl-C cannot leave half a state.
+        return like(signal, frame)
 
     @property
     def frequency(self) -> float | None:
@@ -86,10 +86,7 @@ class HumCanceller:
 
     @property
     def harmonics(self) -> tuple[int, ...]:
-        comb = self._best
-        return tuple(
-            map(int, comb["orders"][(comb["support"] > PERSISTENT / 2) & (comb["amplitudes"] != 0)])
-        )
+        return tuple(map(int, self._best["orders"][self._best["amplitudes"] != 0]))
 
     @property
     def _best(self) -> Record:

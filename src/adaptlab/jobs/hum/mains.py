@@ -1,26 +1,30 @@
-"""Finding the mains in a piece of signal: its phase from moment to moment, and its harmonics.
+"""Finding the hum in a piece of signal.
 
 Each harmonic is shifted to zero frequency and averaged over a few cycles, which leaves a slow
-complex amplitude. All the fitting is done on those.
+complex amplitude. All the fitting is done on those, and on a signal without its baseline.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.fft
 import scipy.ndimage
+import scipy.special
+from numpy.lib.stride_tricks import sliding_window_view
 
 from adaptlab.checks import Array
-from adaptlab.dsp.level import frame_means, powers
-from adaptlab.dsp.spectra import frames_of, sine_window
-from adaptlab.jobs.hum.amplitudes import lines_in, steadied, wander
+from adaptlab.dsp.guard import harmless
+from adaptlab.dsp.level import frame_means, power
+from adaptlab.dsp.whitening import View
+from adaptlab.jobs.hum import amplitudes
+from adaptlab.jobs.hum.amplitudes import TINY, WIDTHS, lines_in, precisions
 from adaptlab.jobs.hum.carriers import demodulated, modulated
-from adaptlab.jobs.hum.harmonics import TOLERANCE, folded, harmonics_of
+from adaptlab.jobs.hum.frequency import FIRST_HARMONICS, search, wander
+from adaptlab.jobs.hum.harmonics import TOWERING, are_mains, folded, harmonics_of
 
 FRAME_CYCLES = 2  # Between amplitudes. Their windows are twice as long, and null other harmonics.
-FIRST_HARMONICS = 32  # A steady frequency is near enough for these. Higher ones need its wander.
-MIRRORED = 0.04  # In multiples of the mains. A line this near half the rate meets its own image.
+MOST_ROUNDS = 3
+STRETCH_CYCLES = 12  # No stretch so long may get louder.
 
 
 @dataclass(frozen=True)
@@ -31,76 +35,121 @@ class Hum:
 
 
 def find_hum(signal: Array, gaps: Array, nominals: Sequence[float]) -> Hum | None:
-    """The hum in a centred signal, near one of some frequencies given in cycles a sample."""
-    frequency = _rough_frequency(signal, nominals)
-    hop, orders = round(FRAME_CYCLES / frequency), harmonics_of(frequency)
-    shares = frame_means(~gaps, hop)
-    known = (shares[:-1] * shares[1:]) ** 8 + 1e-9
-    groups = _groups(orders, frequency)
-    phase = _tracked(signal, known, frequency, groups[0], hop)
+    """The hum in a signal, near one of some frequencies given in cycles a sample."""
+    cycle = round(1 / nominals[0])
+    seen = rest = _detrended(signal, gaps, cycle)
+    # With this gain, nothing is louder than the record's quieter half.
+    level = np.sqrt(abs(_baseline(seen**2, cycle)))
+    gain = 1 / (np.maximum(level, np.median(level[~gaps][::cycle])) + 1e-7 * level.max() + TINY)
+    frequency, deviation, shown = search(gain * seen, nominals)
+    orders = harmonics_of(frequency)
+    if not are_mains(orders, np.isin(orders, shown), deviation):
+        return None
+    lines, hum = _Lines(seen, gaps, frequency, shown, cycle), np.zeros(len(signal))
 
-    # A line that has folded back may lie beside another, so each group is fitted to what the others
-    # leave. If there are several, a second round lets the first be fitted so too.
-    rest, loudest = signal, 0.0
-    found: dict[int, tuple[Array, Array]] = {}
-    for _ in range(2):
-        for k, group in enumerate(groups):
-            rest = rest + found.pop(k)[1] if k in found else rest
-            frames = demodulated(rest, phase, group, hop)
-            present, alone = lines_in(frames, known)
-            levels = abs(frames.mean(axis=1))
-            if k:  # A line of the wanted signal may lie where a harmonic would fold to.
-                present &= alone & (levels < loudest)
-            elif not present.any():
+    # A line that has folded back may lie beside another, so each zone is fitted to what the others
+    # leave. Steady lines come first, lest one amplitude be made to follow the beat of two.
+    zones = np.floor(2 * frequency * orders)
+    for widths in [WIDTHS[:1]] * int(zones.any()) + [WIDTHS] * MOST_ROUNDS:
+        before, queue = power(gain * rest), [0]
+        for zone in queue:
+            hum += lines.refit(rest, np.flatnonzero(zones == zone), widths)
+            if not are_mains(orders, lines.present & np.isin(orders, shown), deviation):
                 return None
-            if present.any():
-                loudest = max(loudest, levels[present].max())
-                wave = modulated(steadied(frames[present], known), phase, group[present], hop)
-                if k and len(group) == 1:  # It may have been counted twice, with its image.
-                    wave *= np.clip(np.vdot(wave, rest) / np.vdot(wave, wave), 0.5, 1)
-                found[k], rest = (group[present], wave), rest - wave
-        if len(found) == 1:
+            rest = _detrended(signal - hum, gaps, cycle)
+            if zone == 0 and len(rows := np.flatnonzero(zones)):
+                queue += sorted(set(zones[rows[lines.examine(rest, rows)[0]]]))
+        is_coupled = len(queue) > 1 or gaps.any() or lines.images[lines.present].min() < 0.2
+        if len(widths) > 1 and (not is_coupled or power(gain * rest) > before / 1.2):
             break
-    harmonics = sorted(int(order) for present, _ in found.values() for order in present)
-    return Hum(signal - rest, harmonics, phase)
+    hum *= _sharpening(seen, seen - rest, lines.hop, cycle)
+    hum = harmless(signal, hum * ~gaps, View.of(signal - hum, ~gaps), STRETCH_CYCLES * cycle)
+    return Hum(hum, orders[lines.present].tolist(), lines.phase)
 
 
-def _rough_frequency(signal: Array, nominals: Sequence[float]) -> float:
-    """The fundamental whose first harmonics stand highest above their surroundings."""
-    length = min(len(signal), round(100 / min(nominals))) // 2 * 2
-    size = scipy.fft.next_fast_len(4 * length, real=True)
-    bins = min(size // 2, int((FIRST_HARMONICS + 2) * max(nominals) * size))
-    window = sine_window(length) ** 2
-    spectra = [
-        powers(scipy.fft.rfft(each * window, size)[:bins]) for each in frames_of(signal, length)
-    ]
-    height = np.zeros(bins)
-    # The median shows steady hum under speech, and the mean shows hum that soon stops.
-    for density in (np.median(spectra, axis=0), np.mean(spectra, axis=0)):
-        around = scipy.ndimage.median_filter(density, round(0.2 * min(nominals) * size) | 1)
-        height += np.log1p(density / (around + 1e-200) / 4) ** 2
-    tried = np.outer(nominals, np.linspace(1 - TOLERANCE, 1 + TOLERANCE, 401)).ravel()
-    places = np.outer(tried, np.arange(1, FIRST_HARMONICS + 1)) * size
-    return float(tried[np.interp(places, np.arange(bins), height, right=0).sum(axis=1).argmax()])
+class _Lines:
+    """The mains' phase, and the amplitudes of its harmonics with a row for each."""
+
+    def __init__(self, seen: Array, gaps: Array, frequency: float, shown: Array, cycle: int):
+        self.orders, self.hop = harmonics_of(frequency), round(FRAME_CYCLES / frequency)
+        self.frequencies = frequency * self.orders
+        self.images = self.hop * folded(2 * self.frequencies)  # How far off, in cycles a frame.
+        self.passed = 1 - scipy.special.diric(2 * np.pi * self.frequencies[:, None], cycle) ** 2
+        shares = frame_means(~gaps, self.hop)
+        self.shares = (shares[:-1] + shares[1:]) / 2 + 1e-3
+        self.known = self.shares**4
+        self.fitted = np.zeros((len(self.orders), len(self.known)), complex)
+        self.present = np.zeros(len(self.orders), bool)
+        self.phase = 2 * np.pi * frequency * np.arange(len(seen))
+        guides = self.orders[self.frequencies < 0.49][: 4 * FIRST_HARMONICS]
+        self._track(seen, np.intersect1d(guides, shown))
+        if shown[-1] > FIRST_HARMONICS / 2:  # They may go on, and higher ones show more.
+            self._track(seen, guides[self.examine(seen, guides - 1)[0] | np.isin(guides, shown)])
+
+    def _track(self, seen: Array, guides: Array) -> None:
+        beyond = wander(demodulated(seen, self.phase, guides, self.hop), guides, self.known)
+        self.phase += np.cumsum(_by_sample(np.gradient(beyond) / self.hop, self.hop, len(seen)))
+
+    def examine(self, rest: Array, rows: Array) -> tuple[Array, Array, Array]:
+        """Which of these rows hold hum, then their frames and the frames' precisions."""
+        left = demodulated(rest, self.phase, self.orders[rows], self.hop) / self.passed[rows]
+        frames = self.fitted[rows] + left / self.shares
+        weights = precisions(frames, self.known)
+        (is_line, is_alone), levels = lines_in(frames, weights), abs(np.average(frames, 1, weights))
+        # A tone may lie on a harmonic. It is known by being far too loud, or by its neighbours.
+        if rows[0] == 0:
+            is_line &= (rows < 3) | (levels**2 < TOWERING * np.sort(levels)[-2:][0] ** 2)
+        else:
+            is_line &= (is_alone | (self.images[rows] < 0.1)) & (levels < abs(self.fitted).max())
+        return self.present[rows] | is_line, frames, weights
+
+    def refit(self, rest: Array, rows: Array, widths: Array) -> Array | float:
+        """Fit those of the rows that hold hum, and return the change in the waveform."""
+        is_there, frames, weights = self.examine(rest, rows)
+        if not len(rows := rows[is_there]):
+            return 0.0
+        frames, weights = amplitudes.without_tones(frames[is_there], weights[is_there], self.known)
+        weights = amplitudes.without_notes(frames, weights, self.orders[rows])
+        change = amplitudes.followed(frames, weights, widths) - self.fitted[rows]
+        # Near half the rate a line meets its own image, and is counted twice.
+        change /= 1 + np.exp(-2 * (np.pi * widths[-1] * self.images[rows, None]) ** 2)
+        self.fitted[rows], self.present[rows] = self.fitted[rows] + change, True
+        return modulated(change, self.phase, self.orders[rows], self.hop)
 
 
-def _groups(orders: Array, frequency: float) -> list[Array]:
-    """Harmonics that are a whole multiple of the mains apart, even after folding."""
-    zones = np.floor(2 * orders * frequency)
-    mirrored = (0.5 - folded(orders * frequency) < MIRRORED * frequency) & (orders > 1)
-    groups = [orders[(zones == zone) & ~mirrored] for zone in np.unique(zones[~mirrored])]
-    return groups + list(orders[mirrored, None])
+def _sharpening(seen: Array, hum: Array, hop: int, cycle: int) -> Array | float:
+    """Frames smear a step in the hum's size. This gain puts it where the samples show it."""
+    sizes = np.sqrt(np.convolve(frame_means(hum**2, hop), [0.5, 0.5], "valid"))
+    nearby = sliding_window_view(np.pad(sizes, 4, "edge"), 9).T / (sizes + TINY)
+    if np.ptp(nearby, axis=0).max() < 0.4:
+        return 1.0
+    low, high = (_by_sample(each, hop, len(seen)) for each in (nearby.min(0), nearby.max(0)))
+    total, common, own = (_baseline(each, cycle) for each in (seen**2, seen * hum, hum**2))
+    gain = np.clip(common / (abs(own) + TINY), low, np.minimum(high, 3))
+    before, after = (abs(total - 2 * each * common + each**2 * own) for each in (1, gain))
+    gain = 1 + np.clip(before / (after + TINY) - 1.2, 0, 1) * (gain - 1)
+    is_low = (
+        _by_sample(scipy.ndimage.minimum_filter1d(sizes, 25), hop, len(seen)) < sizes.max() / 20
+    )
+    # A cycle that ends at the step shows what a window centred on its last sample cannot.
+    before, after = scipy.ndimage.uniform_filter1d([seen**2, (seen - gain * hum) ** 2], cycle | 1)
+    return np.asarray(
+        gain * ~(scipy.ndimage.maximum_filter1d(after > 2 * before, cycle | 1) & is_low)
+    )
 
 
-def _tracked(signal: Array, known: Array, frequency: float, orders: Array, hop: int) -> Array:
-    """The fundamental's phase, from the first harmonics and, if they go on, from more."""
-    samples = np.arange(len(signal))
-    phase, middles = 2 * np.pi * frequency * samples, hop * (np.arange(len(known)) + 1) - 0.5
-    for count in (FIRST_HARMONICS, 4 * FIRST_HARMONICS):
-        frames = demodulated(signal, phase, orders[:count], hop)
-        beyond = wander(frames, orders[:count], known)
-        phase += np.cumsum(np.interp(samples, middles, np.gradient(beyond) / hop))
-        upper = frames[count // 2 :] * np.exp(-1j * np.outer(orders[count // 2 : count], beyond))
-        if len(orders) <= count or not lines_in(upper, known)[0].any():
-            break
-    return phase
+def _by_sample(frames: Array, hop: int, length: int) -> Array:
+    return np.asarray(np.interp(np.arange(length), hop * np.arange(1, len(frames) + 1), frames))
+
+
+def _baseline(values: Array, cycle: int) -> Array:
+    """A triangular average over two cycles, which has a double null at each harmonic."""
+    once = scipy.ndimage.uniform_filter1d(values, cycle)
+    return np.asarray(scipy.ndimage.uniform_filter1d(once, cycle, origin=cycle % 2 - 1))
+
+
+def _detrended(signal: Array, gaps: Array, cycle: int) -> Array:
+    """Without drift and rumble, and zero in the gaps."""
+    if gaps.any():
+        signal = np.interp(np.arange(len(signal)), np.flatnonzero(~gaps), signal[~gaps])
+    return np.asarray((signal - _baseline(signal, cycle)) * ~gaps)

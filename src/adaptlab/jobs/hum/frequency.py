@@ -1,0 +1,72 @@
+"""The frequency of the mains: roughly from a spectrum, and then from moment to moment."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.fft
+import scipy.linalg
+import scipy.ndimage
+
+from adaptlab.checks import Array
+from adaptlab.dsp.level import powers
+from adaptlab.dsp.spectra import frames_of, sine_window, single
+from adaptlab.jobs.hum import amplitudes
+from adaptlab.jobs.hum.amplitudes import NEAR, TINY, average, smoothed
+from adaptlab.jobs.hum.harmonics import FAINT, GRID_TOLERANCE, TOLERANCE
+
+FIRST_HARMONICS = 32  # A steady frequency is near enough for these. Higher ones need its wander.
+SEGMENT_CYCLES = 100
+TRACKING_WIDTHS = 3, 3, 6, 12  # In frames.
+STRAYING = 2e-3  # Radians a frame by which the speed strays each frame: 0.04 Hz in a second.
+
+
+def search(signal: Array, nominals: Sequence[float]) -> tuple[float, float, Array]:
+    """The likeliest fundamental, its share off the nominal, and the orders that show a line."""
+    length = min(len(signal), round(SEGMENT_CYCLES / min(nominals))) // 2 * 2
+    size = scipy.fft.next_fast_len(4 * length, real=True)
+    bins = min(size // 2, int((FIRST_HARMONICS + 2) * max(nominals) * size))
+    segments, window = frames_of(single(signal), length), single(sine_window(length) ** 2)
+    density = np.mean([powers(scipy.fft.rfft(each * window, size)[:bins]) for each in segments], 0)
+    density += 1e-12 * density.max() + 1e-30  # Single precision leaves that much.
+    around = scipy.ndimage.median_filter(density, round(0.2 * min(nominals) * size) | 1)
+    scores = np.maximum(density / around - 1, 0) ** 2 * len(segments)
+    # Up to 1 at the top of a clear line, so that one loud tone does not outweigh the mains.
+    heights = scores / (scores + 64) * density / scipy.ndimage.maximum_filter1d(density, 17)
+
+    deviations = np.tile(np.linspace(-TOLERANCE, TOLERANCE, 401), len(nominals))
+    tried, orders = np.repeat(nominals, 401) * (1 + deviations), 1 + np.arange(FIRST_HARMONICS)
+    lines = np.interp(np.outer(tried, orders) * size, np.arange(bins), heights, right=0)
+    is_allowed = np.maximum(lines[:, 0], abs(deviations) < GRID_TOLERANCE)
+    best = np.argmax(lines @ (1 / orders) * is_allowed)
+    levels = np.interp(tried[best] * orders * size, np.arange(bins), density) * (lines[best] > 0.1)
+    return float(tried[best]), float(deviations[best]), orders[levels > FAINT * levels.max()]
+
+
+def wander(frames: Array, orders: Array, known: Array) -> Array:
+    """The fundamental's phase beyond a steady turning, from how all the harmonics turn."""
+    phase, column = np.zeros(len(known)), orders[:, None]
+    weights = amplitudes.precisions(frames, known)
+    frames, weights = amplitudes.without_tones(frames, weights, known, NEAR * (2 + column / 2))
+    weights = amplitudes.without_notes(frames, weights, orders)
+    for width in TRACKING_WIDTHS:
+        amplitude = average(frames * np.exp(-1j * column * phase), weights, width)
+        turns = amplitude[:, 1:] * amplitude[:, :-1].conj()
+        speeds, precision = np.angle(turns) / column, smoothed(weights, width)[:, 1:]
+        power = np.minimum(abs(turns), average(abs(turns), precision, 4 * width))
+        # Amplitudes that noise alone would give are left out.
+        information = 100 * column**2 * np.maximum(power * precision - 1 / width, 0) + TINY
+        # Near the ends an average is one-sided, and turns too slowly.
+        information *= smoothed(np.ones(len(phase) - 1), width) ** 16
+        # A row that turns unlike the others holds something else, such as a folded harmonic.
+        votes = information / (1 + 10 * information * average(speeds, information, 24) ** 2)
+        speed = average(np.average(speeds, 0, votes), total := information.sum(axis=0), 6)
+        phase[1:] += np.cumsum(_random_walk(speed, total))
+    return phase
+
+
+def _random_walk(speeds: Array, information: Array) -> Array:
+    """The likeliest course of the speed, given measurements of these precisions."""
+    weights = np.minimum(information * STRAYING**2, 1 / 64)
+    bands = np.stack([-np.ones(len(speeds)), 2 + weights + 1e-7])
+    bands[1, [0, -1]] -= 1
+    return np.asarray(scipy.linalg.solveh_banded(bands, weights * speeds))
