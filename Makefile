@@ -17,6 +17,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The Cortex-M4 counts need Debian's gcc-arm-none-eabi, libnewlib-arm-none-eabi and qemu-system-arm.
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks
 

@@ -8,7 +8,7 @@ import llvmlite.binding
 import numba
 import numpy as np
 
-from benchmarks import commands, curves, peers, rules, scaling, streams
+from benchmarks import commands, cortex_m4, curves, peers, rules, scaling, streams
 
 PARTS = {
     "curves": curves,
@@ -16,6 +16,7 @@ PARTS = {
     "rules": rules,
     "scaling": scaling,
     "commands": commands,
+    "cortex-m4": cortex_m4,
 }
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

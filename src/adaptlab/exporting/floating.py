@@ -9,6 +9,7 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.compiled.binding import is_ours
+from adaptlab.compiled.record_type import BINDINGS
 from adaptlab.compiled.records import Record as Values
 from adaptlab.exporting import delay_line, driver, look_ahead
 from adaptlab.exporting.c import arithmetic, scalars
@@ -53,7 +54,7 @@ class Floating(Program):
 
         looks_ahead = look_ahead.pays(rule) and not self.runs_blind
         level = partial(new_level, dtype=np.dtype(np.float32 if single else np.float64))
-        hold = partial(_hold, frozen_form(rule, first))
+        hold = partial(_hold, frozen_form(rule, Values(rule.initial_state())))
         work = Struct.of(name, "work", self._blank_work(looks_ahead), partial(_member_type, INDEX))
         for name_, count in (("reference", channels), ("desired", outputs)):
             work.members[name_] = Member(name_, self.signals.type, (count,))
@@ -72,9 +73,9 @@ class Floating(Program):
         super().__init__(name, Struct.of(name, "state", first, partial(_member_type, whole)), work)
         self.scaling = _scaling(rule, dtype, single)
 
-    def _first_state(self, power: float) -> Values:
+    def _first_state(self, power: float) -> dict[str, Any]:
         rule = self.rule.prepared(replace(self.rule.signal, power=power))
-        return Running(rule, self._given, compiled=False).state
+        return _declared(Running(rule, self._given, compiled=False).state)
 
     def _blank_work(self, looks_ahead: bool) -> dict[str, Any]:
         rule, dtype = self.rule, self.rule.signal.dtype
@@ -157,6 +158,17 @@ class Floating(Program):
         if self.checks_indices:
             return f"*out_of_range ? {self.name.upper()}_OUT_OF_RANGE : {status}"
         return status
+
+
+def _declared(record: Values) -> dict[str, Any]:
+    """The state as the rule knows it, without what only compiled Python needs."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, list):
+            return [plain(each) for each in value]
+        return _declared(value) if isinstance(value, Values) else value
+
+    return {name: plain(value) for name, value in record.items() if name != BINDINGS}
 
 
 def _needs_double(filter: Filter) -> bool:

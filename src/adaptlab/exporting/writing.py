@@ -16,11 +16,12 @@ from adaptlab.exporting import texts
 from adaptlab.exporting.c import names
 from adaptlab.exporting.c.scalars import Untranslatable
 from adaptlab.exporting.c.source import REFUSAL
-from adaptlab.exporting.floating import Floating
+from adaptlab.exporting.fixed import Fixed
+from adaptlab.exporting.floating import Floating, layers
 from adaptlab.exporting.program import Program
 from adaptlab.exporting.self_test import Vectors, self_test_text
 from adaptlab.files.atomic import PathLike, check_outputs, write_text
-from adaptlab.filters import Filter
+from adaptlab.filters import Filter, FixedPoint
 from adaptlab.filters.structures.outputs import with_outputs
 from adaptlab.results import Summary
 
@@ -127,7 +128,8 @@ def export(
     if not isinstance(filter, Filter):
         raise TypeError(f"export needs a filter, such as NLMS(32), not {filter!r}")
     source, header, test = files_at(path, bool(self_test))
-    given = None if weights is None else checks.constant("weights", weights, (1, 2, 3))
+    filter.stream(weights)  # Refuses a missing step, and weights that are not fit to start from.
+    given = None if weights is None else np.asarray(weights)
     whole = with_outputs(
         filter, checks.count("outputs", filter.output_count if outputs is None else outputs)
     )
@@ -177,6 +179,22 @@ def files_at(path: PathLike, with_test: bool) -> tuple[Path, Path, Path | None]:
 def _program(
     name: str, filter: Filter, dtype: DTypeLike | None, channels: int, weights: Array | None
 ) -> Program:
+    if not any(isinstance(each, FixedPoint) for each in layers(filter)):
+        samples = _floating_type(filter, dtype, weights)
+        signal = replace(
+            filter.signal, channels=channels, dtype=np.result_type(samples, float).type
+        )
+        return Floating(name, filter.prepared(signal), weights, samples)
+    if not isinstance(filter, FixedPoint):
+        raise ValueError("a FixedPoint is exported alone: for several outputs, run one for each")
+    if dtype is not None and np.dtype(dtype) != (
+        words := np.dtype("i2" if filter.bits <= 16 else "i4")
+    ):
+        raise ValueError(f"the samples of {filter} are {words}, so leave out dtype")
+    return Fixed(name, filter.prepared(replace(filter.signal, channels=channels)), weights)
+
+
+def _floating_type(filter: Filter, dtype: DTypeLike | None, weights: Array | None) -> np.dtype[Any]:
     usual = np.float32 if filter.single_precision else np.float64
     samples: np.dtype[Any] = np.dtype(usual if dtype is None else dtype)
     if samples not in (np.float32, np.float64, np.complex64, np.complex128):
@@ -184,7 +202,5 @@ def _program(
             f"dtype must be float32, float64, complex64 or complex128, not {samples}. "
             "For integers, export a FixedPoint"
         )
-    if filter.is_complex or np.iscomplexobj(weights):  # type: ignore[arg-type]
-        samples = np.result_type(samples, np.complex64)
-    signal = replace(filter.signal, channels=channels, dtype=np.result_type(samples, float).type)
-    return Floating(name, filter.prepared(signal), weights, samples)
+    is_complex = filter.is_complex or (weights is not None and np.iscomplexobj(weights))
+    return np.result_type(samples, np.complex64) if is_complex else samples
