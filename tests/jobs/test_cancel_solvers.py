@@ -5,9 +5,9 @@ import pytest
 from filters.catalogue import coloured
 
 from adaptlab.dsp.spectra import Convolver, istft, stft
+from adaptlab.dsp.toeplitz import Toeplitz
 from adaptlab.jobs.cancel.piece import Piece, Window
 from adaptlab.jobs.cancel.regression import TwoSidedRLS, fixed_paths
-from adaptlab.jobs.cancel.toeplitz import Toeplitz
 from adaptlab.jobs.cancel.weighted import WeightedFit
 
 pytestmark = pytest.mark.parametrize("kind", [float, complex])

@@ -1,6 +1,7 @@
 """Reading a signal between its samples. Polyphase resamplers cannot do a few ppm."""
 
 import math
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -10,6 +11,7 @@ from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import dot
 from adaptlab.compiled.views import window
+from adaptlab.dsp.level import known_mean
 
 SINC_ZEROS = 32  # On each side of the interpolator's centre.
 SINC_PHASES = 256  # With straight lines between them, the error is below -90 dB.
@@ -39,3 +41,23 @@ def interpolate(source: Array, kernels: Array, first: float, step: float, result
     """Sample `source` at `first + n * step`. It must reach a kernel's length past the last."""
     for n in range(len(result)):
         result[n] = sample_at(source, kernels, first + n * step)
+
+
+def resampled(read: Callable[[slice], Array], first: float, step: float, count: int) -> Array:
+    """The columns that `read` gives, at `first + n * step`, filtered so that nothing aliases.
+
+    NaN marks a gap, and the gap comes out no wider.
+    """
+    if step == 1 and first == round(first):
+        return read(slice(round(first), round(first) + count))
+    # A drifting clock changes the step too little to need a kernel of its own.
+    kernels = sinc_kernels(max(round(step, 2), 1.0))
+    start = math.floor(first) - kernels.shape[1] // 2 + 1
+    source = read(slice(start, start + math.ceil(step * count) + kernels.shape[1] + 1))
+    gaps = np.isnan(source)
+    result = np.empty((source.shape[1], count), source.dtype)
+    for samples, row in zip(np.where(gaps, known_mean(source), source).T, result, strict=True):
+        interpolate(np.ascontiguousarray(samples), kernels, first % 1, step, row)
+    if gaps.any():
+        result.T[gaps[np.rint(first - start + step * np.arange(count)).astype(int)]] = np.nan
+    return result.T

@@ -1,13 +1,12 @@
 """A reference and a desired signal, with the reference brought onto the other's clock."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.dsp.level import centred
-from adaptlab.dsp.resampling import interpolate, sinc_kernels
+from adaptlab.dsp.resampling import resampled
 from adaptlab.dsp.whitening import flat
 from adaptlab.jobs.cancel.piece import SOUND_RATE
 from adaptlab.jobs.cancel.recording import Recording
@@ -81,19 +80,10 @@ class Pair:
         """
         first = (start - alignment.at(start)) * self.ratio
         step = (1 - alignment.drift) * self.ratio
-        if step == 1 and first == round(first):
-            samples, gaps = self.reference.filled(round(first), round(first) + stop - start)
-            return samples, np.asarray(gaps.any(axis=1))
-        kernels = sinc_kernels(max(self.ratio, 1.0))
-        half = kernels.shape[1] // 2
-        before = math.floor(first) - half + 1
-        length = math.ceil(step * (stop - start)) + 2 * half + 1
-        source, gaps = self.reference.filled(before, before + length)
-        result = np.empty((self.channels, stop - start), source.dtype)
-        for samples, resampled in zip(np.ascontiguousarray(source.T), result, strict=True):
-            interpolate(samples, kernels, first % 1, step, resampled)
-        nearest = np.rint(first - before + step * np.arange(stop - start)).astype(int)
-        return result.T, np.asarray(gaps[nearest].any(axis=1))
+        samples = resampled(self.reference.columns, first, step, stop - start) - self.reference.mean
+        gaps = np.isnan(samples)
+        samples[gaps] = 0
+        return samples, np.asarray(gaps.any(axis=1))
 
     def heard(self, span: slice) -> tuple[Array, Array]:
         """The desired signal without its mean here, and its gaps and flat stretches, now zero."""

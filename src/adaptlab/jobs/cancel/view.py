@@ -30,6 +30,7 @@ RUNGS = 4.0 ** np.arange(1, 6)  # How far below its peak a signal may be trimmed
 # The least gain in shared information that is worth trimming for. An outlier in the desired signal
 # only adds scatter to a fit, while one in the reference shrinks the whole path.
 TRIM_DESIRED, TRIM_REFERENCE = 2.0, 1.1
+ALL_THERE_IS = 20.0  # Outliers that share this many times what the rest does are the signal.
 BRIEF = 0.02  # As a share of the time.
 KNEE = 100.0  # In power. What lies less far above the interference, as a talker may, mostly stays.
 DEPTH = 1000.0  # What lies far above it ends this far below it.
@@ -139,10 +140,12 @@ def _trimmed(signals: Array, known: Array, order: int, length: int, is_sound: bo
     )
     tables = [_coherence(each[:, None], heard) for each in played]
     shared = [_information(coherence * clear).sum(axis=-1) for coherence, clear in tables]
-    if not any(each.any() for each in shared):
-        # A few clicks in both are too few to be clear, and may be all that there is.
-        if max(coherence[0, 0].mean() for coherence, _ in tables) > 0.5:
-            return [ladder[0] for ladder in ladders]
+    most = max(each.max() for each in shared)
+    # A few claps in both are too few to be clear, and may be all that there is.
+    whole = max((coherence[0, 0] for coherence, _ in tables), key=np.mean)
+    if whole.mean() > 0.5 and _information(whole).sum() > ALL_THERE_IS * most:
+        return [ladder[0] for ladder in ladders]
+    if not most:  # The path moves, or there is none.
         return [[each for each in ladder if each.dropped.mean() <= BRIEF][-1] for ladder in ladders]
 
     def first_good(scores: Array, factor: float) -> int:

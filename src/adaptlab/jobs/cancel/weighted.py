@@ -16,9 +16,9 @@ import scipy.ndimage
 from adaptlab.checks import Array
 from adaptlab.dsp.level import power, powers
 from adaptlab.dsp.spectra import Convolver, istft, single, stft
+from adaptlab.dsp.toeplitz import Toeplitz
 from adaptlab.jobs.cancel.piece import Path, Piece, Window
 from adaptlab.jobs.cancel.scoring import TOLERANCE, Candidate
-from adaptlab.jobs.cancel.toeplitz import Toeplitz
 
 STEPS = 3  # In each round of reweighting.
 CELL = 3, 5  # Frames and bins over which a power is measured. Fewer would let noise set weights.

@@ -1,0 +1,220 @@
+"""What real recordings bring along has nothing to do with the interference, and changes nothing."""
+
+import numpy as np
+import pytest
+from jobs.rooms import FAR, LENGTH, RATE, echo_of, hiss, swaying, talker
+from scipy import signal
+
+import adaptlab as al
+
+N = np.arange(8000)
+AWAY = (abs(N - 4000) > 300) & (N > 10)  # From the moment of a nuisance, and from the start.
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(7)
+
+
+def sensors(rng, length=N.size):
+    """Two references in a band, and what a short path makes of them, at unit power."""
+    band = signal.butter(2, [8, 50], "band", fs=250, output="sos")
+    reference = signal.sosfilt(band, rng.normal(size=(length, 2)), axis=0)
+    noise = sum(signal.lfilter(rng.normal(size=6), 1, each) for each in reference.T)
+    return reference / reference.std(), noise / noise.std(), rng.normal(0, 0.05, length)
+
+
+def left(cleaned, wanted, where=slice(None)):
+    """In decibels below unit power."""
+    return -10 * np.log10(np.var((cleaned - wanted)[where]))
+
+
+NUISANCES = {
+    "drift": lambda rng: 100 * np.exp(-N / 4000),
+    "step": lambda rng: 300.0 * (N > 4000),
+    "spike": lambda rng: 3000.0 * (N == 4000),
+    "rumble": lambda rng: 100 * swaying(rng, len(N), 0.002),
+    "tone": lambda rng: 14 * np.sin(2 * N),
+    "crackle": lambda rng: rng.normal(0, 100, len(N)) * (rng.random(len(N)) < 0.002),
+    "burst": lambda rng: rng.normal(0, 30, len(N)) * (abs(N - 4000) < 300),
+}
+
+
+@pytest.mark.parametrize("name", NUISANCES)
+@pytest.mark.parametrize("moves", [False, True])
+def test_a_nuisance_in_the_desired_signal_stays_and_the_interference_goes(rng, name, moves):
+    reference, noise, wanted = sensors(rng)
+    noise, wanted = noise * (1 + moves * np.sin(N / 1500) / 2), wanted + NUISANCES[name](rng)
+    assert left(al.cancel(reference, wanted + noise, rate=250).cleaned, wanted, AWAY) > 20
+
+
+@pytest.mark.parametrize("name", ["spike", "tone", "rumble"])
+def test_a_named_filter_ignores_a_nuisance_too(rng, name):
+    reference, noise, wanted = sensors(rng)
+    wanted = wanted + NUISANCES[name](rng)
+    cleaned = al.cancel(reference, wanted + noise, rate=250, filter="rls").cleaned
+    assert left(cleaned, wanted, AWAY) > 18
+
+
+@pytest.mark.parametrize("name", ["drift", "spike", "tone", "rumble"])
+def test_a_nuisance_in_the_reference_is_not_passed_on(rng, name):
+    reference, noise, wanted = sensors(rng)
+    reference[:, 0] += NUISANCES[name](rng)
+    cleaned = al.cancel(np.roll(reference, -20, axis=0), wanted + noise, rate=250).cleaned
+    assert left(cleaned, wanted, AWAY & (abs(N - 4000) < 3400)) > 20
+    assert abs(cleaned).max() < 2 * abs(wanted + noise).max()
+
+
+def test_a_spike_in_both_signals_at_once_is_no_path(rng):
+    reference, noise, wanted = sensors(rng)
+    reference[4000], wanted[4000] = 300, -3000
+    assert left(al.cancel(reference, wanted + noise, rate=250).cleaned, wanted, AWAY) > 25
+
+
+def test_a_spike_does_not_hide_a_path_that_never_stands_still(rng):
+    reference, _, wanted = sensors(rng)
+    noise, reference[4000] = reference[:, 0] * np.sin(2 * np.pi * N / 2000), 300
+    wanted[2000] = 3000
+    assert left(al.cancel(reference, wanted + noise, rate=250).cleaned, wanted, AWAY) > 15
+
+
+def test_a_few_claps_in_silence_are_no_glitches(rng):
+    claps = rng.normal(0, 1e-3, len(N)) + np.isin(N, [1500, 4100, 6000]) * 10
+    noise, wanted = signal.lfilter([0, 1, -0.6, 0.3], 1, claps), rng.normal(0, 0.01, len(N))
+    assert abs(al.cancel(claps, wanted + noise, rate=250).cleaned - wanted).max() < 0.1
+
+
+def test_a_heartbeat_that_hardly_shows_in_the_desired_signal_is_no_glitch(rng):
+    heart = np.convolve(rng.random(len(N)) < 1 / 150, [1, 3, -2], "same")
+    wanted = rng.normal(size=len(N))
+    cleaned = al.cancel(heart + rng.normal(0, 0.01, len(N)), wanted + heart, rate=250).cleaned
+    assert np.var(cleaned - wanted) < heart.var() / 30
+
+
+def test_a_dropout_stays_silent_and_teaches_nothing(rng):
+    reference, noise, wanted = sensors(rng)
+    alive = abs(N - 4000) > 700
+    cleaned = al.cancel(reference, (wanted + noise + 500) * alive, rate=250).cleaned
+    assert not cleaned[~alive].any()
+    assert left(cleaned, wanted, alive & AWAY) > 35
+
+
+def test_a_stretch_in_which_the_sensor_came_loose_gets_no_louder(rng):
+    reference, noise, wanted = sensors(rng)
+    loose = abs(N - 4000) < 150
+    desired = 14 * wanted + noise * ~loose
+    cleaned = al.cancel(reference, desired, rate=250, forgetting=1).cleaned
+    assert cleaned[3920:4080].var() < 1.2 * desired[3920:4080].var()
+
+
+def test_a_quiet_band_is_cleaned_beside_one_that_is_100_db_louder(rng):
+    witness = rng.normal(size=4 * len(N))
+    noise = signal.sosfilt(signal.butter(2, [0.1, 0.3], "band", output="sos"), witness)
+    wanted = 3e3 * swaying(rng, len(noise), 0.001) + rng.normal(0, 0.01, len(noise))
+    error = al.cancel(witness, wanted + noise, rate=1000).cleaned - wanted
+    inside = signal.butter(8, [0.1, 0.3], "band", output="sos")
+    assert np.var(signal.sosfiltfilt(inside, error)) < 1e-4 * noise.var()
+
+
+def test_a_noisy_reference_makes_no_quiet_band_louder(rng):
+    stride = np.sin(0.07 * N)
+    desired = 2 * np.roll(stride, 11) + swaying(rng, len(N), 0.01)
+    cleaned = al.cancel(stride + rng.normal(0, 0.05, len(N)), desired, rate=125).cleaned
+    before, after = signal.welch(np.array([desired, cleaned]), window="blackmanharris")[1]
+    assert (after < 1.6 * before + 1e-9 * before.max()).all()
+    assert cleaned.var() < desired.var() / 2.5
+
+
+def test_a_band_is_cleaned_to_the_very_ends_with_no_spike(rng):
+    axes = signal.lfilter([0.05], [1, -1.9, 0.92], rng.normal(size=(len(N), 3)), axis=0)
+    desired = np.sin(0.1 * N) + signal.lfilter([0.1], [1, -0.9], axes @ rng.normal(size=3))
+    cleaned = al.cancel(axes, desired, rate=125, band=(0.5, 4)).cleaned
+    assert abs(cleaned).max() < abs(desired).max()
+
+
+# Below the eye, blinks and brain have opposite signs, and seem to share nothing with the scalp.
+@pytest.mark.parametrize(("brain", "share"), [(2, 0.15), (-2, 0.33)], ids=["above", "below"])
+def test_blinks_are_fitted_on_the_blinks(rng, brain, share):
+    peaks, n = np.arange(500, 15_000, 900), np.arange(16_000)
+    shared, own, other = signal.lfilter([4], [1, -0.9], rng.normal(size=(3, len(n))))
+    blinks = np.convolve(np.isin(n, peaks), 300 * np.hanning(33), "same")
+    gaze = 120 * np.exp(
+        -(((n % 4000 - 3000) / 200) ** 2)
+    )  # The baseline shifts, along a path of its own.
+    wanted = 2 * shared + own + 0.7 * gaze
+    eye = blinks + brain * shared + other + gaze
+    error = al.cancel(eye, wanted + 0.3 * blinks, rate=128).cleaned - wanted
+    assert abs(np.mean(error[peaks] - error[peaks - 40])) < share * 0.3 * 300
+
+
+def stride_and_pulse(rng, offsets):
+    seconds = np.arange(15_000) / 125
+    reference = np.sin(2 * np.pi * 2.5 * seconds) + rng.normal(0, 0.02, len(seconds))
+    pulse = np.sin(2 * np.pi * np.cumsum(2.5 + offsets(seconds)) / 125)
+    return reference, pulse + rng.normal(0, 0.02, len(pulse)), np.sin(2 * np.pi * 2.5 * seconds + 1)
+
+
+def test_a_pulse_beside_a_stride_that_does_not_reach_it_is_left_alone(rng):
+    reference, pulse, _ = stride_and_pulse(rng, lambda t: 0.1 + 0 * t)
+    assert left(al.cancel(reference, pulse, rate=125).cleaned + 1e-9 * reference, pulse) > 20
+
+
+def test_a_pulse_that_keeps_crossing_the_stride_is_kept(rng):
+    reference, pulse, motion = stride_and_pulse(rng, lambda t: 0.12 * np.sin(t / 5))
+    assert not al.cancel(reference, pulse + 2 * motion, rate=125).moves
+
+
+def test_a_tone_that_swells_is_followed(rng):
+    reference, _, motion = stride_and_pulse(rng, np.zeros_like)
+    motion *= 2 + swaying(rng, len(motion), 0.05 / 125)
+    wanted = rng.normal(0, 0.1, len(motion))
+    assert left(al.cancel(reference, wanted + motion, rate=125).cleaned, wanted) > 15
+
+
+def played_at(drift, sound):
+    fine = signal.resample_poly(sound, 8, 1)
+    return np.interp(8 * np.arange(len(sound)) * (1 - drift), np.arange(len(fine)), fine)
+
+
+@pytest.mark.parametrize("drift", [1.5e-3, -4.8e-3])
+def test_clocks_may_differ_by_half_a_percent(drift):
+    echo = echo_of(played_at(drift, FAR), 900)[:-400]
+    result = al.cancel(FAR, echo + hiss(len(echo)), rate=RATE)
+    assert result.drift == pytest.approx(drift, abs=2e-6)
+    assert result.reduction > 300
+
+
+def test_a_broadband_path_that_keeps_turning_is_no_wanted_tone():
+    echo = echo_of(played_at(2e-5, FAR), 300)
+    assert al.cancel(FAR, echo + hiss(), rate=RATE, drift=0).moves
+
+
+@pytest.mark.parametrize("name", ["step", "tone", "spike"])
+def test_an_echo_is_found_and_removed_under_a_nuisance(name):
+    n, echo = np.arange(LENGTH), echo_of(FAR, 700)
+    extra = {"step": 30 * (n > 30_000), "tone": 14 * np.sin(n), "spike": 3000 * (n == 30_000)}
+    wanted = hiss() + extra[name] * echo.std()
+    result = al.cancel(FAR, wanted + echo, rate=RATE)
+    assert result.delay == 700
+    # The view turns down a hundredth of the band around a tone, and the echo there is guessed.
+    assert np.var(result.cleaned - wanted) < echo.var() / 100
+
+
+def test_crosstalk_is_found_under_a_tone():
+    turn = np.arange(LENGTH) // 16_000 % 2
+    host, guest = talker(1) * (1 - turn), talker(2) * turn
+    desired = host + 0.1 * echo_of(guest, 40) + 3 * np.sin(np.arange(LENGTH))
+    assert al.cancel(guest + 0.1 * echo_of(host, 40), desired, rate=RATE).crosstalk
+
+
+def test_a_reference_that_drifts_by_itself_leaves_no_steps_between_pieces(rng):
+    reference, noise, wanted = sensors(rng, 3 * 2**17)
+    reference += np.linspace(0, 100, len(noise))[:, None]
+    error = al.cancel(reference, wanted + noise, rate=250, taps=8).cleaned - wanted
+    assert np.ptp(error.reshape(96, -1).mean(axis=1)) < 0.05
+
+
+def test_a_fixed_path_names_no_filter(rng):
+    reference, noise, wanted = sensors(rng)
+    result = al.cancel(reference, wanted + noise, rate=250)
+    assert (result.explained, result.moves, result.filter) == (True, False, None)
