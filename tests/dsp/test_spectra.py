@@ -3,7 +3,8 @@ import pytest
 from filters.catalogue import coloured
 from scipy import signal
 
-from adaptlab.dsp.spectra import filtered, periodogram, segment_spectra, vertex
+from adaptlab.dsp.resampling import resampled
+from adaptlab.dsp.spectra import coherence, filtered, periodogram, segment_spectra, vertex
 
 
 @pytest.mark.parametrize("kind", [float, complex])
@@ -15,6 +16,26 @@ def test_spectra_are_scipys(kind):
     np.testing.assert_allclose(ours, welch[: len(ours)])
     whole = signal.periodogram(x, nfft=4096, **options)[1]
     np.testing.assert_allclose(periodogram(x, 2), len(x) * whole)
+
+
+def test_coherence_is_scipys_and_is_clear_only_where_it_is_real():
+    x, noise = np.random.default_rng(1).normal(size=(2, 8192))
+    y = signal.sosfilt(signal.butter(8, 0.3, output="sos"), x) + 0.1 * noise
+    ours, clear = coherence(*segment_spectra(np.array([x, y]), 128))
+    theirs = signal.coherence(x, y, window=("kaiser", 13.5), nperseg=128, detrend=False)[1]
+    np.testing.assert_allclose(ours, theirs)
+    assert clear[:20].all()
+    assert not clear[32:].any()
+
+
+def test_a_resampled_tone_keeps_its_phase_and_its_gap():
+    tone = np.sin(0.3 * np.arange(-100, 2000))[:, None]
+    tone[1100] = np.nan
+    places = 10.25 + 1.5 * np.arange(1000)
+    read = resampled(lambda span: tone[span.start + 100 : span.stop + 100], 10.25, 1.5, 1000)[:, 0]
+    np.testing.assert_array_equal(np.isnan(read), np.rint(places) == 1000)
+    away = abs(places - 1000) > 50
+    np.testing.assert_allclose(read[away], np.sin(0.3 * places[away]), atol=1e-3)
 
 
 def test_the_vertex_of_a_parabola():

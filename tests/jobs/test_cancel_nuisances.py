@@ -132,9 +132,8 @@ def test_a_band_is_cleaned_to_the_very_ends_with_no_spike(rng):
     assert abs(cleaned).max() < abs(desired).max()
 
 
-# Below the eye, blinks and brain have opposite signs, and seem to share nothing with the scalp.
-@pytest.mark.parametrize(("brain", "share"), [(2, 0.15), (-2, 0.33)], ids=["above", "below"])
-def test_blinks_are_fitted_on_the_blinks(rng, brain, share):
+@pytest.mark.parametrize("brain", [2, -0.5], ids=["above the eye", "below it"])
+def test_blinks_are_fitted_on_the_blinks(rng, brain):
     peaks, n = np.arange(500, 15_000, 900), np.arange(16_000)
     shared, own, other = signal.lfilter([4], [1, -0.9], rng.normal(size=(3, len(n))))
     blinks = np.convolve(np.isin(n, peaks), 300 * np.hanning(33), "same")
@@ -144,7 +143,7 @@ def test_blinks_are_fitted_on_the_blinks(rng, brain, share):
     wanted = 2 * shared + own + 0.7 * gaze
     eye = blinks + brain * shared + other + gaze
     error = al.cancel(eye, wanted + 0.3 * blinks, rate=128).cleaned - wanted
-    assert abs(np.mean(error[peaks] - error[peaks - 40])) < share * 0.3 * 300
+    assert abs(np.mean(error[peaks] - error[peaks - 40])) < 0.15 * 0.3 * 300
 
 
 def stride_and_pulse(rng, offsets):

@@ -91,6 +91,21 @@ def _kaiser_window(length: int) -> Array:
     return np.asarray(window / np.linalg.norm(window))
 
 
+def coherence(first: Array, second: Array) -> tuple[Array, Array]:
+    """The squared coherence of spectra by segment and bin, and where chance could not give it."""
+    cross = first * second.conj()
+    total = powers(cross.sum(axis=-2)).astype(float)
+    energy = powers(first).sum(axis=-2, dtype=float) * powers(second).sum(axis=-2, dtype=float)
+    # By chance this ratio is exponential with a mean of one, however uneven the segments are.
+    clear = total > (np.log(total.size) + 4) * powers(cross).sum(axis=-2)
+    return np.minimum(total / (energy + 1e-300), 1 - 1e-6), clear
+
+
+def information(coherence: Array) -> Array:
+    """What Gaussian signals with this squared coherence share, in nats."""
+    return np.asarray(-np.log1p(-coherence))
+
+
 def periodogram(values: Array, padding: int = 8) -> Array:
     """The two-sided power spectrum of all the columns together, on a grid so many times finer."""
     size = scipy.fft.next_fast_len(padding * len(values))

@@ -71,7 +71,7 @@ class Aligner:
                 if farther.clear and farther.strength > least:
                     found = farther
         found = found or self._measure(span, desired, expected, keep=False)
-        if abs(found.alignment.drift - expected.drift) > FINE_DRIFT / 2:
+        if found.clear and abs(found.alignment.drift - expected.drift) > FINE_DRIFT / 2:
             found = self._measure(span, desired, found.alignment, keep=True)  # Now without a smear.
         if self.delay is None:
             return found

@@ -108,17 +108,17 @@ def _best_aligned(aligner: Aligner, span: slice, found: Finding, request: Reques
     steady = found.alignment.bent(found.middle, aligner.given.drift)
     if aligner.delay is not None:
         steady = aligner.given
-    options = dict.fromkeys([steady if found.clear else aligner.given, found.alignment])
-    last = Stretch.of(aligner.pair, span, found.alignment)
-    if len(options) == 1:
-        return last
-    stretches = [last.realigned(next(iter(options))), last]
-    window = Shortlist(last, request).usual()
+    plain = steady if found.clear else aligner.given
+    likely = Stretch.of(aligner.pair, span, found.alignment if found.clear else plain)
+    if plain == found.alignment:
+        return likely
+    stretches = [likely.realigned(each) for each in (plain, found.alignment)]
+    window = Shortlist(likely, request).usual()
     window = Window(window.first, min(window.taps, 1024 - window.first))
     pieces = [each.piece(window) for each in stretches]
     valid = pieces[0].valid & pieces[1].valid
-    plain, bold = (power(WeightedFit(each).fit_plainly() * valid) for each in pieces)
-    return stretches[int(bold < (0.99 if found.clear else 0.9) * plain)]
+    simple, bold = (power(WeightedFit(each).fit_plainly() * valid) for each in pieces)
+    return stretches[int(bold < (0.99 if found.clear else 0.9) * simple)]
 
 
 def _route(
@@ -164,7 +164,6 @@ def _estimate(
         # The reference's mean differs from piece to piece. That counts as far as its drift does.
         kept, whole = (frame_means(each, len(each) // 8) for each in (guarded, estimate))
         share = np.clip(np.vdot(whole, kept).real / (np.vdot(whole, whole).real or 1), 0, 1)
-        guarded = guarded + share * path.weights.sum(axis=0) @ stretch.offset * ~flat(
-            stretch.desired
-        )
+        offset = share * path.weights.sum(axis=0) @ stretch.offset
+        guarded = guarded + np.where(flat(stretch.desired), 0, offset)
     return guarded, run
