@@ -194,6 +194,15 @@ def test_switched_hum_goes_with_its_folded_harmonic_and_leaves_no_ghost(seed):
     assert np.max((after / before)[rate:-rate]) < 2
 
 
+@pytest.mark.parametrize("mains", [49.9, 49.95, 49.98, 50.03, 50.07])
+def test_a_harmonic_that_folds_beside_another_does_not_pull_the_frequency(mains):
+    t, wanted = np.arange(10_000) / 1000, np.random.default_rng(0).normal(0, 0.1, 10_000)
+    buzz = sines(t, mains) + 0.1 * sines(t, 13 * mains)
+    result = al.cancel_hum(wanted + buzz, rate=1000)
+    assert result.frequency == pytest.approx(mains, abs=0.01)
+    assert removed(result.cleaned, buzz, wanted) > 35
+
+
 def test_two_beating_harmonics_leave_no_hole():
     t, wanted = np.arange(30_000) / 1000, np.random.default_rng(0).normal(0, 0.01, 30_000)
     ours = cleaned(wanted + sines(t, 49.95) + 0.3 * sines(t, 7 * 49.95, 13 * 49.95), 1000)

@@ -68,13 +68,14 @@ def precisions(frames: Array, known: Array) -> Array:
     return np.asarray(known / (smoothed(known * rest, 1.5) + floor))
 
 
-def lines_in(frames: Array, weights: Array) -> tuple[Array, Array]:
+def lines_in(frames: Array, weights: Array, may_stray: Array) -> tuple[Array, Array]:
     """Whether each row holds a line, and whether that is the only one within a few hertz."""
     offsets = abs(scipy.fft.fftfreq(frames.shape[1]))
     # The gentler weights show hum that is there only while all else is loud.
     power = _periodogram(frames, np.stack([weights, np.sqrt(weights)]))
     typical = _quantile(power[..., offsets < 0.2], 0.5)[..., 0] / np.log(2)
-    near, line = power[..., offsets < NEAR].max(axis=-1), power[..., 0]
+    near = power[..., offsets < NEAR].max(axis=-1)
+    line = np.where(may_stray, near / 2, power[..., 0])
     rival = power[..., (offsets > max(NEAR, 2.5 * offsets[1])) & (offsets < 0.1)].max(-1, initial=0)
     is_line = line > np.maximum(CLEAR_LINE * typical, near / 10)
     return is_line.any(axis=0), (is_line & (line > 3 * rival)).any(axis=0)

@@ -37,7 +37,7 @@ def search(signal: Array, nominals: Sequence[float]) -> tuple[float, float, Arra
     tried, orders = np.repeat(nominals, 401) * (1 + deviations), 1 + np.arange(FIRST_HARMONICS)
     lines = np.interp(np.outer(tried, orders) * size, np.arange(bins), heights, right=0)
     is_allowed = np.maximum(lines[:, 0], abs(deviations) < GRID_TOLERANCE)
-    best = np.argmax(lines @ (1 / orders) * is_allowed)
+    best = np.argmax(lines**4 @ (1 / orders) * is_allowed)
     levels = np.interp(tried[best] * orders * size, np.arange(bins), density) * (lines[best] > 0.1)
     return float(tried[best]), float(deviations[best]), orders[levels > FAINT * levels.max()]
 
@@ -48,7 +48,7 @@ def wander(frames: Array, orders: Array, known: Array) -> Array:
     weights = amplitudes.precisions(frames, known)
     frames, weights = amplitudes.without_tones(frames, weights, known, NEAR * (2 + column / 2))
     weights = amplitudes.without_notes(frames, weights, orders)
-    for width in TRACKING_WIDTHS:
+    for step, width in enumerate(TRACKING_WIDTHS):
         amplitude = average(frames * np.exp(-1j * column * phase), weights, width)
         turns = amplitude[:, 1:] * amplitude[:, :-1].conj()
         speeds, precision = np.angle(turns) / column, smoothed(weights, width)[:, 1:]
@@ -57,8 +57,10 @@ def wander(frames: Array, orders: Array, known: Array) -> Array:
         information = 100 * column**2 * np.maximum(power * precision - 1 / width, 0) + TINY
         # Near the ends an average is one-sided, and turns too slowly.
         information *= smoothed(np.ones(len(phase) - 1), width) ** 16
-        # A row that turns unlike the others holds something else, such as a folded harmonic.
-        votes = information / (1 + 10 * information * average(speeds, information, 24) ** 2)
+        # The lowest and loudest rows lead. One that then turns unlike them holds something else,
+        # such as a folded harmonic.
+        strays = 10 * information * average(speeds, information, 24) ** 2
+        votes = information / (1 + strays if step else column**3)
         speed = average(np.average(speeds, 0, votes), total := information.sum(axis=0), 6)
         phase[1:] += np.cumsum(_random_walk(speed, total))
     return phase

@@ -13,9 +13,7 @@ import scipy.special
 from numpy.lib.stride_tricks import sliding_window_view
 
 from adaptlab.checks import Array
-from adaptlab.dsp.guard import harmless
 from adaptlab.dsp.level import frame_means, power
-from adaptlab.dsp.whitening import View
 from adaptlab.jobs.hum import amplitudes
 from adaptlab.jobs.hum.amplitudes import TINY, WIDTHS, lines_in, precisions
 from adaptlab.jobs.hum.carriers import demodulated, modulated
@@ -24,7 +22,6 @@ from adaptlab.jobs.hum.harmonics import TOWERING, are_mains, folded, harmonics_o
 
 FRAME_CYCLES = 2  # Between amplitudes. Their windows are twice as long, and null other harmonics.
 MOST_ROUNDS = 3
-STRETCH_CYCLES = 12  # No stretch so long may get louder.
 
 
 @dataclass(frozen=True)
@@ -63,8 +60,7 @@ def find_hum(signal: Array, gaps: Array, nominals: Sequence[float]) -> Hum | Non
         if len(widths) > 1 and (not is_coupled or power(gain * rest) > before / 1.2):
             break
     hum *= _sharpening(seen, seen - rest, lines.hop, cycle)
-    hum = harmless(signal, hum * ~gaps, View.of(signal - hum, ~gaps), STRETCH_CYCLES * cycle)
-    return Hum(hum, orders[lines.present].tolist(), lines.phase)
+    return Hum(hum * ~gaps, orders[lines.present].tolist(), lines.phase)
 
 
 class _Lines:
@@ -95,7 +91,8 @@ class _Lines:
         left = demodulated(rest, self.phase, self.orders[rows], self.hop) / self.passed[rows]
         frames = self.fitted[rows] + left / self.shares
         weights = precisions(frames, self.known)
-        (is_line, is_alone), levels = lines_in(frames, weights), abs(np.average(frames, 1, weights))
+        is_line, is_alone = lines_in(frames, weights, may_stray=rows == 0)
+        levels = abs(np.average(frames, 1, weights))
         # A tone may lie on a harmonic. It is known by being far too loud, or by its neighbours.
         if rows[0] == 0:
             is_line &= (rows < 3) | (levels**2 < TOWERING * np.sort(levels)[-2:][0] ** 2)
