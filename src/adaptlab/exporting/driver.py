@@ -156,17 +156,25 @@ def give_output(rule: Any, state: Any, work: Any, reference: Array, output: Arra
         return
     work.reference[:], work.unanswered = reference, 1
 
-    rule.expose_weights(state)
-
-    # The state must not move until the error is known, so this is only a rehearsal.
     enter(work, work.reference, passed(False) if work.follows_level else False)
-    x, error = latest(work, 1), on_stack(work.line, work.outputs)
-    work.desired[:] = 0.0
-    work.rehearse(state, x, work.desired, error)
-    work.desired[:] = -error
+    x = latest(work, 1)
+    rule.expose_weights(state)
     if work.has_loudspeakers:
         for k in range(len(output)):
             output[k] = dot(state.weights[k :: len(output)], x)
+
+    # The desired signal is the error to come, plus what the output does where that is measured.
+    if work.has_known_path:
+        speakers = len(output)
+        for m in range(work.outputs):
+            path = rule.path[m]
+            earlier = dot(path[speakers:], state.outputs[:-speakers])
+            work.desired[m] = dot(path[:speakers], output) + earlier
     else:
+        error = on_stack(work.line, work.outputs)
+        work.desired[:] = 0.0
+        work.rehearse(state, x, work.desired, error)  # This leaves the state as it was.
+        work.desired[:] = -error
+    if not work.has_loudspeakers:
         output[:] = work.desired
     withdraw(work, passed(1))

@@ -11,9 +11,9 @@ from adaptlab.checks import Array
 from adaptlab.compiled.binding import is_ours
 from adaptlab.compiled.record_type import BINDINGS
 from adaptlab.compiled.records import Record as Values
-from adaptlab.exporting import delay_line, driver, look_ahead
+from adaptlab.exporting import delay_line, driver, holding, look_ahead
 from adaptlab.exporting.c import arithmetic, scalars
-from adaptlab.exporting.c.arrays import Member, Record, Records, Struct, View, overlap
+from adaptlab.exporting.c.arrays import Member, Struct, View
 from adaptlab.exporting.c.body import Body
 from adaptlab.exporting.c.library import Intrinsic
 from adaptlab.exporting.c.scalars import BOOL, COMPLEX, INDEX, REAL, Scalar, Type, named, scalar
@@ -23,7 +23,7 @@ from adaptlab.exporting.starting import starter
 from adaptlab.filters import QRRLS, Filter, FilteredX, LatticeRLS, LMSNewton
 from adaptlab.filters.least_squares import LeastSquares
 from adaptlab.filters.level import new_level
-from adaptlab.filters.probing import Held, frozen_form
+from adaptlab.filters.probing import frozen_form
 from adaptlab.filters.running import Running
 
 
@@ -39,64 +39,68 @@ class Floating(Program):
     def __init__(
         self, name: str, rule: Filter, weights: Array | None, dtype: np.dtype[Any]
     ) -> None:
-        single = np.finfo(dtype).bits == 32 and not any(map(_needs_double, layers(rule)))
-        self.rule, self.single, self._given = rule, single, weights
-        self.signal, self._dtype = rule.signal, dtype
+        self.rule, self.signal, self._given, self._dtype = rule, rule.signal, weights, dtype
+        self.single = np.finfo(dtype).bits == 32 and not any(map(_needs_double, layers(rule)))
         self.runs_blind = not rule.needs_desired
         self.checks_indices = not all(is_ours(type(each)) for each in layers(rule))
-        self.unit = Unit()
+        self.unit, self.scaling = Unit(), _scaling(rule, dtype, self.single)
 
-        first = self._first_state(1.0)
-        channels, outputs = rule.signal.channels, rule.output_count
-        has_loudspeakers = any(isinstance(each, FilteredX) for each in layers(rule))
-        emitted = first["weights"].size // rule.size if has_loudspeakers else outputs
-        self.signals = Signals(_sample_type(dtype, single), channels, outputs, emitted)
+        first, outputs = self._first_state(1.0), rule.output_count
+        constants = self._constants(first)
+        emitted = first["weights"].size // rule.size if constants["has_loudspeakers"] else outputs
+        sample = _sample_type(dtype, self.single)
+        self.signals = Signals(sample, rule.signal.channels, outputs, emitted)
 
-        looks_ahead = look_ahead.pays(rule) and not self.runs_blind
-        level = partial(new_level, dtype=np.dtype(np.float32 if single else np.float64))
-        hold = partial(_hold, frozen_form(rule, Values(rule.initial_state())))
-        work = Struct.of(name, "work", self._blank_work(looks_ahead), partial(_member_type, INDEX))
-        for name_, count in (("reference", channels), ("desired", outputs)):
-            work.members[name_] = Member(name_, self.signals.type, (count,))
-        work.constants = {
-            **{"size": rule.size, "channels": channels, "outputs": outputs},
-            **{"follows_level": bool(rule.follows_level), "restarts": bool(rule.restarts)},
-            "looks_ahead": looks_ahead,
-            "has_loudspeakers": has_loudspeakers,
-            "has_first_weights": bool(first["weights"].any()),
-            "start": starter("start", "state", self._first_state, varies=rule.restarts),
-            "start_level": starter("new_level", "level", level, varies=True),
-            "hold": Intrinsic(hold),
-            "rehearse": Intrinsic(partial(_rehearse, hold)),
-        }
         whole = scalars.word(64) if self.checks_indices else INDEX  # A user's may count for ever.
-        super().__init__(name, Struct.of(name, "state", first, partial(_member_type, whole)), work)
-        self.scaling = _scaling(rule, dtype, single)
+        state = Struct.of(name, "state", first, partial(_member_type, whole))
+        super().__init__(name, state, self._work(name, constants))
 
     def _first_state(self, power: float) -> dict[str, Any]:
-        rule = self.rule.prepared(replace(self.rule.signal, power=power))
+        rule = self.rule.prepared(replace(self.signal, power=power))
         return _declared(Running(rule, self._given, compiled=False).state)
 
-    def _blank_work(self, looks_ahead: bool) -> dict[str, Any]:
-        rule, dtype = self.rule, self.rule.signal.dtype
+    def _constants(self, first: dict[str, Any]) -> dict[str, Any]:
+        """What the driver knows of the filter, and the functions that are made for it."""
+        rule, inner = self.rule, np.dtype(np.float32 if self.single else np.float64)
+        frozen = frozen_form(rule, Values(rule.initial_state()))
+        return {
+            "size": rule.size,
+            "channels": rule.signal.channels,
+            "outputs": rule.output_count,
+            "follows_level": bool(rule.follows_level),
+            "restarts": bool(rule.restarts),
+            "looks_ahead": look_ahead.pays(rule) and not self.runs_blind,
+            "has_loudspeakers": any(isinstance(each, FilteredX) for each in layers(rule)),
+            "has_known_path": isinstance(rule, FilteredX) and is_ours(type(rule)),
+            "has_first_weights": bool(first["weights"].any()),
+            "start": starter("start", "state", self._first_state, varies=rule.restarts),
+            "start_level": starter("new_level", "level", partial(new_level, dtype=inner), True),
+            "hold": Intrinsic(partial(holding.hold, frozen)),
+            "rehearse": Intrinsic(partial(holding.rehearse, frozen)),
+        }
+
+    def _work(self, name: str, constants: dict[str, Any]) -> Struct:
+        """The driver's memory."""
+        rule, signals, looks_ahead = self.rule, self.signals, constants["looks_ahead"]
+        kept: dict[str, Any] = {
+            "peak": 0.0,
+            "gain": 0.0,
+            "error_energy": 0.0,
+            "desired_energy": 0.0,
+        }
+        if rule.follows_level:
+            kept["level"] = new_level(0.0, self._dtype)
         # Looking ahead needs a block of new samples, and overlaps that reach a block further back.
-        spare = 2 * look_ahead.BLOCK if looks_ahead else 1
-        kept = dict.fromkeys(["peak", "gain", "error_energy", "desired_energy"], 0.0)
-        return (
-            delay_line.blank(rule.taps + spare, rule.signal.channels, dtype)
-            | (look_ahead.blank(dtype) if looks_ahead else {})
-            | {
-                "kept": kept
-                | ({"level": new_level(0.0, np.dtype(float))} if rule.follows_level else {})
-            }
-            | {"power": 0.0, "status": 0}
-            | {
-                "reference": rule.zeros(rule.signal.channels),
-                "desired": rule.zeros(rule.output_count),
-            }
-            | {"unanswered": 0, "frozen": 0}
-            | ({"out_of_range": 0} if self.checks_indices else {})
-        )
+        length = rule.taps + (2 * look_ahead.BLOCK if looks_ahead else 1)
+        blank = delay_line.blank(length, signals.channels, self.signal.dtype)
+        blank |= look_ahead.blank(self.signal.dtype) if looks_ahead else {}
+        blank |= {"kept": kept, "power": 0.0, "status": 0, "frozen": 0, "unanswered": 0}
+        blank |= {"out_of_range": 0} if self.checks_indices else {}
+        work = Struct.of(name, "work", blank, partial(_member_type, INDEX))
+        for key, count in (("reference", signals.channels), ("desired", signals.outputs)):
+            work.members[key] = Member(key, signals.type, (count,))  # Of the unanswered sample.
+        work.constants = constants
+        return work
 
     @property
     def weights(self) -> View:
@@ -197,50 +201,3 @@ def _scaling(rule: Filter, dtype: np.dtype[Any], single: bool) -> str:
     else:
         units = "Its parameters suit signals at the level that they were chosen for."
     return f"{precision}. {units}"
-
-
-def _hold(rule: Filter | Held, body: Body, state: Record, *signals: View) -> None:
-    """Filter one sample with no adaptation."""
-    if not isinstance(rule, Held):
-        body.call(rule.hold_outputs, state, *signals, scalar(False))
-        return
-    paths = (".".join(key for key in path.split(".") if not key.isdigit()) for path in rule.paths)
-    update = partial(body.call, rule.law.update_outputs, state, *signals, scalar(False))
-    _undoing(body, state, update, [f"{state.storage}.{path}" for path in paths])
-
-
-def _rehearse(hold: Callable[..., None], body: Body, state: Record, *signals: View) -> None:
-    _undoing(body, state, partial(hold, body, state, *signals), [state.storage])
-
-
-def _undoing(body: Body, state: Record, action: Callable[[], Any], storage: list[str]) -> None:
-    """Emit the action, and afterwards restore whatever it has changed within the storage."""
-    earlier, body.writes = body.writes, set()
-    with body.inside([]) as acting:
-        action()
-    changed = [each for each in body.writes if overlap([each], storage)]
-    body.writes |= earlier
-    members = [
-        each for each in _members(state) if overlap([f"{each[0].storage}.{each[1]}"], changed)
-    ]
-    saved = [
-        body.copied(value, f"old_{name}")
-        if isinstance(value := record[name], View)
-        else body.held(value, f"old_{name}")
-        for record, name in members
-    ]
-    body.block += acting
-    for (record, name), old in zip(members, saved, strict=True):
-        body.store_member(record, name, old)
-
-
-def _members(record: Record) -> Iterator[tuple[Record, str]]:
-    """Each number and array in a record and in those within it."""
-    for name in record.struct.members:
-        if isinstance(inner := record[name], Records):
-            for k in range(inner.count):
-                yield from _members(inner.at((scalar(k),)))
-        elif isinstance(inner, Record):
-            yield from _members(inner)
-        else:
-            yield record, name

@@ -49,9 +49,8 @@ def _power_laws(start: Start, varies: bool) -> Iterator[tuple[str, Array, Array]
     for runs in zip(*(leaves(start(power)) for power in powers), strict=True):
         path, (values, louder, *others) = runs[0][0], (np.ravel(value) for _, value in runs)
         with np.errstate(all="ignore"):
-            exponents = np.nan_to_num(np.log2(abs(louder / values)) / 2, posinf=0, neginf=0).round(
-                3
-            )
+            slopes = np.log2(abs(louder / values)) / 2
+        exponents = np.nan_to_num(slopes, posinf=0, neginf=0).round(3)
         for power, other in zip(powers[2:], others, strict=True):
             tolerance = 1e-5 * abs(other[np.isfinite(other)]).max(initial=0)
             if not np.allclose(other, values * power**exponents, rtol=1e-5, atol=tolerance):

@@ -13,7 +13,7 @@ from adaptlab.exporting.c import arrays, indexing, names
 from adaptlab.exporting.c.arrays import Array, Blank, Computed, Record, View, overlap
 from adaptlab.exporting.c.body import Body
 from adaptlab.exporting.c.expressions import Expressions, Local
-from adaptlab.exporting.c.scalars import Scalar, Untranslatable, scalar
+from adaptlab.exporting.c.scalars import Kind, Scalar, Untranslatable, scalar
 from adaptlab.exporting.c.source import Source
 
 WAITING = "#"
@@ -92,9 +92,8 @@ class Assignments(Expressions):
             return bool(
                 local and (local.variable.name in mentioned if local.variable else typical.reads)
             )
-        if isinstance(target, ast.Attribute) and isinstance(
-            owner := self.value(target.value), Record
-        ):
+        owner = self.value(target.value) if isinstance(target, ast.Attribute) else None
+        if isinstance(target, ast.Attribute) and isinstance(owner, Record):
             return overlap([f"{owner.storage}.{target.attr}"], [each for each, _ in typical.reads])
         return bool(typical.reads) or isinstance(target, ast.Tuple)
 
@@ -212,19 +211,17 @@ class Assignments(Expressions):
             return views
         later, again = self.source.read_after(self._current)
         outer = {name for name in views if self.scope[name].home is not self.body.block}
-        return {name for name in views if name in later or name.startswith(WAITING)} | (
-            outer & again
-        )
+        waiting = {name for name in views if name.startswith(WAITING)}
+        return (views & later) | (outer & again) | waiting
 
     def _replace(self, target: View, value: Any, own_name: str = "") -> None:
         """Give the target new elements, and leave every other name with what NumPy would."""
-        body, sharing, place = (
-            self.body,
-            self.body.unit.sharing,
-            self.source.place_of(self._current),
-        )
+        body, sharing = self.body, self.body.unit.sharing
+        place = self.source.place_of(self._current)
         if isinstance(value, Array) and len(value.shape) != len(target.shape):
             raise arrays.unequal(target.shape, value.shape)
+        if isinstance(value, Array) and target.type.kind < value.type.kind == Kind.REAL:
+            raise Untranslatable("this array holds whole numbers. Make it with floats")
         is_own = isinstance(value, View) and body.owns(value.storage)
         of_old = self._live_views(target.storage) - {own_name}
         of_new = self._live_views(value.storage) if is_own else set()
@@ -249,9 +246,8 @@ class Assignments(Expressions):
 
 
 def _is_all_of(member: View, value: Any) -> bool:
-    if not isinstance(value, View) or (value.storage, value.strides) != (
-        member.storage,
-        member.strides,
-    ):
-        return False
-    return all(map(arrays.same_size, member.shape, value.shape))
+    return (
+        isinstance(value, View)
+        and (value.storage, value.strides) == (member.storage, member.strides)
+        and all(map(arrays.same_size, member.shape, value.shape))
+    )

@@ -166,6 +166,13 @@ def _energy(body: Body, x: Any) -> Any:
     return getattr(x, "energy", None) or _primitive(body, x, loop=loops.energy)
 
 
+def _delay(body: Body, line: View, places: Scalar) -> None:
+    if places.known == 1 and (line.shape[0].lies_in(1, math.inf) or not body.checked):
+        body.call(loops.delay_by_one, line)
+    else:
+        body.unit.translate(body, primitives.delay, (line, places), {})
+
+
 def matmul(body: Body, a: Any, b: Any) -> Any:
     a, b = body.in_memory(_array(a)), body.in_memory(_array(b))
     if max(len(a.shape), len(b.shape)) > 2:
@@ -337,6 +344,7 @@ _SYNONYMS: dict[tuple[Any, ...], Handler] = {
     (views.on_stack,): lambda _, example, length: arrays.Blank(example.type, (length,)),
     (views.measured,): lambda _, x, energy: replace(x, energy=energy),
     (primitives.energy,): _energy,
+    (primitives.delay,): _delay,
 }
 HANDLERS: dict[Any, Handler] = {
     **_of_libm(),

@@ -51,7 +51,15 @@ def blend(y: Array, keep: Value, gain: Value, x: Array) -> None:
         y[k] = keep * y[k] + gain * x[k].conjugate()
 
 
-HOT = dot, inner, energy, add_scaled, add_conjugate, mix, blend  # Where filters spend their time.
+def delay_by_one(line: Array) -> None:
+    """Written as a copy, this would become a call of memmove, which may move single bytes."""
+    carried = line[0]
+    for k in range(len(line)):
+        line[k], carried = carried, line[k]
+
+
+#: Where filters spend their time.
+HOT = dot, inner, energy, add_scaled, add_conjugate, mix, blend, delay_by_one
 
 
 def abs2(z: Value) -> Value:
