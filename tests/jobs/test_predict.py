@@ -67,6 +67,16 @@ def test_a_long_silence_does_not_decide_the_method():
     assert predict(x).mse < 1.05
 
 
+def test_a_gain_too_small_to_matter_buys_no_filter():
+    assert predict(np.random.default_rng(1).normal(size=50_000)).filter is None
+
+
+def test_a_short_record_gets_the_criterions_length_with_no_trial(monkeypatch):
+    monkeypatch.delattr("adaptlab.jobs.selection.choose")
+    x = np.sin(0.43 * TIME) + np.sin(1.27 * TIME) + 0.3 * NOISE
+    assert predict(x[:140]).filter.taps > 8
+
+
 def test_it_admits_when_the_past_is_no_help():
     assert 'no better than "same as last"' in predict(NOISE.cumsum()).verdict
     assert "no better than a constant" in predict(NOISE).verdict

@@ -65,6 +65,11 @@ def test_a_level_that_moved_during_a_gap_is_no_spike():
     assert predict(np.r_[NOISE[:200], [np.nan] * 100, 20 + NOISE[:5]]).spikes == ()
 
 
+def test_growth_is_seldom_taken_for_a_spike():
+    walks = np.random.default_rng(3).normal(0.03, 0.05, (30, 120)).cumsum(axis=1)
+    assert sum(len(predict(np.exp(walk)).spikes) for walk in walks) <= 4
+
+
 def test_the_first_move_of_a_flat_signal_is_no_spike():
     assert predict(np.r_[np.zeros(50), 1, 1]).spikes == ()
 

@@ -61,6 +61,11 @@ def test_three_seasons_are_enough_for_the_forecast():
     np.testing.assert_allclose(result.forecast, year, atol=0.4)
 
 
+def test_a_season_is_used_soon_after_it_has_repeated():
+    x = np.resize(9 * NOISE[-12:], 40) + 0.1 * NOISE[:40]
+    assert abs(predict(x).error[30:]).max() < 1
+
+
 def test_a_poor_record_does_not_overrule_a_better_last_choice():
     truth = np.resize(9 * NOISE[-12:], 37) + 0.1 * np.arange(37)
     result = predict(truth[:36] + 0.1 * NOISE[:36])

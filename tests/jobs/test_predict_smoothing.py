@@ -69,6 +69,17 @@ def test_a_walk_is_seldom_given_a_filter_and_a_steady_level_seldom_a_trend():
     assert sum("trend" in predict(rng.normal(size=500)).method for rng in generators(20)) <= 10
 
 
+def test_a_doubtful_trend_is_followed_in_part():
+    # As the slope grows from nothing, the forecast's slope follows it without a jump.
+    x = NOISE[:30].cumsum() - NOISE[:30].mean() * np.arange(30)
+    slopes = np.linspace(0, 0.5, 26)
+    followed = [
+        np.diff(predict(x + slope * np.arange(30), ahead=6).forecast)[-1] for slope in slopes
+    ]
+    assert followed[-1] > 0.3
+    assert abs(np.diff(followed)).max() < 0.1
+
+
 def test_ten_samples_of_noise_are_not_extrapolated():
     forecasts = [predict(rng.normal(size=10), ahead=4).forecast for rng in generators(100)]
     assert np.mean(np.square(forecasts)) < 0.85  # Repeating the last sample would give 1.

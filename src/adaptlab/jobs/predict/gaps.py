@@ -59,7 +59,7 @@ def _gate(x: Array, held: complex, width: float, wild: Array) -> None:
         if misses < LONGEST_SPIKE and leap > allowed > 0:
             wild[n], misses = True, misses + 1
         elif leap == leap:
-            held, last, misses, width = x[n], n, 0, max(width, 1.5 * leap)
+            held, last, misses, width = x[n], n, 0, max(width, 2.5 * leap)
 
 
 @Kernel

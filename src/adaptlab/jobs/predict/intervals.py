@@ -28,7 +28,7 @@ def forecast(method: Method, x: Array, extended: Array) -> Array:
         extended = method.predict(x, ahead + late)[0]
     horizon = ahead + late
     values, margin = extended[len(x) :].copy(), np.full(horizon, _margin(method, x, extended))
-    size = method.smoothing.season + (method.filter.taps if method.filter else 0)
+    size = method.smoothing.season + method.taps
     while (horizon := horizon - 1 - horizon // EXACT_HORIZONS) > late:
         if len(x) > (enough := max(RERUN_SAMPLES, 20 * (size + horizon))):
             x = x[-enough:]

@@ -22,6 +22,10 @@ EVIDENCE = 6
 """The fall in Akaike's criterion, odds of 20 to 1, that a season or a logarithm must give."""
 FILTER_EVIDENCE = 18
 """More, since a level that wanders often seems to return to its mean (Dickey and Fuller)."""
+TOLERANCE = 0.01
+"""A smaller share of the error is not worth a more elaborate method."""
+SHORTEST_TRIAL = 150
+"""Fewer samples cannot tell filters apart, so the criterion alone chooses."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,10 @@ class Method:
             return str(self.filter)
         rest = f", and {self.filter} on the rest" if self.filter else ""
         return f"{self.smoothing}{rest}" + ", in logarithms" * bool(self.log)
+
+    @property
+    def taps(self) -> int:
+        return self.filter.taps if self.filter else 0
 
     @property
     def optimism(self) -> float:
@@ -99,7 +107,10 @@ def choose(
     winner = _smoothed(trial, zero, season) if is_free or season else Method.mean(len(trial))
     if base := _worth_filtering(winner, trial, season) if is_free else winner:
         candidates = _with_filters(base, request, trial, ahead, samples)
-        winner = selection.choose(candidates, losses).winner if candidates[1:] else candidates[0]
+        if is_free and len(trial) < SHORTEST_TRIAL:
+            winner = max(candidates, key=lambda each: each.taps)
+        else:
+            winner = selection.choose(candidates, losses, TOLERANCE).winner
     return winner if trial is x else winner.started(x)
 
 
@@ -137,7 +148,11 @@ def _worth_filtering(smoothed: Method, x: Array, season: int | None) -> Method |
         rest = gaps.filled(base.rest(x, 1)[1], len(x))
         price = math.log(base.optimism) + base.jacobian(x[reach:])
         scores.setdefault(None, price + math.log(power(rest[reach:]) + ROUNDING))
-        scores[base] = price + _window(rest, 1, reach).score + FILTER_EVIDENCE / (len(x) - reach)
+        scores[base] = (
+            price
+            + _window(rest, 1, reach).score
+            + max(FILTER_EVIDENCE / (len(x) - reach), TOLERANCE)
+        )
     return min(scores, key=scores.__getitem__)
 
 
