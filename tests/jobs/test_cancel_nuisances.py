@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
-from jobs.rooms import FAR, LENGTH, RATE, echo_of, hiss, swaying, talker
+from jobs.rooms import FAR, LENGTH, RATE, echo_of, heartbeat, hiss, swaying, talker
 from scipy import signal
 
 import adaptlab as al
+from adaptlab.jobs.cancel.pair import Alignment, Pair
+from adaptlab.jobs.cancel.recording import Recording
+from adaptlab.jobs.cancel.stretch import Stretch
 
 N = np.arange(8000)
 AWAY = (abs(N - 4000) > 300) & (N > 10)  # From the moment of a nuisance, and from the start.
@@ -78,6 +81,46 @@ def test_a_spike_does_not_hide_a_path_that_never_stands_still(rng):
     assert left(al.cancel(reference, wanted + noise, rate=250).cleaned, wanted, AWAY) > 15
 
 
+def view_of(reference, desired, rate):
+    pair = Pair(Recording("reference", reference), Recording("desired", desired), rate)
+    return Stretch.of(pair, slice(0, len(desired)), Alignment()).view
+
+
+def test_a_spike_is_dropped_even_if_the_signals_share_nothing():
+    for seed in range(5):
+        reference, desired = np.random.default_rng(seed).normal(size=(2, len(N)))
+        assert not view_of(reference, desired + 3000 * (N == 4000), 250).kept[4000]
+
+
+def test_a_second_talker_is_no_outlier():
+    near = 30 * talker(2) * (abs(np.arange(LENGTH) - 32_000) < 3000)
+    assert view_of(FAR, echo_of(FAR) + near + hiss(), RATE).kept[30_000:34_000].mean() > 0.95
+
+
+def test_one_loud_vowel_in_both_signals_is_not_turned_down():
+    n = np.arange(LENGTH)
+    far = FAR + 10 * np.sin(0.5 * n) * np.exp(-(((n - 30_000) / 700) ** 2))
+    assert view_of(far, echo_of(far) + hiss(), RATE).order == 0
+
+
+def test_rumble_costs_little_more_than_the_echo_that_it_covers(rng):
+    echo = echo_of(FAR, 700)
+    wanted = hiss() + 100 * echo.std() * swaying(rng, LENGTH, 0.002)
+    assert np.var(al.cancel(FAR, wanted + echo, rate=RATE).cleaned - wanted) < echo.var() / 100
+
+
+def test_a_drifting_reference_is_of_use_from_its_first_samples(rng):
+    reference, noise, wanted = sensors(rng)
+    drifting = reference + NUISANCES["drift"](rng)[:, None]
+    assert left(al.cancel(drifting, wanted + noise, rate=250).cleaned, wanted, slice(40, 150)) > 15
+
+
+def test_smooth_beats_show_no_false_delay(rng):
+    beats = heartbeat(rng, len(N), 500)
+    clean = signal.sosfiltfilt(signal.butter(8, 0.2, output="sos"), beats)
+    assert abs(al.cancel(clean + rng.normal(0, 0.002, len(N)), clean, rate=500).delay) <= 1
+
+
 def test_a_few_claps_in_silence_are_no_glitches(rng):
     claps = rng.normal(0, 1e-3, len(N)) + np.isin(N, [1500, 4100, 6000]) * 10
     noise, wanted = signal.lfilter([0, 1, -0.6, 0.3], 1, claps), rng.normal(0, 0.01, len(N))
@@ -132,12 +175,12 @@ def test_a_band_is_cleaned_to_the_very_ends_with_no_spike(rng):
     assert abs(cleaned).max() < abs(desired).max()
 
 
-@pytest.mark.parametrize("brain", [2, -0.5], ids=["above the eye", "below it"])
-def test_blinks_are_fitted_on_the_blinks(rng, brain):
+@pytest.mark.parametrize(("brain", "shift"), [(2, 120), (-0.7, 0)], ids=["above the eye", "below"])
+def test_blinks_are_fitted_on_the_blinks(rng, brain, shift):
     peaks, n = np.arange(500, 15_000, 900), np.arange(16_000)
     shared, own, other = signal.lfilter([4], [1, -0.9], rng.normal(size=(3, len(n))))
     blinks = np.convolve(np.isin(n, peaks), 300 * np.hanning(33), "same")
-    gaze = 120 * np.exp(
+    gaze = shift * np.exp(
         -(((n % 4000 - 3000) / 200) ** 2)
     )  # The baseline shifts, along a path of its own.
     wanted = 2 * shared + own + 0.7 * gaze

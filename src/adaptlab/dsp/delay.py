@@ -6,7 +6,7 @@ import numpy as np
 import scipy.fft
 
 from adaptlab.checks import Array
-from adaptlab.dsp.level import power, powers
+from adaptlab.dsp.level import power, powers, quantile
 from adaptlab.dsp.spectra import single, transforms
 from adaptlab.dsp.whitening import (
     OUTLIER,
@@ -19,6 +19,8 @@ from adaptlab.dsp.whitening import (
     with_a_past,
 )
 
+RARE = 0.002  # As a share of the samples.
+
 
 def innovations(signal: Array, known: Array | None = None) -> tuple[Array, Array]:
     """One channel, whitened and with its outliers clipped, at unit power; and its whitener.
@@ -30,7 +32,9 @@ def innovations(signal: Array, known: Array | None = None) -> tuple[Array, Array
     whitener = robust_whitener(signal, usable, order)
     white = whitened(signal, whitener) * usable
     sizes = abs(white)
-    limit = max(OUTLIER * usual_size(white[usable]), 1e-9 * sizes.max(), np.finfo(float).tiny)
+    # What keeps coming back is the signal itself. Clipping a heart's beats would move their peak.
+    limit = max(OUTLIER * usual_size(white[usable]), quantile(sizes, 1 - RARE))
+    limit = max(limit, 1e-9 * sizes.max(), np.finfo(float).tiny)
     white = single(white / np.maximum(sizes, limit))
     return white / (math.sqrt(power(white)) or 1), whitener
 

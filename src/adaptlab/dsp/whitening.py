@@ -15,6 +15,7 @@ import scipy.linalg
 from numpy.lib.stride_tricks import sliding_window_view
 
 from adaptlab.checks import Array
+from adaptlab.dsp.level import quantile
 from adaptlab.dsp.spectra import Convolver
 
 ORDER = 32
@@ -111,18 +112,13 @@ def flat(signal: Array) -> Array:
     if changes[: len(changes) // 8 * 8].view(np.uint64).all():  # A flat run holds eight in line.
         return np.zeros(len(signal), bool)
     runs = np.diff(np.flatnonzero(np.r_[True, changes, True]))
-    return np.repeat(runs >= FLAT * _quantile(runs, 0.9), runs)
+    return np.repeat(runs >= FLAT * quantile(runs, 0.9), runs)
 
 
 def usual_size(values: Array) -> float:
     """The standard deviation if the values are Gaussian, whatever up to a quarter of them do."""
     sizes = abs(values[:: len(values) // MOST_ROWS + 1])
-    return _quantile(sizes, 0.75) / 1.15 if len(sizes) else 0.0
-
-
-def _quantile(values: Array, share: float) -> float:
-    rank = int(share * (len(values) - 1))
-    return float(np.partition(values, rank)[rank])
+    return quantile(sizes, 0.75) / 1.15 if len(sizes) else 0.0
 
 
 def outliers(values: Array, usable: Array | None = None) -> Array:

@@ -43,18 +43,12 @@ class Stretch:
         sizes = size_of(signals.T)
         signals /= sizes[:, None]
         view = PairView.between(pair, signals, known)
-        sound = np.vstack([view.kept, known[1:] & ~view.glitches(signals[1:].T, ~missing)])
-        means = np.sum(signals, axis=1, where=sound) / np.maximum(sound.sum(axis=1), 1)
-        signals -= means[:, None] * known  # A spike has moved them.
         if units is None:
-            rows = sound.T & with_a_past(~missing, view.order)[:, None]
-            units = sizes * size_of(whitened(signals.T, view.whitener) * rows)
+            spoilt = missing | view.glitches(signals[1:].T, ~missing)
+            rows = view.kept & with_a_past(~spoilt, view.order)
+            units = sizes * size_of(whitened(signals.T, view.whitener) * rows[:, None])
         view = view.scaled(sizes[1:] / units[1:])
-        desired, offset = (
-            signals[0] * (sizes / units)[0],
-            (offset + (means * sizes)[1:]) / units[1:],
-        )
-        return cls(pair, span, alignment, view, desired, offset, units)
+        return cls(pair, span, alignment, view, desired / units[0], offset / units[1:], units)
 
     def __len__(self) -> int:
         return len(self.desired)
