@@ -68,6 +68,7 @@ class Overlaps(Rule):
         add_scaled(spare[1:], 0.3, spare[:-1])
         copy(spare[1:], spare)
         state.old = np.roll(np.append(desired, state.old[:-1]), -1)
+        state.old[np.argmax(abs(x))] += np.sort(x)[1] * spare.argmin()
         return dot(spare, state.old) + np.median(x) + np.median(x[1:]) + x.max() - np.std(x)
 
 

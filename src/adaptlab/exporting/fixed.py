@@ -55,9 +55,8 @@ class Fixed(Program):
         self.unit = Unit(words.HANDLERS, in_words=True)
         channels, sample = filter.signal.channels, word(filter.bits)
         self.signals = Signals(sample, channels, self.law.microphones, self.law.loudspeakers)
-        state = Struct.of(
-            name, "state", self.law.start(), lambda key, _: word(self.law.word_bits[key])
-        )
+        bits = self.law.word_bits
+        state = Struct.of(name, "state", self.law.start(), lambda key, _: word(bits[key]))
         blank = delay_line.blank(filter.taps, channels, int) | {"unanswered": 0}
         work = Struct.of(name, "work", blank, lambda key, _: sample if key == "line" else INDEX)
         work.constants = {"size": filter.size, "channels": channels}
@@ -69,13 +68,10 @@ class Fixed(Program):
         return view
 
     def as_samples(self, values: Array) -> Array:
+        if values.dtype.kind in "iu":
+            return values.astype(int)
         top = 2 ** (self._filter.bits - 1)
-        words = (
-            values
-            if values.dtype.kind in "iu"
-            else np.rint(values / self._filter.unit).clip(-top, top - 1)
-        )
-        return words.astype(int)
+        return np.asarray(np.rint(values / self._filter.unit).clip(-top, top - 1), int)
 
     def start(self, body: Body) -> None:
         if self._first is not None:

@@ -19,10 +19,10 @@ from adaptlab.exporting.floating import layers
 from adaptlab.exporting.program import Program
 from adaptlab.filters import Filter
 
-MARK = "Written by adaptlab"  # A file that does not say so near its top is never overwritten.
+MARK = "Written by adaptlab"  # A file that does not say so is never overwritten.
 
 _INCLUDES = {
-    "complex.h": r"_Complex",
+    "complex.h": r"_Complex|\bI\b",
     "limits.h": "",
     "math.h": r"\b(float|double)\b",
     "stdbool.h": r"\b(bool|true|false)\b",
@@ -51,13 +51,11 @@ class Memory:
         def size(type: Type | Struct) -> int:
             return _layout(type, program.single)[0]
 
+        listing = program.unit.listing
         return cls(
             size(program.struct),
-            sum(size(type_of(table)) * table.size for table in program.unit.listing.tables()),
-            sum(
-                size(view.type) * arrays.size_of(view).known
-                for view in program.unit.listing.stack_arrays()
-            ),
+            sum(size(type_of(table)) * table.size for table in listing.tables()),
+            sum(size(view.type) * arrays.size_of(view).known for view in listing.stack_arrays()),
         )
 
     def __str__(self) -> str:
@@ -119,9 +117,7 @@ def header(
         name=program.name,
         NAME=program.name.upper(),
         weight_count=arrays.size_of(program.weights).known,
-        first_weights="the weights that it was exported with"
-        if has_weights
-        else "the filter's own first weights",
+        has_weights=has_weights,
         structs=[scalars.spelled(each, program.single) for each in program.struct.definitions()],
         prototypes={
             name.removeprefix(f"{program.name}_"): text
@@ -136,10 +132,8 @@ def _descriptions(filter: Filter) -> Iterator[str]:
         doc = inspect.cleandoc(kind.__doc__ or "")
         if doc and not doc.startswith(f"{kind.__name__}("):  # Which is what a dataclass makes up.
             paragraphs = re.split(r"\n\n\w+\n-{3,}", doc)[0].split("\n\n")
-            last = max(
-                (k for k, each in enumerate(paragraphs) if re.search("←| = ", each)), default=0
-            )
-            yield from paragraphs[: last + 1]
+            with_equations = [k for k, each in enumerate(paragraphs) if re.search("←| = ", each)]
+            yield from paragraphs[: max(with_equations, default=0) + 1]
 
 
 def _parameters(filter: Filter) -> list[str]:

@@ -1,5 +1,6 @@
 """The few operations on words that C does best in its own way, or in one Arm instruction."""
 
+import math
 from typing import Any
 
 from adaptlab.compiled import primitives, words
@@ -17,6 +18,15 @@ static int NAME(int value)
 #else
     return value < LEAST ? LEAST : value > MOST ? MOST : value;
 #endif
+}
+"""
+
+_NARROW = """
+/* The nearest value that a word of 32 bits holds. */
+static int NAME(int64_t value)
+{
+    int32_t low = (int32_t)value, high = (int32_t)(value >> 32);
+    return high == low >> 31 ? low : INT32_MAX ^ (high >> 31);
 }
 """
 
@@ -77,29 +87,25 @@ static int NAME(int64_t value)
 """
 
 
-def _saturate(body: Body, value: Scalar, bits: Scalar) -> Any:
+def _saturate(body: Body, value: Scalar, bits: Scalar) -> Scalar:
     least, most = -(2 ** (bits.known - 1)), 2 ** (bits.known - 1) - 1
     if value.lies_in(least, most):
         return value
     if value.type.name != "int":
-        return body.unit.translate(body, words.saturate, (value, bits), {})
-    text = (
-        _SATURATE.replace("BITS", str(bits.known))
-        .replace("LEAST", str(least))
-        .replace("MOST", str(most))
-    )
-    argument = scalars.converted(value, scalars.INDEX)
+        name = body.unit.listing.add(["saturate_to_32_bits"], _NARROW)
+        narrow = named(f"{name}({value.text})", Type(Kind.INT, scalars.INT32), value)
+        return _saturate(body, narrow, bits)
+    text = _SATURATE.replace("BITS", str(bits.known))
+    text = text.replace("LEAST", str(least)).replace("MOST", str(most))
     name = body.unit.listing.add([f"saturate_to_{bits.known}_bits"], text)
+    argument = scalars.converted(value, scalars.INDEX)
     return named(f"{name}({argument.text})", Type(Kind.INT, (least, most)), value)
 
 
 def _wrap(_: Body, value: Scalar, bits: Scalar) -> Scalar:
     narrow = word(bits.known)
-    return (
-        value
-        if scalars.within(value.span, narrow.span or scalars.INT64)
-        else scalars.cast(value, narrow)
-    )
+    fits = scalars.within(value.span, narrow.span or scalars.INT64)
+    return value if fits else scalars.cast(value, narrow)
 
 
 def _bit_length(body: Body, value: Scalar) -> Scalar:
@@ -110,11 +116,8 @@ def _bit_length(body: Body, value: Scalar) -> Scalar:
 
 def _sum_of_products(body: Body, wish: str, text: str, a: View, b: View) -> Scalar:
     (length,) = a.shape
-    largest = (
-        max(map(abs, a.type.span or ()))
-        * max(map(abs, b.type.span or ()))
-        * (length.span or scalars.INT32)[1]
-    )
+    spans = (each.span or scalars.INT32 for each in (a.type, b.type, length))
+    largest = math.prod(max(-low, high) for low, high in spans)
     span = max(-largest, scalars.INT64[0]), min(largest, scalars.INT64[1])
     call = f"{body.unit.listing.add([wish], text)}({a.pointer}, {b.pointer}, {length.text})"
     reads = frozenset((storage, "*") for storage in a.storage | b.storage)

@@ -19,7 +19,7 @@ from adaptlab.exporting.c.source import REFUSAL
 from adaptlab.exporting.fixed import Fixed
 from adaptlab.exporting.floating import Floating, layers
 from adaptlab.exporting.program import Program
-from adaptlab.exporting.self_test import Vectors, self_test_text
+from adaptlab.exporting.self_test import Pair, self_test_text, vectors_for
 from adaptlab.files.atomic import PathLike, check_outputs, write_text
 from adaptlab.filters import Filter, FixedPoint
 from adaptlab.filters.structures.outputs import with_outputs
@@ -82,7 +82,7 @@ def export(
     channels: int | None = None,
     outputs: int | None = None,
     weights: ArrayLike | None = None,
-    self_test: bool | tuple[ArrayLike, ArrayLike] = False,
+    self_test: bool | Pair = False,
     notes: Mapping[str, str] | None = None,
 ) -> Exported:
     """Write a filter as one C99 file and one header, which use no heap and nothing beyond libm.
@@ -106,7 +106,7 @@ def export(
         The weights to start from, as in `Filter.stream`.
     self_test : bool, or a reference and a desired signal
         Whether also to write hiss_test.c, which checks the compiled filter against what `run` gave
-        on a few hundred samples: made-up ones, or the first of these.
+        on 400 samples or more: made-up ones, or some of these.
     notes : mapping, optional
         More paragraphs for the header, by their titles.
 
@@ -130,9 +130,8 @@ def export(
     source, header, test = files_at(path, bool(self_test))
     filter.stream(weights)  # Refuses a missing step, and weights that are not fit to start from.
     given = None if weights is None else np.asarray(weights)
-    whole = with_outputs(
-        filter, checks.count("outputs", filter.output_count if outputs is None else outputs)
-    )
+    outputs = checks.count("outputs", filter.output_count if outputs is None else outputs)
+    whole = with_outputs(filter, outputs)
     fewest = whole.output_count if whole.blind else 1
     columns = checks.count("channels", fewest if channels is None else channels)
     try:
@@ -145,17 +144,15 @@ def export(
         header: texts.header(program, filter, source.stem, notes or {}, given is not None),
     }
     if test:
-        vectors = Vectors.of(
-            program, whole, given, None if isinstance(self_test, bool) else self_test
-        )
+        pair = self_test if isinstance(self_test, tuple | list) else None
+        vectors = vectors_for(program, whole, given, pair)
         contents[test] = self_test_text(program, vectors, source.stem)
     source.parent.mkdir(parents=True, exist_ok=True)
     check_outputs(*contents)
     for file, text in contents.items():
         write_text(file, text)
-    return Exported(
-        filter, source, header, test, program.sample_type, texts.Memory.of(program), program.scaling
-    )
+    memory = texts.Memory.of(program)
+    return Exported(filter, source, header, test, program.sample_type, memory, program.scaling)
 
 
 def files_at(path: PathLike, with_test: bool) -> tuple[Path, Path, Path | None]:
@@ -181,15 +178,13 @@ def _program(
 ) -> Program:
     if not any(isinstance(each, FixedPoint) for each in layers(filter)):
         samples = _floating_type(filter, dtype, weights)
-        signal = replace(
-            filter.signal, channels=channels, dtype=np.result_type(samples, float).type
-        )
+        double = np.result_type(samples, float).type
+        signal = replace(filter.signal, channels=channels, dtype=double)
         return Floating(name, filter.prepared(signal), weights, samples)
     if not isinstance(filter, FixedPoint):
         raise ValueError("a FixedPoint is exported alone: for several outputs, run one for each")
-    if dtype is not None and np.dtype(dtype) != (
-        words := np.dtype("i2" if filter.bits <= 16 else "i4")
-    ):
+    words = np.dtype(np.int16 if filter.bits <= 16 else np.int32)
+    if dtype is not None and np.dtype(dtype) != words:
         raise ValueError(f"the samples of {filter} are {words}, so leave out dtype")
     return Fixed(name, filter.prepared(replace(filter.signal, channels=channels)), weights)
 

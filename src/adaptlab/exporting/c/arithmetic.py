@@ -56,16 +56,12 @@ def operate(body: Body, a: Scalar, b: Scalar, *, symbol: str) -> Scalar:
         return binary(symbol, a, b)
     if None not in (a.known, b.known) and b.known:
         return scalar(scalars.OPERATIONS[symbol](a.known, b.known))
-    if max(a.kind, b.kind) <= Kind.INT and (
-        not body.checked or (a.lies_in(0, math.inf) and b.lies_in(1, math.inf))
-    ):
-        return binary(symbol, a, b)
+    if max(a.kind, b.kind) > Kind.INT and symbol == "%":
+        return scalar(body.call(loops.real_modulo, a, b))
     if max(a.kind, b.kind) > Kind.INT:
-        return (
-            scalar(body.call(loops.real_modulo, a, b))
-            if symbol == "%"
-            else libm("floor", binary("/", a, b))
-        )
+        return libm("floor", binary("/", a, b))
+    if not body.checked or (a.lies_in(0, math.inf) and b.lies_in(1, math.inf)):
+        return binary(symbol, a, b)
     if symbol == "%":
         span = b.span and (min(b.span[0] + 1, 0), max(b.span[1] - 1, 0))
         return _spanning(body.call(loops.modulo, a, b), span)
@@ -148,9 +144,8 @@ def absolute(body: Body, value: Scalar) -> Scalar:
     if value.kind > Kind.INT:
         return libm("cabs" if value.kind == Kind.COMPLEX else "fabs", value)
     span = value.span and (0, min(max(map(abs, value.span)), scalars.INT64[1]))
-    return _spanning(
-        body.call(loops.magnitude, _spanning(value, span and (-span[1], span[1]))), span
-    )
+    roomy = _spanning(value, span and (-span[1], span[1]))  # The most negative has no opposite.
+    return _spanning(body.call(loops.magnitude, roomy), span)
 
 
 @elementwise
@@ -170,10 +165,8 @@ def extreme(body: Body, a: Scalar, b: Scalar, *, pick: Callable[..., int]) -> Sc
         return a
     if binary(">=", low, high).known:
         return b
-    result = body.call(loops.minimum if pick is min else loops.maximum, a, b)
-    return _spanning(
-        result, a.span and b.span and (pick(a.span[0], b.span[0]), pick(a.span[1], b.span[1]))
-    )
+    span = a.span and b.span and (pick(a.span[0], b.span[0]), pick(a.span[1], b.span[1]))
+    return _spanning(body.call(loops.minimum if pick is min else loops.maximum, a, b), span)
 
 
 _ALSO_COMPLEX = {"sqrt", "exp", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh"}

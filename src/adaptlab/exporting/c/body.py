@@ -118,9 +118,8 @@ class Body:
     def pointer(self, wish: str, to: View | Record) -> str:
         """Name a pointer variable, which is const unless the function writes there."""
         name = self._new_name(wish)
-        kind, storage = (
-            (to.type.name, to.storage) if isinstance(to, View) else (to.struct.name, [to.storage])
-        )
+        kind = to.type.name if isinstance(to, View) else to.struct.name
+        storage = to.storage if isinstance(to, View) else [to.storage]
 
         def declaration() -> str:
             is_const = getattr(to, "read_only", "") or not overlap(storage, self.writes)

@@ -68,28 +68,17 @@ class Expressions:
                 return scalar((self.value(a) is self.value(b)) == isinstance(op, ast.Is))
             case ast.BinOp(a, op, b) | ast.Compare(a, [op], [b]) if type(op) in SYMBOLS:
                 return self.operate(op, *self.values([a, b]))
-            case ast.Compare(
-                a, [op, *ops], [ast.Name() | ast.Constant() | ast.Attribute() as b, *rest]
-            ) if ops:
-                return self.test(
-                    ast.BoolOp(ast.And(), [ast.Compare(a, [op], [b]), ast.Compare(b, ops, rest)])
-                )
-            case ast.Compare(a, ops, [*others]) if len(ops) > 1:
-                values = body.held(tuple(self.values([a, *others])), "compared")
-                tests = map(self.operate, ops, values, values[1:])
-                return _all_of(list(tests))
+            case ast.Compare(first, ops, others) if all(type(op) in SYMBOLS for op in ops):
+                return self._chain(self.value(first), ops, others)
             case ast.BoolOp(op, operands):
                 return self._logic(isinstance(op, ast.And), operands, self.value)
             case ast.IfExp(test, chosen, otherwise):
-                return self._either(
-                    self.test(test), partial(self.value, chosen), partial(self.value, otherwise)
-                )
+                options = (partial(self.value, each) for each in (chosen, otherwise))
+                return self._either(self.test(test), *options)
             case ast.Call(function, arguments, keywords) if all(each.arg for each in keywords):
                 callee, *values = self.values([function, *arguments, *(k.value for k in keywords)])
-                named = dict(
-                    zip((str(k.arg) for k in keywords), values[len(arguments) :], strict=True)
-                )
-                return self.call(callee, tuple(values[: len(arguments)]), named)
+                named = {str(each.arg): values.pop() for each in reversed(keywords)}
+                return self.call(callee, tuple(values), named)
         raise Untranslatable(f"`{ast.unparse(node)}` has no form in C")
 
     def values(self, nodes: Sequence[ast.expr | None]) -> list[Any]:
@@ -117,12 +106,8 @@ class Expressions:
         return arithmetic.operate(self.body, a, b, symbol=symbol)
 
     def call(self, callee: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        if isinstance(callee, partial):
-            callee, arguments, keywords = (
-                callee.func,
-                callee.args + arguments,
-                callee.keywords | keywords,
-            )
+        if isinstance(callee, partial):  # A method of an array.
+            callee, arguments = callee.func, callee.args + arguments
         return self.body.unit.call(self.body, callee, arguments, keywords)
 
     def _named(self, name: str) -> Any:
@@ -164,6 +149,15 @@ class Expressions:
             return scalar(self._logic(isinstance(node.op, ast.And), node.values, self.test))
         return _as_condition(self.value(node))
 
+    def _chain(self, left: Any, ops: list[ast.cmpop], nodes: list[ast.expr]) -> Any:
+        """`a < b < c`, in which b is worked out once."""
+        left = self.body.simple(scalar(left), "compared")
+        right = self.body.simple(scalar(self.value(nodes[0])), "compared")
+        holds = self.operate(ops[0], left, right)
+        if len(ops) == 1:
+            return holds
+        return self._either(holds, lambda: self._chain(right, ops[1:], nodes[1:]), lambda: holds)
+
     def _logic(self, both: bool, nodes: list[ast.expr], evaluate: Callable[[ast.expr], Any]) -> Any:
         first = evaluate(nodes[0])
         if len(nodes) == 1:
@@ -194,10 +188,6 @@ class Expressions:
         return body.read(variable)
 
 
-def _all_of(tests: list[Scalar]) -> Scalar:
-    return tests[0] if len(tests) == 1 else scalars.binary("&", tests[0], _all_of(tests[1:]))
-
-
 def _as_condition(value: Any) -> Scalar:
     if isinstance(value, Array):
         raise Untranslatable("an array is neither true nor false")
@@ -208,8 +198,8 @@ def _either_view(condition: Scalar, a: View, b: View) -> View:
     alike = (a.type, a.strides) == (b.type, b.strides)
     if not (alike and all(map(arrays.same_size, a.shape, b.shape))):
         raise Untranslatable("the two arrays must be laid out alike")
-    pointer = (
-        f"({scalars.truth(condition).enclosed(scalars.CHOICE + 1)} ? {a.pointer} : {b.pointer})"
+    test = scalars.truth(condition).enclosed(scalars.CHOICE + 1)
+    either = replace(a, storage=a.storage | b.storage, read_only=a.read_only or b.read_only)
+    return replace(
+        either, base=f"({test} ? {a.pointer} : {b.pointer})", offset=scalar(0), table=None
     )
-    shared = {"storage": a.storage | b.storage, "read_only": a.read_only or b.read_only}
-    return replace(a, base=pointer, offset=scalar(0), table=None, **shared)  # type: ignore[arg-type]

@@ -65,13 +65,7 @@ class Function:
 
         result, parameters = self.result.name if self.result else "void", self.parameters.values()
         heading = f"static {result} NAME({', '.join(parameters) or 'void'})"
-        built_in = (
-            key
-            for key in names.words(comment) & seen.keys()
-            if type(getattr(seen[key], "known", None)) is int
-        )
-        if values := ", ".join(f"{key} = {seen[key].text}" for key in sorted(built_in)):
-            comment += f"\nHere {values}."
+        comment += _built_in(comment, seen)
         name = body.unit.listing.add(wishes, Routine(heading, self.block, comment, self.stack))
         passed = [offers[place] for place in self.parameters]
         text = f"{name}({', '.join(each.text for each in passed)})"
@@ -86,6 +80,19 @@ class Function:
             return body.result_of(call, f"{wishes[0]}_result")
         body.emit(f"{text};")
         return None
+
+
+def _built_in(comment: str, seen: Arguments) -> str:
+    """A line on the parameters that a comment speaks of, and that the C does not have."""
+    mentioned = {key: value for key, value in seen.items() if key in names.words(comment)}
+    values = [
+        f"{key} = {value.text}" for key, value in mentioned.items() if _is_known_number(value)
+    ]
+    return f"\nHere {', '.join(values)}." if values else ""
+
+
+def _is_known_number(value: Any) -> bool:
+    return isinstance(value, Scalar) and value.kind == Kind.INT and value.known is not None
 
 
 def procedure(body: Body, name: str, fill: Callable[..., None], **given: Any) -> None:
@@ -111,14 +118,8 @@ def generic(value: Any, for_all: bool) -> Any:
         return named("", value.type)
     if isinstance(value, View):
         shape = tuple(generic(size, for_all and len(value.shape) == 1) for size in value.shape)
-        return replace(
-            value,
-            base="",
-            offset=scalar(0),
-            shape=shape,
-            table=None,
-            energy=generic(value.energy, for_all),
-        )
+        energy = generic(value.energy, for_all)
+        return replace(value, base="", offset=scalar(0), shape=shape, table=None, energy=energy)
     return replace(value, text="", indirect=True) if isinstance(value, Record) else value
 
 
@@ -215,9 +216,8 @@ def _finished(body: Body, parameters: list[str]) -> Function:
     if len(results) == 1 and not function.writes:
         (result,) = results
         if result.known is not None:
-            function.same_as = (
-                scalar(result.known) if names.words(result.text) & used & {*body.locals} else result
-            )
+            is_local = names.words(result.text) & body.locals.keys()
+            function.same_as = scalar(result.known) if is_local else result
         elif result.text in parameters and len(block) == 1:
             function.same_as = parameters.index(result.text)
     return function
@@ -231,7 +231,7 @@ def _is_steady(value: Any) -> bool:
 
 
 def translate(
-    body: Body, source: Source, scope: dict[str, Local], checked: bool, inlined: bool = False
+    body: Body, scope: dict[str, Local], source: Source, checked: bool, inlined: bool = False
 ) -> Any:
     """Write a Python function's statements into a body. If inlined, return what it returns."""
     walk, outer = Statements(body, source, inlined), (body.checked, body.any_integers)

@@ -59,10 +59,11 @@ def position(body: Body, item: Any, size: Scalar) -> Scalar:
     if not body.checked or index.lies_in(0, least - 1):
         return index
     checked = body.call(loops.checked_index, index, size, body.unit.out_of_range)
-    return _known_to_lie(checked, size - 1)
+    return known_to_lie(checked, size - 1)
 
 
-def _known_to_lie(value: Scalar, top: Scalar) -> Scalar:
+def known_to_lie(value: Scalar, top: Scalar) -> Scalar:
+    """The value, with the knowledge that it lies between 0 and `top`."""
     return replace(value, type=Type(Kind.INT, top.span and (0, max(top.span[1], 0))))
 
 
@@ -83,14 +84,14 @@ def _slice(body: Body, item: slice, size: Scalar) -> tuple[Scalar, Scalar, int]:
     length = binary("//", stop - start + (step - 1), scalar(step))
     if body.checked and not length.lies_in(0, math.inf):
         length = body.call(max, length, scalar(0))
-    return start, _known_to_lie(length, size), step
+    return start, known_to_lie(length, size), step
 
 
 def _end(body: Body, end: Scalar, size: Scalar, is_start: bool) -> Scalar:
     if end.lies_in(0, size.span[0] if size.span else 0):
         return end
     if body.checked or end.lies_in(-math.inf, -1):
-        return _known_to_lie(body.call(loops.slice_end, end, size), size)
+        return known_to_lie(body.call(loops.slice_end, end, size), size)
     return end if is_start else scalar(body.call(min, end, size))
 
 

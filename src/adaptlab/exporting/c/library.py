@@ -50,9 +50,8 @@ def iteration(body: Body, values: Any) -> Iteration:
 
 
 def _range(_: Body, *limits: Scalar) -> Iteration:
-    start, stop, step = (
-        (scalar(0), *limits, scalar(1)) if len(limits) == 1 else (*limits, scalar(1))[:3]
-    )
+    start, stop = (scalar(0), *limits) if len(limits) == 1 else limits[:2]
+    (step,) = limits[2:] or [scalar(1)]
     if any(scalar(each).kind != Kind.INT for each in limits) or not step.known:
         raise Untranslatable("range needs whole numbers, and a step that does not change")
     return Iteration(start, stop, step.known)
@@ -130,9 +129,20 @@ def _logical(body: Body, values: Any, *, symbol: str) -> Scalar:
     return _reduced(body, truths, "found", scalar(symbol == "&"), partial(binary, symbol))
 
 
-def _median(body: Body, values: Any) -> Scalar:
-    ordered = body.copied(indexing.flat(body, _array(values)), "ordered")
+def _argmax(body: Body, values: Any) -> Scalar:
+    vector = indexing.flat(body, _array(values))
+    return indexing.known_to_lie(body.call(loops.argmax, vector), vector.shape[0] - 1)
+
+
+def _sorted(body: Body, values: Any) -> View:
+    (_,) = _array(values).shape
+    ordered = body.copied(values, "ordered")
     body.call(loops.sort, ordered)
+    return ordered
+
+
+def _median(body: Body, values: Any) -> Scalar:
+    ordered = _sorted(body, indexing.flat(body, _array(values)))
     (size,) = arrays.fixed(ordered.shape)
     low, high = (ordered.at((scalar(k),)) for k in ((size - 1) // 2, size // 2))
     return low if size % 2 else binary("/", low + high, scalar(2))
@@ -198,10 +208,8 @@ def _solve(body: Body, matrix: Any, vector: Any) -> View:
     if arrays.fixed(_array(matrix).shape) != 2 * arrays.fixed(_array(vector).shape):
         raise Untranslatable("np.linalg.solve needs a square matrix, and a vector as long")
     type = matrix.type | vector.type | scalars.REAL
-    factors, solution = (
-        body.buffer("factors", type, matrix.shape),
-        body.buffer("solution", type, vector.shape),
-    )
+    factors = body.buffer("factors", type, matrix.shape)
+    solution = body.buffer("solution", type, vector.shape)
     body.store_all(factors, matrix)
     body.store_all(solution, vector)
     body.call(loops.solve, factors, solution)
@@ -237,11 +245,9 @@ def _concatenate(body: Body, pieces: tuple[Any, ...]) -> View:
 
 
 def _from_items(body: Body, items: Any) -> Array:
-    return (
-        _joined(body, tuple(map(scalar, items)))
-        if isinstance(items, tuple)
-        else _fresh(body, items)
-    )
+    if isinstance(items, tuple):
+        return _joined(body, tuple(map(scalar, items)))
+    return _fresh(body, items)
 
 
 def _clip(body: Body, values: Any, low: Any, high: Any) -> Any:
@@ -323,6 +329,9 @@ _SYNONYMS: dict[tuple[Any, ...], Handler] = {
     (np.var,): _variance,
     (np.std,): lambda body, values: scalars.libm("sqrt", _variance(body, values)),
     (np.median,): _median,
+    (np.sort,): _sorted,
+    (np.argmax,): _argmax,
+    (np.argmin,): lambda body, values: _argmax(body, arithmetic.negative(body, values)),
     (np.linalg.norm,): _norm,
     (np.any,): partial(_logical, symbol="|"),
     (np.all,): partial(_logical, symbol="&"),
@@ -371,6 +380,8 @@ ATTRIBUTES: dict[str, Handler] = {
     "ndim": lambda _, values: scalar(len(_array(values).shape)),
     "dtype": _dtype,
 }
-_METHODS = "conj conjugate sum mean var std min max any all dot copy ravel reshape transpose"
+_METHODS = (
+    "conj conjugate sum mean var std min max argmin argmax any all dot copy ravel reshape transpose"
+)
 #: Their methods, as the functions that do the same.
 METHODS = {name: getattr(np, name) for name in _METHODS.split()}

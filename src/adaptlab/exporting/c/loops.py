@@ -117,6 +117,14 @@ def checked_index(index: int, length: int, fault: Array) -> int:
     return index + length if index < 0 else index
 
 
+def argmax(values: Array) -> int:
+    best = 0
+    for k in range(1, len(values)):
+        if values[k] > values[best]:
+            best = k
+    return best
+
+
 def sort(values: Array) -> None:
     """By insertion, which suits the few values that a rule keeps."""
     for i in range(1, len(values)):

@@ -117,13 +117,15 @@ class Scalar:
 
 def named(text: str, type: Type, *parts: Scalar) -> Scalar:
     """A variable, an element, or the result of a call on `parts`."""
-    return Scalar(
-        text, replace(type, stored_as=""), ATOM, None, _reads(*parts), type.name == "int64_t"
-    )
+    wide = type.name == "int64_t"
+    return Scalar(text, replace(type, stored_as=""), reads=_reads(*parts), wide=wide)
 
 
 def _reads(*parts: Scalar) -> frozenset[tuple[str, str]]:
     return frozenset[tuple[str, str]]().union(*(part.reads for part in parts))
+
+
+_NOT_FINITE = {"inf": "INFINITY", "-inf": "-INFINITY", "nan": "NAN"}
 
 
 def scalar(value: Any) -> Scalar:
@@ -141,10 +143,8 @@ def scalar(value: Any) -> Scalar:
             raise Untranslatable(f"{value} does not fit 64 bits")
         return Scalar(text, type, PREFIX if text[0] == "-" else ATOM, value, wide=wide)
     if isinstance(value, float):
-        text = f"{value!r}{F}" if math.isfinite(value) else repr(value).upper()
-        return Scalar(
-            text.replace("INF", "INFINITY"), REAL, PREFIX if text[0] == "-" else ATOM, value
-        )
+        text = f"{value!r}{F}" if math.isfinite(value) else _NOT_FINITE[repr(value)]
+        return Scalar(text, REAL, PREFIX if text[0] == "-" else ATOM, value)
     if isinstance(value, complex):
         if value == 1j:
             return Scalar("I", COMPLEX, known=value)
@@ -213,17 +213,15 @@ def choice(condition: Scalar, chosen: Scalar, otherwise: Scalar) -> Scalar:
     condition = truth(condition)
     if condition.known is not None:
         return chosen if condition.known else otherwise
-    if chosen.kind == otherwise.kind == Kind.BOOL and condition in (chosen, otherwise):
-        return binary(
-            "&" if otherwise == condition else "|",
-            condition,
-            otherwise if chosen == condition else chosen,
-        )
-    text = "{} ? {} : {}".format(
-        *(each.enclosed(CHOICE + 1) for each in (condition, chosen, otherwise))
-    )
+    if chosen.kind == Kind.BOOL and otherwise == condition:
+        return binary("&", condition, chosen)
+    if otherwise.kind == Kind.BOOL and chosen == condition:
+        return binary("|", condition, otherwise)
+    test, first, second = (each.enclosed(CHOICE + 1) for each in (condition, chosen, otherwise))
     reads, wide = _reads(condition, chosen, otherwise), chosen.wide or otherwise.wide
-    return Scalar(text, chosen.type | otherwise.type, CHOICE, None, reads, wide)
+    return Scalar(
+        f"{test} ? {first} : {second}", chosen.type | otherwise.type, CHOICE, None, reads, wide
+    )
 
 
 def libm(name: str, *arguments: Scalar, type: Type = REAL) -> Scalar:

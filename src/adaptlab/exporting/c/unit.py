@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from numbers import Number
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
@@ -158,7 +158,7 @@ class Unit:
         try:
             if not (function := self._function_for(source, seen, checked)):
                 scope = {name: Local(value, body.block) for name, value in given.items()}
-                return functions.translate(body, source, scope, checked, inlined=True)
+                return functions.translate(body, scope, source, checked, inlined=True)
         finally:
             self._active.pop()
         if not for_all:
@@ -166,9 +166,8 @@ class Unit:
         first = next(iter(given.values()))
         if isinstance(first, View) and first.shape[0].known == 0 and not function.result:
             return None
-        return function.call(
-            body, [source.wishes[0] + self._variant(python, first)], source.doc, given, seen
-        )
+        wish = source.wishes[0] + self._variant(python, first)
+        return function.call(body, [wish], source.doc, given, seen)
 
     def _function_for(self, source: Source, seen: dict[str, Any], checked: bool) -> Function | None:
         """None if it must be inlined."""
@@ -176,12 +175,9 @@ class Unit:
             return None
         key = source, checked, *map(functions.signature, seen.values())
         if key not in self._specialised:
+            fill = partial(functions.translate, source=source, checked=checked)
             try:
-                function = functions.build(
-                    self,
-                    seen,
-                    lambda body, scope: functions.translate(body, source, scope, checked),
-                )
+                function = functions.build(self, seen, fill)
             except MustBeInlined:
                 function = None
             self._specialised[key] = seen, function  # The key holds the ids of what is `seen`.
