@@ -46,7 +46,7 @@ def test_it_overwrites_only_its_own_files(tmp_path):
     [
         (al.LMS(4), {}, "needs a step"),
         (al.NLMS(4), {"dtype": np.int16}, "export a FixedPoint"),
-        (al.NLMS(4), {"weights": [1, 2]}, "4 weights, but 2 were given"),
+        (al.NLMS(4), {"weights": [1, 2]}, "4 taps need as many weights"),
         (al.NLMS(4), {"channels": 0}, "channels must be at least 1"),
         (al.NLMS(4), {"self_test": (np.ones(9), np.ones(8))}, "desired must have shape"),
     ],
