@@ -1,5 +1,6 @@
 """A user's rule gets everything that a built-in one does, and clear errors."""
 
+import math
 import pickle
 from types import SimpleNamespace
 
@@ -9,7 +10,9 @@ from filters.catalogue import PLANT, regressors, system
 from scipy.signal import lfilter
 
 import adaptlab as al
-from adaptlab.rules import RuleError, add_conjugate, dot
+from adaptlab.filters.base import Signal
+from adaptlab.rules import RuleError, add_conjugate, dot, energy
+from adaptlab.simulation.rule import LanesRule
 
 SCENARIO = al.Scenario(al.AR([0.5]), PLANT, noise=1e-3)
 
@@ -29,6 +32,31 @@ class Mine(al.Filter):
 def test_it_streams_like_its_twin(plant):
     x, d = system(500, plant)
     np.testing.assert_allclose(Mine(4, 0.05).run(x, d).error, al.LMS(4, 0.05).run(x, d).error)
+
+
+class Quick(al.NLMS):
+    """All that the manual says will work in lanes."""
+
+    def start(self):
+        return {"level": 0, "count": 0, "last": self.zeros(self.size)}
+
+    def gain(self, state, x, error):
+        state.level += 0.1 * (np.clip(abs(error), 0, 1) - state.level)
+        return self.step * math.tanh(state.level) / (1 + energy(x))
+
+    def update(self, state, x, desired):
+        error = desired - x @ state.weights
+        state.count += 1
+        if state.count > 2:
+            add_conjugate(state.weights, self.gain(state, x, error) * error, x)
+        for k in range(len(x)):
+            state.last[k] = max(x[k], state.last[k])
+        return error
+
+
+@pytest.mark.parametrize("rule", [Mine, Quick])
+def test_loops_and_primitives_run_in_lanes(rule):
+    assert LanesRule(rule(4, 0.1).prepared(Signal())).in_lanes
 
 
 def test_it_meets_the_same_runs_as_its_twin():

@@ -89,9 +89,9 @@ class _Rewrite(FunctionPass):
         FunctionPass.__init__(self)
 
     def run_pass(self, state: Any) -> bool:
-        code, function = state.func_ir, state.func_id.func
+        code = state.func_ir
         rewritten = {
-            label: [new for old in block.body for new in _rewritten(old, block, code, function)]
+            label: [new for old in block.body for new in _rewritten(old, block, state)]
             for label, block in code.blocks.items()
         }
         for label, body in rewritten.items():
@@ -123,7 +123,8 @@ class _Writer:
         return self.named(ir.Expr.call(callee, arguments, (), self.place))
 
 
-def _rewritten(statement: Any, block: Any, code: Any, function: Any) -> list[Any]:
+def _rewritten(statement: Any, block: Any, pipeline: Any) -> list[Any]:
+    code, function = pipeline.func_ir, pipeline.func_id.func
     new, hook = _Writer(block.scope, statement.loc), function.hook
     state = hook and hook.state and ir.Var(block.scope, code.arg_names[hook.state], statement.loc)
     match statement:
@@ -146,7 +147,7 @@ def _rewritten(statement: Any, block: Any, code: Any, function: Any) -> list[Any
             new.call(enter, state)
             return new.lines
         case ir.Assign(value=ir.Arg(index=index)) if hook and index == hook.x:
-            x, own = new.named(statement.value), hook.name == "update"
+            x, own = new.named(statement.value), hook.name == "update" and pipeline.flags.nrt
             statement.value = new.call(regressor, state, x) if own else new.call(read_only, x)
         case ir.Assign(value=ir.Expr() as value):
             statement.value = _expression(value, code, new)
