@@ -76,7 +76,9 @@ from .tuning import Comparison as Comparison
 from .tuning import Design as Design
 from .tuning import StepLimits as StepLimits
 from .tuning import Sweep as Sweep
+from .tuning import WordLength as WordLength
 from .tuning import compare as compare
 from .tuning import design as design
 from .tuning import step_limits as step_limits
 from .tuning import sweep as sweep
+from .tuning import word_length as word_length

@@ -8,7 +8,8 @@ import adaptlab as al
 from adaptlab.compiled.records import LanesRecord
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.filters.base import Signal
-from adaptlab.simulation.rule import LanesRule, find_symmetries
+from adaptlab.simulation.rule import LanesRule
+from adaptlab.simulation.symmetries import find_symmetries
 
 
 def compare_drivers(filter, plant, blind):

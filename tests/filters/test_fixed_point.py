@@ -236,7 +236,7 @@ def test_a_curve_shows_the_stall_that_streams_meet():
         (lambda: al.FixedPoint(al.NLMS(4), 33), "bits is limited to 32"),
         (lambda: al.FixedPoint(al.NLMS(4), arithmetic="cmsis"), "is LMS with no leak"),
         (lambda: al.FixedPoint(al.LMS(4), 16, 32, arithmetic="cmsis"), "of 16 bits or both"),
-        (lambda: al.FixedPoint(al.LMS(4, 1.0), arithmetic="cmsis").stream(), "below 1"),
+        (lambda: al.FixedPoint(al.LMS(4, 1.0), arithmetic="cmsis").stream(), "at most 0.99997"),
         (lambda: al.FixedPoint(al.LMS(4)).stream(), "LMS needs a step"),
         (lambda: al.FixedPoint(al.NLMS(1)).run([40_000], [0]), "reference does not fit in 16"),
         (lambda: al.FixedPoint(al.NLMS(1)).run([1j], [0]), "real signals only"),

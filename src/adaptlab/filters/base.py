@@ -214,6 +214,11 @@ class Filter(Description, Freezable):
         return self
 
     @property
+    def greatest_step(self) -> float:
+        """The largest step that its arithmetic can hold."""
+        return np.inf
+
+    @property
     def ceiling(self) -> float:
         """Where its errors saturate, if they do. Errors up to there are not divergence."""
         return 0.0

@@ -86,19 +86,19 @@ class Fitted(Scenario):
     def memories(self, runs: int, rng: np.random.Generator) -> dict[str, Array]:
         memories, places = super().memories(runs, rng), self.input.memory(runs, rng)
         memories["input_memory"] = places * self.channels + np.arange(self.channels)
-        return memories | ({"noise_memory": places} if self._replays else {})
+        return memories | ({"noise_memory": places} if self.replays else {})
 
     @cached_property
     def desired_power(self) -> float:
-        return power(self._desired) + (0.0 if self._replays else self.noise_power)
+        return power(self.desired) + (0.0 if self.replays else self.noise_power)
 
     @cached_property
     def desired_peak(self) -> float:
-        return float(abs(self._desired).max())
+        return float(abs(self.desired).max())
 
     def fits(self, taps: int) -> bool:
         """A longer filter may explain some of the noise."""
-        return taps == len(self.response) if self._replays else super().fits(taps)
+        return taps == len(self.response) if self.replays else super().fits(taps)
 
     def covariance(self, taps: int) -> Array:
         checks.count("taps in a scenario", taps * self.channels, most=MAX_LENGTH)
@@ -113,17 +113,17 @@ class Fitted(Scenario):
         if taps not in self._solutions:
             if len(self._columns) < (needed := _samples_needed(self._columns, taps)):
                 raise ValueError(f"a filter of {taps} taps takes {needed:,} recorded samples")
-            self._solutions[taps] = _fit(self._columns, self._desired, taps)[0].ravel()
+            self._solutions[taps] = _fit(self._columns, self.desired, taps)[0].ravel()
         return self._solutions[taps].copy()
 
     def minimum_mse(self, taps: int) -> float:
         if self.fits(taps):
             return self.noise_power
         output = _circular_output(self._columns, self.wiener(taps).reshape(taps, -1))
-        return power(self._desired - output) + (0.0 if self._replays else self.noise_power)
+        return power(self.desired - output) + (0.0 if self.replays else self.noise_power)
 
     @property
-    def _replays(self) -> bool:
+    def replays(self) -> bool:
         """Not if the noise has been replaced, as `design` does where there is none."""
         return isinstance(self.noise, Recorded) and len(self.noise.loop) == len(self.input.loop)
 
@@ -132,10 +132,10 @@ class Fitted(Scenario):
         return self.input.loop.reshape(len(self.input.loop), -1)
 
     @cached_property
-    def _desired(self) -> Array:
+    def desired(self) -> Array:
         """As much of the desired signal as is the same each time round the loop."""
         output = _circular_output(self._columns, self.response.reshape(len(self.response), -1))
-        return output + self.noise.loop if self._replays else output  # type: ignore[union-attr]
+        return output + self.noise.loop if self.replays else output  # type: ignore[union-attr]
 
 
 def aligned(reference: Array, desired: Array, delay: int) -> tuple[Array, Array]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -184,46 +183,3 @@ def _why_it_is_slow(filter: Filter, refusal: Exception) -> str:
         f"adaptlab: {type(filter).__name__} is simulated one run at a time, which is slower, "
         f"because {cause} cannot work on {WIDTH} runs at once"
     )
-
-
-@dataclass(frozen=True)
-class Symmetries:
-    """What can be done to a run, part way through, without changing its errors."""
-
-    scaling: bool = False  # Multiply the weights and the desired signal by one factor.
-    translation: bool = False  # Move the weights and the plant together.
-
-
-def find_symmetries(filter: Filter) -> Symmetries:
-    """Try both on a filter that claims to be linear, and refuse the claim if it is false."""
-    if not filter.linear:
-        return Symmetries()
-    if filter.speed_parameter == "step":
-        gentle = 0.1 * filter.safe_step(filter.size * filter.signal.power)
-        filter = filter.replace(step=gentle).prepared(filter.signal)
-    rule, rng = LanesRule(filter), np.random.default_rng(0)
-    taps, factors = filter.taps, np.ones((WIDTH, 1))
-    factors[1:3, 0] = 2.0**100, 2.0**-100
-    length = 32 + 2 * max(filter.parameters().get("block") or 0, taps * filter.needs_delay_line)
-    x = rng.normal(0, filter.signal.power**0.5, (taps - 1 + 2 * length, filter.signal.channels))
-    reference = np.tile(x, (WIDTH, 1, 1))
-    desired = np.tile(rng.normal(0, filter.signal.power**0.5, 2 * length), (WIDTH, 1))
-
-    states = LanesRecord(rule.initial_state(), WIDTH)
-    rule.replay(states, reference[:, :-length], desired[:, :length])
-    for name in ("weights", *filter.scaled_state):
-        states[name] = (states[name].T * factors[:, 0]).T
-    weights, shift = states["weights"], rng.normal(size=(taps, x.shape[1]))
-    weights[3] += np.resize(shift, weights.shape[1])
-    states["weights"] = weights
-    for samples, response in zip(x[length:].T, shift.T, strict=True):
-        desired[3, length:] += np.convolve(samples, response, "valid")
-    errors = rule.replay(states, reference[:, length:], desired[:, length:] * factors) / factors
-
-    same = abs(errors - errors[0]).max(axis=1) <= 1e-9 * abs(errors[0]).max()
-    if not same[1:3].all():
-        raise TypeError(
-            f"{type(filter).__name__} declares linear = True, but its errors do not scale with "
-            "the desired signal. Remove that line, or name in scaled_state all that scales"
-        )
-    return Symmetries(scaling=True, translation=bool(same[3]))

@@ -52,6 +52,8 @@ def crossing(
             if slope < _FLAT and far and not bracketed:
                 break
             move = np.clip(abs(value) / max(slope, 0.3), tolerance / 2, math.log(4))
+            if len(tried) > 6 and not bracketed:  # It is creeping along a plateau near zero.
+                move = math.log(4)
             point *= math.exp(-move if value > 0 else move)
         # Noise can stall the secant method, so after a while the bracket is only halved.
         if bracketed and (math.isinf(value) or len(tried) > 12 or not low < point < high):

@@ -4,6 +4,7 @@ from adaptlab.tuning.comparison import Comparison, Contender, compare
 from adaptlab.tuning.limits import StepLimits, step_limits
 from adaptlab.tuning.safe_step import Design, design
 from adaptlab.tuning.sweeping import Sweep, sweep
+from adaptlab.tuning.word_lengths import WordLength, word_length
 
 __all__ = [
     "Comparison",
@@ -11,8 +12,10 @@ __all__ = [
     "Design",
     "StepLimits",
     "Sweep",
+    "WordLength",
     "compare",
     "design",
     "step_limits",
     "sweep",
+    "word_length",
 ]

@@ -95,12 +95,12 @@ class Tuner:
     @property
     def fastest(self) -> float:
         """A forgetting factor stops at one half, which is a memory of two samples."""
-        return 0.5 if self.name == "forgetting" else math.inf
+        return 0.5 if self.name == "forgetting" else self.steady.filter.greatest_step
 
     def first_guess(self) -> float:
         filter = self.steady.filter
-        if self.steady.traits.symmetries.scaling or self.name != "step":
-            return speed_for(filter, self.target)
+        if self.steady.traits.symmetries.scaling or filter.ideal.linear or self.name != "step":
+            return min(speed_for(filter, self.target), self.fastest)
         # Such rules as sign-error LMS have a step in the error's units too.
         return speed_for(filter, min(self.target, 0.1) / 2) * min(self.steady.floor.value**0.5, 1)
 
@@ -153,7 +153,9 @@ class Tuner:
             return setting
         if setting.stalls and not (self.allows(setting) or self.tracks):
             # Slower adaptation stalls sooner, so the target is met in a range of speeds, or none.
-            setting = self._least(self.measure, setting.speed, until_allowed=True)
+            # A filter that has not moved at all gives no slope to follow.
+            start = max(setting.speed, self.first_guess())
+            setting = self._least(self.measure, start, until_allowed=True)
             if not self.allows(setting):
                 return setting
         return search(self.measure, setting.speed)

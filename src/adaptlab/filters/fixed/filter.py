@@ -146,6 +146,11 @@ class FixedPoint(Wrapper):
         return getattr(self.filter, "loudspeakers", 1)
 
     @property
+    def greatest_step(self) -> float:
+        word = 2 ** (self.bits - 1) - 1
+        return word * self.weight_unit / self.full_scale**2 if self.wraps else math.inf
+
+    @property
     def ceiling(self) -> float:
         return self.full_scale
 

@@ -75,12 +75,10 @@ class CmsisLMS(WordLaw):
 
     def __init__(self, fixed: "FixedPoint", law: LMS) -> None:
         super().__init__(fixed)
-        step, most = (law.step or 0.0) * fixed.full_scale**2, 2 ** (self.bits - 1)
-        self.mu = round(math.ldexp(step, self.fraction))
-        if self.mu >= most:
-            limit = math.ldexp(most, -self.fraction) / fixed.full_scale**2
+        self.mu = round(math.ldexp((law.step or 0.0) * fixed.full_scale**2, self.fraction))
+        if self.mu >= 2 ** (self.bits - 1):
             raise ValueError(
-                f"CMSIS-DSP's step must be below {limit:g}, not {law.step:g}. "
+                f"CMSIS-DSP's step can be at most {fixed.greatest_step:.5g}, not {law.step:g}. "
                 "Each bit of headroom doubles that limit"
             )
 

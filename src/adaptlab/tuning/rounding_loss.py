@@ -1,0 +1,164 @@
+"""Measures what fixed point loses against floating point, from zero weights on the same signals."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from adaptlab.checks import Array
+from adaptlab.compiled.vectors import WIDTH
+from adaptlab.filters import Filter, FixedPoint, Stream
+from adaptlab.filters.base import Signal
+from adaptlab.filters.gradient import RELATIVE_REGULARIZATION
+from adaptlab.results import Estimate
+from adaptlab.results.curve import DB_PER_NEPER
+from adaptlab.scenarios import Scenario
+from adaptlab.scenarios.fitted import Fitted
+from adaptlab.simulation import driver
+from adaptlab.simulation.experiment import Experiment
+from adaptlab.simulation.floor import with_floor, with_limit
+from adaptlab.simulation.population import populate
+from adaptlab.simulation.steady import held_state
+from adaptlab.simulation.workers import Monitor, Workers
+
+_POPULATIONS, _PARTS = 8, 16
+_WORK = 2**30  # The most samples × weights for one word length.
+_SETTLED = 1.02  # An error within this factor of its steady level has arrived.
+_MOST_PASSES = 8
+_CREST = 4  # A first guess at a random signal's peak over its rms.
+_NOISELESS = 1e-18  # Of the desired signal's power. No word is long enough to match such an error.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    loss: Estimate  # In decibels.
+    saturated: float  # A share of the samples.
+
+
+class Bench:
+    """The signals, and the error of the filter in floating point."""
+
+    filter: Filter  # With a fixed regularization.
+    peak: float
+    regularization_db = 0.0
+    is_recording = is_whole = False
+
+    def outcome(self, fixed: FixedPoint) -> Outcome:
+        raise NotImplementedError
+
+
+def _regularized(filter: Filter, signal: Signal, factor: float = 1.0) -> Filter:
+    """With what the default regularization would be at this level, times a factor."""
+    if filter.parameters().get("regularization", 0) is not None:
+        return filter
+    prepared = filter.prepared(signal)
+    power = float(prepared.initial_state()["reference_power"])
+    return filter.replace(regularization=factor * RELATIVE_REGULARIZATION * prepared.size * power)
+
+
+def bench_for(pool: Workers, filter: Filter, scenario: Scenario) -> Bench:
+    if scenario.is_complex:
+        raise TypeError("FixedPoint takes real signals only")
+    if scenario.noise_power <= _NOISELESS * scenario.desired_power and scenario.fits(filter.taps):
+        raise ValueError("with no noise, any rounding is an infinite loss: give the scenario some")
+    if scenario.noise_power == math.inf:
+        raise ValueError("the loss is a ratio of powers, and this noise's power is infinite")
+    if isinstance(scenario, Fitted) and scenario.replays:
+        return _Recording(filter, scenario)
+    return _Simulation(pool, filter, scenario)
+
+
+class _Recording(Bench):
+    """Plays the pair again and again, as long as floating point still gains by it.
+
+    The loss is that of the worst part, since another stretch of signal may be like any of them.
+    """
+
+    is_recording = True
+
+    def __init__(self, filter: Filter, scenario: Fitted) -> None:
+        self.x, self.d = scenario.input.loop, scenario.desired
+        self.peak = max(float(abs(self.x).max()), scenario.desired_peak * (1 - 1e-9))
+        self.is_whole = self.peak > 127 and bool((self.x == self.x.round()).all())
+        stream, passes = filter.stream(), list[Array]()
+        most = np.clip(_WORK // (self.x.size * filter.taps), 2, _MOST_PASSES)
+        while len(passes) < most:
+            passes.append(_parts(stream.process(self.x, self.d).error))
+            if len(passes) > 1 and passes[-2].sum() < _SETTLED * passes[-1].sum():
+                break
+        self.floating = following = np.array(passes)
+
+        # The default follows the level. Of the fixed values, take the one that is least behind it.
+        signal = Signal(scenario.input.power, scenario.channels)
+        choices = dict.fromkeys(_regularized(filter, signal, 2.0**k) for k in range(-3, 6))
+        played = {each: self._play(each.stream()) for each in choices}
+        self.filter = min(played, key=lambda each: self._worst(played[each]))
+        self.floating = played[self.filter]
+        self.regularization_db = DB_PER_NEPER * math.log(self.floating.sum() / following.sum())
+
+    def _play(self, stream: Stream) -> Array:
+        return np.array([_parts(stream.process(self.x, self.d).error) for _ in self.floating])
+
+    def _worst(self, powers: Array) -> float:
+        """A part that is nearly silent must not decide."""
+        usual = np.maximum(self.floating, self.floating[-1].mean() / _PARTS)
+        return max(float((1 + (powers - self.floating) / usual).max()), 1e-30)
+
+    def outcome(self, fixed: FixedPoint) -> Outcome:
+        worst = self._worst(self._play(stream := fixed.stream()))
+        loss = Estimate(DB_PER_NEPER * math.log(worst), 0.0, "in the recording's worst sixteenth")
+        return Outcome(loss, stream.saturated / stream.samples)
+
+
+def _parts(error: Array) -> Array:
+    return np.array([np.mean(part**2) for part in np.array_split(error, _PARTS)])
+
+
+class _Simulation(Bench):
+    """Runs until floating point has been steady for half the time, and compares that half."""
+
+    def __init__(self, pool: Workers, filter: Filter, scenario: Scenario) -> None:
+        self.pool, self.seed, self.scenario = pool, pool.seed(), scenario
+        floating = Experiment.of(filter, scenario)
+        signal, self.lead_in = floating.filter.signal, floating.lead_in
+        self.filter = _regularized(filter, signal)
+        self.peak = _CREST * max(signal.power, scenario.desired_power) ** 0.5
+
+        known = with_floor(floating)
+        known = known if known.knows_the_optimum else with_limit(pool, known)
+        steady = held_state(pool, known, 256, 256 + 32 * filter.taps, self.seed)
+        if steady.excess.value == math.inf:
+            raise ValueError(f"{filter} diverges here even in floating point")
+        level, self.steps = known.floor.value + steady.excess.value, max(steady.steps, 2048)
+        while True:
+            self.floating = self._sample(floating)[0]
+            noise = 3 * self.floating.std() / _POPULATIONS**0.5
+            self.settled = self.floating.mean() < _SETTLED * level + min(noise, level / 10)
+            if self.settled or 2 * self.steps * _POPULATIONS * WIDTH * floating.cells > _WORK:
+                break
+            self.steps *= 2
+
+    def _sample(self, experiment: Experiment) -> Array:
+        work = partial(_late_error, experiment.but(alongside=(self.lead_in, 0)))
+        found = self.pool.map(work, [WIDTH] * _POPULATIONS, self.steps, self.seed)
+        return np.array(list(found)).T
+
+    def outcome(self, fixed: FixedPoint) -> Outcome:
+        experiment = Experiment.of(fixed, self.scenario).but(tracked=("saturated",))
+        powers, saturated = self._sample(experiment)
+        ratio = powers.mean() / self.floating.mean()
+        scatter = (powers - ratio * self.floating).std(ddof=1) / _POPULATIONS**0.5 / powers.mean()
+        method = f"simulated, over steps {self.steps // 2:,} to {self.steps:,}"
+        method += "" if self.settled else "; floating point is not yet steady"
+        loss = Estimate(DB_PER_NEPER * math.log(ratio), DB_PER_NEPER * scatter, method)
+        return Outcome(loss, float(saturated.mean()))
+
+
+def _late_error(
+    experiment: Experiment, runs: int, steps: int, seed: np.random.SeedSequence, monitor: Monitor
+) -> tuple[float, float]:
+    """The mean-square error over the second half, and the share of samples that saturated."""
+    record = populate(experiment, runs, seed).advance(steps, monitor)
+    saturated = record[-1, driver.TRACKED] / steps if experiment.tracked else 0.0
+    return float(np.exp(record[steps // 2 :, driver.ERROR]).mean()) / runs, saturated / runs
