@@ -462,6 +462,16 @@ def test_in_plain_python_a_changed_regressor_leaves_the_delay_line_alone():
     np.testing.assert_allclose(filter.run(x, d, compiled=False).error, expected)
 
 
+def test_the_trial_prints_nothing_for_the_rule(capsys):
+    class Loud(al.Filter):
+        def update(self, state, x, desired):
+            print(desired)
+            return desired
+
+    Loud(1).run([1.0], [2.5])
+    assert capsys.readouterr().out == "2.5\n"
+
+
 def test_plain_python_needs_no_compiler():
     class Chatty(al.Filter):
         def start(self):

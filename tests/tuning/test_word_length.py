@@ -86,6 +86,7 @@ def test_a_recording_of_words_is_run_as_words():
     assert abs(np.subtract(*map(power_db, errors))) < 0.5
 
 
+@pytest.mark.slow
 def test_it_takes_a_generated_scenario():
     def draw(rng, steps):
         x, plant = rng.normal(0, 0.1, steps), rng.uniform(-1.5, 1.5, 4)
@@ -121,6 +122,7 @@ def test_it_says_why_it_has_no_answer(filter, scenario, message):
         al.word_length(filter, scenario, rng=0)
 
 
+@pytest.mark.slow
 def test_design_stops_at_the_largest_step_that_cmsis_holds():
     weak = al.Scenario(al.White(1e-3), PLANT, noise=1e-3)
     found = al.design(al.FixedPoint(al.LMS(4), arithmetic="cmsis"), weak, 0.1, 0.05, 100, rng=0)

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import io
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
@@ -27,6 +28,7 @@ ERROR = "the error"
 _SAMPLES = 40
 _SECONDS = 0.2  # A slow rule is tried on fewer samples.
 _passed: set[Any] = set()
+_one_at_a_time = threading.RLock()
 
 
 def is_users(filter: "Filter") -> bool:
@@ -44,7 +46,7 @@ def check(filter: "Filter", blind: bool, compiled_as: Any, start: Callable[[], S
     if not is_users(filter) or (key := (compiled_as, blind, repr(settings))) in _passed:
         return
     rng, epsilon = np.random.default_rng(0), np.finfo(filter.zeros().dtype).eps
-    samples = _signals(filter, rng)
+    samples, compiled = _signals(filter, rng), start()
     with _unobserved():
         expected, failure = _outcomes(_Plain(filter, blind), samples, _SECONDS)
         samples = samples[: len(expected) + 1]
@@ -53,7 +55,7 @@ def check(filter: "Filter", blind: bool, compiled_as: Any, start: Callable[[], S
             for x, d in samples
         ]
         rounded, _ = _outcomes(_Plain(filter, blind), nudged)
-        got, _ = _outcomes(start(), samples, paths=list(expected[0])[:-1] if expected else [])
+        got, _ = _outcomes(compiled, samples, paths=list(expected[0])[:-1] if expected else [])
         if failure and len(got) > len(expected) and not _is_of_range(failure):
             raise explain_failure(failure, "the rule fails in NumPy") from failure
         if difference := _first_difference(got, expected, rounded, epsilon):
@@ -82,10 +84,12 @@ def _signals(filter: "Filter", rng: np.random.Generator) -> list[tuple[Array, Ar
 @contextlib.contextmanager
 def _unobserved() -> Iterator[None]:
     """The trial must not print for the rule, or use up the user's random numbers."""
-    random = np.random.get_state()  # noqa: NPY002
-    with np.errstate(all="ignore"), contextlib.redirect_stdout(io.StringIO()):
-        yield
-    np.random.set_state(random)  # noqa: NPY002
+    with _one_at_a_time, np.errstate(all="ignore"), contextlib.redirect_stdout(io.StringIO()):
+        random = np.random.get_state()  # noqa: NPY002
+        try:
+            yield
+        finally:
+            np.random.set_state(random)  # noqa: NPY002
 
 
 class _Plain:

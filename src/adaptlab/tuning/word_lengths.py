@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cache
@@ -194,7 +194,9 @@ def _full_scale(outcome: Measure, fixed: FixedPoint, bench: Bench, bits: int) ->
         return max(scale, math.ldexp(1, bits - 1)) if bench.is_whole else 2 * scale
     ample = fixed.replace(bits=MOST_BITS, headroom=_AMPLE_HEADROOM)
     scales = [scale * 2**k for k in range(_MOST_DOUBLINGS)]
-    quiet = (s for s in scales if outcome(ample.replace(full_scale=s)).saturated <= _RARELY)
+    quiet: Iterator[float] = (
+        s for s in scales if outcome(ample.replace(full_scale=s)).saturated <= _RARELY
+    )
     return next(quiet, scales[-1])
 
 
