@@ -1,5 +1,6 @@
 """On an emulated Cortex-M4F. It needs the Debian packages that the Makefile names."""
 
+import runpy
 import sys
 from pathlib import Path
 
@@ -47,3 +48,9 @@ def test_the_self_test_passes_on_the_board_and_can_fail_there(filter, tmp_path):
     test = written.test.read_text("utf-8")
     written.test.write_text(test.replace("&DESIRED[", "&REFERENCE["), "utf-8")
     assert cortex_m4.on_the_board(written.source, written.test).returncode == 1
+
+
+def test_the_example_reaches_the_board(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(ROOT / "examples" / "firmware.py")
+    assert "duct: passed" in "".join(capfd.readouterr())

@@ -20,7 +20,7 @@ from adaptlab.scenarios.scenario import MAX_LENGTH
 DEFAULT_TAPS = 16
 DEFAULT_SNR_DB = 30.0
 TONE_NOISE = 0.01  # The share of a tones model's power that is white, so that R is invertible.
-_MODELS = "white", "ar", "tones", "independent"
+MODELS = "white", "ar", "tones", "independent"
 
 
 @dataclass(repr=False, eq=False)
@@ -157,7 +157,7 @@ def _input(setup: Setup, source: InputOptions, taps: int) -> tuple[Process | Ind
         each, noise = (1 - TONE_NOISE) * power / len(numbers), TONE_NOISE * power
         description = f"tones at {rest} cycles a sample, with {TONE_NOISE:.0%} {law} noise"
         return Tones(numbers, each, noise, distribution=law), description
-    if model in _MODELS:
+    if model in MODELS:
         raise ValueError(f"cannot read the input {source.input!r}; use white, ar:0.9 or tones:0.1")
     return _recording(setup, source)
 
@@ -183,7 +183,7 @@ def _recorded_pair(setup: Setup, source: InputOptions, options: PlantOptions, ta
     for name in ("plant", "channel", "noise", "snr", "distribution", "power"):
         if given[name] is not None:
             raise ValueError(f"the recordings take the place of --{name}, so leave it out")
-    if source.input.partition(":")[0].lower() in _MODELS:
+    if source.input.partition(":")[0].lower() in MODELS:
         raise ValueError("--desired needs the reference that was recorded with it, as --input FILE")
     scenario = fit_recordings(setup, source.input, str(options.desired), taps, options.delay)
     setup.choices["drift"] = _drift(options)

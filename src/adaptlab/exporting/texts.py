@@ -17,7 +17,7 @@ from adaptlab.exporting.c.listing import type_of
 from adaptlab.exporting.c.scalars import Type
 from adaptlab.exporting.floating import layers
 from adaptlab.exporting.program import Program
-from adaptlab.filters import Filter
+from adaptlab.filters import FILTERS, Filter
 
 MARK = "Written by adaptlab"  # A file that does not say so is never overwritten.
 
@@ -108,7 +108,7 @@ def header(
         "Scaling": program.scaling,
         "Memory": f"{Memory.of(program)}. It uses no heap, and has no variables of its own.",
     }
-    paragraphs = [f"{stem}.h: {filter}\n{credit()}", *_descriptions(filter)]
+    paragraphs = [f"{stem}.h: {filter}", credit(), *_descriptions(filter)]
     paragraphs += [f"{title}:\n{_indented(text)}" for title, text in sections.items()]
     return TEMPLATES.get_template("header.h.jinja").render(
         banner="\n\n".join(paragraphs),
@@ -127,13 +127,19 @@ def header(
 
 
 def _descriptions(filter: Filter) -> Iterator[str]:
-    """The opening of each class's docstring, as far as its last equation."""
-    for kind in map(type, layers(filter)):
-        doc = inspect.cleandoc(kind.__doc__ or "")
-        if doc and not doc.startswith(f"{kind.__name__}("):  # Which is what a dataclass makes up.
+    """Each class's docstring as far as its last equation, or with none, its parents' too."""
+    for layer in layers(filter):
+        kinds = [kind for kind in type(layer).__mro__[1:] if kind in FILTERS.values()]
+        for kind in type(layer), *kinds:
+            doc = inspect.cleandoc(kind.__doc__ or "")
+            if doc.startswith(f"{kind.__name__}("):  # Which is what a dataclass makes up.
+                continue
             paragraphs = re.split(r"\n\n\w+\n-{3,}", doc)[0].split("\n\n")
             with_equations = [k for k, each in enumerate(paragraphs) if re.search("←| = ", each)]
-            yield from paragraphs[: max(with_equations, default=0) + 1]
+            whose = "" if kind is type(layer) else f"It builds on {kind.__name__}. "
+            yield whose + "\n\n".join(paragraphs[: max(with_equations, default=0) + 1])
+            if with_equations:
+                break
 
 
 def _parameters(filter: Filter) -> list[str]:
@@ -147,5 +153,8 @@ def _parameters(filter: Filter) -> list[str]:
 
 
 def _indented(text: str) -> str:
-    wrap = textwrap.TextWrapper(names.WIDTH - 4, initial_indent="  ", subsequent_indent="  ")
+    hanging = "\n" in text  # It is a list.
+    wrap = textwrap.TextWrapper(
+        names.WIDTH - 4, initial_indent="  ", subsequent_indent="  " * (1 + hanging)
+    )
     return "\n".join(map(wrap.fill, text.splitlines()))
