@@ -1,8 +1,10 @@
 """A steady state is one that runs reach from the filter's own start as well as from the optimum."""
 
+import re
+
 import numpy as np
 import pytest
-from filters.catalogue import every, usual
+from filters.catalogue import every, through, usual
 from simulation.cases import unit_plant
 
 import adaptlab as al
@@ -23,17 +25,14 @@ class Rounded(al.Filter):
         return error
 
 
-def plain_excess(step, noise, steps=6000, runs=256):
-    """Of that filter in a NumPy loop, from zero weights."""
-    rng, weights = np.random.default_rng(1), np.zeros((runs, 16))
-    line, excess = rng.normal(size=(runs, steps + 16)), []
-    for n in range(steps):
-        x = line[:, n : n + 16][:, ::-1]
-        own = np.sum(x * (PLANT - weights), axis=1)
-        error = own + rng.normal(0, noise**0.5, runs)
-        weights = np.floor(2048 * (weights + step * error[:, None] * x) + 0.5) / 2048
-        excess.append(np.mean(own**2))
-    return np.mean(excess[steps // 2 :])
+def streamed_excess(step, noise, steps, runs=16):
+    """Of that filter from zero weights, over the second half of each run."""
+    rng, levels = np.random.default_rng(1), []
+    for _ in range(runs):
+        x, added = rng.normal(size=steps), rng.normal(0, noise**0.5, steps)
+        error = Rounded(16, step).run(x, through(PLANT, x) + added).error
+        levels.append(np.mean((error - added)[steps // 2 :] ** 2))
+    return np.mean(levels)
 
 
 def test_a_sweep_gives_the_level_at_which_a_filter_stalls():
@@ -41,8 +40,9 @@ def test_a_sweep_gives_the_level_at_which_a_filter_stalls():
     found = al.sweep(Rounded(16), scenario, step=[0.01], rng=0)
     assert not found.settled[0]
     assert found.emse[0] > 5 * found.emse_from_optimum[0]
-    # It creeps on down, as ever larger samples come, so it ends below a shorter run.
-    assert 0.1 < found.emse[0] / plain_excess(0.01, 1e-6) < 1.1
+    # It creeps on down, as ever larger samples come, so the level is that of the step it names.
+    steps = int(re.search(r"by step ([\d,]+)", " ".join(repr(found).split()))[1].replace(",", ""))
+    assert found.emse[0] == pytest.approx(streamed_excess(0.01, 1e-6, steps), rel=0.25)
     assert "optimum keep" in repr(found)
 
 
@@ -59,8 +59,8 @@ def test_design_and_compare_say_that_a_filter_stalls():
     found = al.design(Rounded(16), scenario, 0.1, 0.01, 500, rng=0)
     assert found.bound_by in ("stalling", "risk")
     assert "Stalling rules out" in found.verdict
-    reached = plain_excess(found.filter.step, 1e-6) / 1e-6
-    assert 0.5 < found.misadjustment.value / reached < 1.2
+    reached = streamed_excess(found.filter.step, 1e-6, 50_000) / 1e-6
+    assert found.misadjustment.value == pytest.approx(reached, rel=0.15)
 
     ranked = al.compare([Rounded(16), al.LMS(16)], scenario, rng=0)
     assert [each.matched for each in ranked.ranking] == [True, False]
