@@ -131,7 +131,7 @@ def design(
     with workers(f"Designing {type(filter).__name__}", executor, rng) as pool:
         tuner = Tuner(pool, filter, scenario, target)
         setting = tuner.tune(may_track=True)
-        if not (tuner.allows(setting) or tuner.tracks or setting.stalls):
+        if not (tuner.allows(setting) or tuner.tracks or tuner.stalled):
             raise ValueError(
                 f"no {tuner.name} gives {type(filter).__name__} a misadjustment of {target:.3g} "
                 f"here: the least found was {setting.misadjustment.value:.3g}"
@@ -163,7 +163,7 @@ def design(
         "stalling": f"This {tuner.name} leaves the least error that the filter was found to reach.",
     }[bound_by]
     if not tuner.allows(setting):
-        cause = "Stalling" if setting.stalls else "The drift" if scenario.drifts else "The risk"
+        cause = "The drift" if tuner.tracks else "Stalling" if tuner.stalled else "The risk"
         verdict += f" {cause} rules out the misadjustment of {target:.3g} that was asked for."
     elif bound_by == "misadjustment" and measured < (1 - MATCH) * target:
         verdict += f" No {tuner.name} was found that uses all of the misadjustment allowed."

@@ -76,6 +76,7 @@ class Tuner:
         self.name, self.target = name, target
         self._pool, self._seed = pool, pool.seed()
         self.tracks = scenario.drifts  # Whether the least misadjustment is sought, not the target.
+        self.stalled = False  # Whether stalling kept it from the speed that it would have chosen.
         self._lowest = 0.0  # Of the misadjustments glanced at.
         if unstable_mode(pool, Experiment.at_any_speed(filter, scenario)) is not None:
             raise ValueError(
@@ -153,12 +154,18 @@ class Tuner:
             return setting
         if setting.stalls and not (self.allows(setting) or self.tracks):
             # Slower adaptation stalls sooner, so the target is met in a range of speeds, or none.
-            # A filter that has not moved at all gives no slope to follow.
-            start = max(setting.speed, self.first_guess())
-            setting = self._least(self.measure, start, until_allowed=True)
+            self.stalled = True
+            setting = self._least(self.measure, self._past_stalling(setting), until_allowed=True)
             if not self.allows(setting):
                 return setting
         return search(self.measure, setting.speed)
+
+    def _past_stalling(self, setting: Setting) -> float:
+        """Roughly the best speed. Where no weight moves at all, no small change shows the way."""
+        tried = [setting]
+        while setting.stalls and setting.speed < self.fastest and len(tried) < _MOST_MOVES / 4:
+            tried.append(setting := self.measure(min(4 * setting.speed, self.fastest)))
+        return min(reversed(tried), key=self._log_ratio).speed
 
     def _meet_target(self, measure: Measure, guess: float) -> Setting:
         """The setting with the target misadjustment, or else the nearest below it, or else above.
