@@ -8,6 +8,7 @@ from simulation.cases import unit_plant
 
 import adaptlab as al
 from adaptlab.filters.base import Signal
+from adaptlab.rules import dot
 from adaptlab.simulation.symmetries import find_symmetries
 
 WHITE = al.Scenario(al.White(), unit_plant(4), 0.01)
@@ -24,7 +25,7 @@ class Momentum(al.Filter):
         return {"count": 0.0, "velocity": self.zeros(self.size)}
 
     def update(self, state, x, desired):
-        error = desired - x @ state.weights
+        error = desired - dot(state.weights, x)
         push = self.step * min(max(error, -self.clip), self.clip)
         for k in range(len(x)):
             state.velocity[k] = self.momentum * state.velocity[k] + push * x[k]

@@ -8,6 +8,7 @@ from filters.catalogue import every, through, usual
 from simulation.cases import unit_plant
 
 import adaptlab as al
+from adaptlab.rules import dot
 
 PLANT = np.random.default_rng(0).normal(size=16) / 4
 
@@ -18,7 +19,7 @@ class Rounded(al.Filter):
     step: float = 0.01
 
     def update(self, state, x, desired):
-        error = desired - x @ state.weights
+        error = desired - dot(state.weights, x)
         for k in range(len(x)):
             moved = state.weights[k] + self.step * error * x[k]
             state.weights[k] = np.floor(2048 * moved + 0.5) / 2048
@@ -76,6 +77,12 @@ def test_a_turning_point_is_not_a_steady_state(seed):
     found = al.sweep(al.RLS(16), scenario, forgetting=[0.999], runs=256, rng=seed)
     assert found.settled[0]
     assert found.misadjustment[0] == pytest.approx(0.088, rel=0.08)
+
+
+def test_a_design_steps_over_the_speeds_at_which_nothing_moves():
+    found = al.design(Rounded(16), al.Scenario(al.White(), PLANT, 1e-6), 0.9, 0.01, 500, rng=0)
+    assert found.bound_by == "misadjustment"
+    assert streamed_excess(found.filter.step, 1e-6, 10_000) / 1e-6 == pytest.approx(0.9, rel=0.1)
 
 
 def test_a_filter_that_diverges_on_its_way_has_no_steady_state():
