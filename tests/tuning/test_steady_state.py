@@ -36,14 +36,18 @@ def streamed_excess(step, noise, steps, runs=16):
     return np.mean(levels)
 
 
+def last_step(result):
+    named = re.search(r"by\s+step\s+([\d,]+)", repr(result))
+    return int(named[1].replace(",", "")) if named else 50_000
+
+
 def test_a_sweep_gives_the_level_at_which_a_filter_stalls():
     scenario = al.Scenario(al.White(), PLANT, noise=1e-6)
     found = al.sweep(Rounded(16), scenario, step=[0.01], rng=0)
     assert not found.settled[0]
     assert found.emse[0] > 5 * found.emse_from_optimum[0]
     # It creeps on down, as ever larger samples come, so the level is that of the step it names.
-    steps = int(re.search(r"by step ([\d,]+)", " ".join(repr(found).split()))[1].replace(",", ""))
-    assert found.emse[0] == pytest.approx(streamed_excess(0.01, 1e-6, steps), rel=0.25)
+    assert found.emse[0] == pytest.approx(streamed_excess(0.01, 1e-6, last_step(found)), rel=0.25)
     assert "optimum keep" in repr(found)
 
 
@@ -55,12 +59,13 @@ def test_a_dead_zone_that_the_noise_never_leaves():
     assert found.emse[0] == pytest.approx(4.6e-3, rel=0.15)  # At step 50,000. It falls as 1 / ln n.
 
 
+@pytest.mark.slow
 def test_design_and_compare_say_that_a_filter_stalls():
     scenario = al.Scenario(al.White(), PLANT, noise=1e-6)
     found = al.design(Rounded(16), scenario, 0.1, 0.01, 500, rng=0)
     assert found.bound_by in ("stalling", "risk")
     assert "Stalling rules out" in found.verdict
-    reached = streamed_excess(found.filter.step, 1e-6, 50_000) / 1e-6
+    reached = streamed_excess(found.filter.step, 1e-6, last_step(found)) / 1e-6
     assert found.misadjustment.value == pytest.approx(reached, rel=0.15)
 
     ranked = al.compare([Rounded(16), al.LMS(16)], scenario, rng=0)

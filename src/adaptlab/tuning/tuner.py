@@ -48,7 +48,11 @@ class Setting:
     def caveat(self) -> str:
         if not self.from_optimum:
             return ""
-        course = "stall or creep, and are left at" if self.stalls else "are so slow that they are still at"
+        course = (
+            "stall or creep, and are left at"
+            if self.stalls
+            else "are so slow that they are still at"
+        )
         course += f" a misadjustment of {self.misadjustment}"
         if self.diverges:
             course = "diverge"
