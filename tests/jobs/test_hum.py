@@ -203,6 +203,22 @@ def test_a_harmonic_that_folds_beside_another_does_not_pull_the_frequency(mains)
     assert removed(result.cleaned, buzz, wanted) > 35
 
 
+@pytest.mark.parametrize(("rate", "level"), [(250, 1e-2), (360, 1), (360, 100), (1000, 100)])
+def test_steady_hum_of_any_size_costs_only_a_sliver_of_the_band(rate, level):
+    """At 360 Hz the third harmonic meets its image, and at 250 Hz it folds back."""
+    rng, t = np.random.default_rng(0), np.arange(30 * rate) / rate
+    wanted, buzz = rng.normal(0, 0.01, len(t)), level * sines(t, 60.03, 120.06, 180.09)
+    notches = 3 * np.pi * 1.7 / 4 / (rate / 2)  # The share of white noise that three would take.
+    error = cleaned(wanted + buzz, rate) - wanted
+    assert error.var() < notches * wanted.var() + 1e-7 * buzz.var()
+
+
+def test_a_weak_tone_near_where_a_harmonic_would_fold_is_kept():
+    rng, t = np.random.default_rng(0), np.arange(7500) / 250
+    wanted = 0.3 * sines(t, 70.9) * (1 + sines(t, 0.9) / 2) + rng.normal(0, 0.01, len(t))
+    assert al.cancel_hum(wanted + sines(t, 60), rate=250).harmonics == (1,)
+
+
 def test_two_beating_harmonics_leave_no_hole():
     t, wanted = np.arange(30_000) / 1000, np.random.default_rng(0).normal(0, 0.01, 30_000)
     ours = cleaned(wanted + sines(t, 49.95) + 0.3 * sines(t, 7 * 49.95, 13 * 49.95), 1000)

@@ -10,9 +10,8 @@ import scipy.ndimage
 from adaptlab.checks import Array
 from adaptlab.dsp.level import powers
 from adaptlab.dsp.spectra import frames_of, sine_window, single
-from adaptlab.jobs.hum import amplitudes
-from adaptlab.jobs.hum.amplitudes import NEAR, TINY, average, smoothed
-from adaptlab.jobs.hum.harmonics import FAINT, GRID_TOLERANCE, TOLERANCE
+from adaptlab.jobs.hum.amplitudes import TINY, average, precisions, smoothed
+from adaptlab.jobs.hum.harmonics import FAINT, TOLERANCE
 
 FIRST_HARMONICS = 32  # A steady frequency is near enough for these. Higher ones need its wander.
 SEGMENT_CYCLES = 100
@@ -36,31 +35,24 @@ def search(signal: Array, nominals: Sequence[float]) -> tuple[float, float, Arra
     deviations = np.tile(np.linspace(-TOLERANCE, TOLERANCE, 401), len(nominals))
     tried, orders = np.repeat(nominals, 401) * (1 + deviations), 1 + np.arange(FIRST_HARMONICS)
     lines = np.interp(np.outer(tried, orders) * size, np.arange(bins), heights, right=0)
-    is_allowed = np.maximum(lines[:, 0], abs(deviations) < GRID_TOLERANCE)
-    best = np.argmax(lines**4 @ (1 / orders) * is_allowed)
+    best = np.argmax(lines**4 @ (1 / orders))
     levels = np.interp(tried[best] * orders * size, np.arange(bins), density) * (lines[best] > 0.1)
     return float(tried[best]), float(deviations[best]), orders[levels > FAINT * levels.max()]
 
 
-def wander(frames: Array, orders: Array, known: Array) -> Array:
+def wander(frames: Array, orders: Array, known: Array, may_fold: bool) -> Array:
     """The fundamental's phase beyond a steady turning, from how all the harmonics turn."""
-    phase, column = np.zeros(len(known)), orders[:, None]
-    weights = amplitudes.precisions(frames, known)
-    frames, weights = amplitudes.without_tones(frames, weights, known, NEAR * (2 + column / 2))
-    weights = amplitudes.without_notes(frames, weights, orders)
+    phase, column, weights = np.zeros(len(known)), orders[:, None], precisions(frames, known)
     for step, width in enumerate(TRACKING_WIDTHS):
         amplitude = average(frames * np.exp(-1j * column * phase), weights, width)
         turns = amplitude[:, 1:] * amplitude[:, :-1].conj()
-        speeds, precision = np.angle(turns) / column, smoothed(weights, width)[:, 1:]
-        power = np.minimum(abs(turns), average(abs(turns), precision, 4 * width))
+        speeds, ratios = np.angle(turns) / column, abs(turns) * smoothed(weights, width)[:, 1:]
         # Amplitudes that noise alone would give are left out.
-        information = 100 * column**2 * np.maximum(power * precision - 1 / width, 0) + TINY
-        # Near the ends an average is one-sided, and turns too slowly.
-        information *= smoothed(np.ones(len(phase) - 1), width) ** 16
-        # The lowest and loudest rows lead. One that then turns unlike them holds something else,
-        # such as a folded harmonic.
+        information = 100 * column**2 * np.maximum(ratios - 1 / width, 0) + TINY
+        # A row that turns unlike the others holds something else, such as a note. A folded
+        # harmonic would keep its vote, so the lowest and loudest rows go first.
         strays = 10 * information * average(speeds, information, 24) ** 2
-        votes = information / (1 + strays if step else column**3)
+        votes = information / (column**3 if may_fold and step == 0 else 1 + strays)
         speed = average(np.average(speeds, 0, votes), total := information.sum(axis=0), 6)
         phase[1:] += np.cumsum(_random_walk(speed, total))
     return phase

@@ -83,7 +83,8 @@ class _Lines:
             self._track(seen, guides[self.examine(seen, guides - 1)[0] | np.isin(guides, shown)])
 
     def _track(self, seen: Array, guides: Array) -> None:
-        beyond = wander(demodulated(seen, self.phase, guides, self.hop), guides, self.known)
+        frames = demodulated(seen, self.phase, guides, self.hop)
+        beyond = wander(frames, guides, self.known, may_fold=self.frequencies[-1] > 0.5)
         self.phase += np.cumsum(_by_sample(np.gradient(beyond) / self.hop, self.hop, len(seen)))
 
     def examine(self, rest: Array, rows: Array) -> tuple[Array, Array, Array]:
