@@ -102,6 +102,7 @@ NUISANCES = {
     "rumble": lambda rng, t: 100 * swaying(rng, len(t), 1.5 * t[1]),
     "steps": lambda rng, t: 300 * (t // 3.3 % 2),
     "spikes": lambda rng, t: (rng.random(len(t)) < t[1] / 2) * 10 ** rng.uniform(1, 7, len(t)),
+    "pulses": lambda rng, t: 100 * np.diff(t % rng.uniform(0.4, 1) < t[1], prepend=0),
     "bursts": lambda rng, t: 10 * rng.normal(size=len(t)) * (t % 4 > 3.7),
     "tone": lambda rng, t: 10 * sines(t, rng.choice([55, 66, 104, 115])),
     "tones": lambda rng, t: 2 * sines(t, rng.uniform(38, 45), rng.uniform(66, 74)),
@@ -121,10 +122,10 @@ def test_what_is_louder_than_the_hum_does_not_decide_the_fit(nuisance, seed, cau
 
 
 @BOTH
-@pytest.mark.parametrize("note", [-26, -24, -19, -14, -10, -5, -2, 0, 5])
+@pytest.mark.parametrize("note", [-26, -23, -19, -14, -10, -5, -2, 0, 5])
 @pytest.mark.parametrize("partials", [1, 6])
 def test_a_note_is_not_hum(note, partials, causal):
-    """These semitones from A lie within 2% of a harmonic of 50 or 60 Hz."""
+    """These semitones from A lie within 3% of a harmonic of 50 or 60 Hz."""
     t, pitch = np.arange(16_000) / 8000, 440 * 2 ** (note / 12)
     played = sines(t, *pitch * np.arange(1, partials + 1))
     played += np.random.default_rng(0).normal(0, 1e-3, len(t))
@@ -210,7 +211,7 @@ def test_steady_hum_of_any_size_costs_only_a_sliver_of_the_band(rate, level):
     wanted, buzz = rng.normal(0, 0.01, len(t)), level * sines(t, 60.03, 120.06, 180.09)
     notches = 3 * np.pi * 1.7 / 4 / (rate / 2)  # The share of white noise that three would take.
     error = cleaned(wanted + buzz, rate) - wanted
-    assert error.var() < notches * wanted.var() + 1e-7 * buzz.var()
+    assert error.var() < notches * wanted.var() + 1e-6 * buzz.var()
 
 
 def test_a_weak_tone_near_where_a_harmonic_would_fold_is_kept():

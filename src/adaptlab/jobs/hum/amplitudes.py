@@ -81,19 +81,21 @@ def lines_in(frames: Array, weights: Array, may_stray: Array) -> tuple[Array, Ar
     return is_line.any(axis=0), (is_line & (line > 3 * rival)).any(axis=0)
 
 
-def without_tones(frames: Array, weights: Array, known: Array) -> tuple[Array, Array]:
-    """The frames without the tones beside their harmonics, and their precisions then.
+def without_tones(
+    frames: Array, weights: Array, known: Array, near: Array | float = NEAR
+) -> tuple[Array, Array]:
+    """The frames without tones that are not `near` their harmonic, and their precisions then.
 
     However hum swells or sways, its sidebands come in pairs. A tone is on one side only.
     """
     frames, weights, rows = frames.copy(), weights.copy(), np.arange(len(frames))
     offsets, times = scipy.fft.fftfreq(len(known)), np.arange(len(known))
-    is_far = abs(offsets) > max(NEAR, 3 * offsets[1])
+    is_far = np.broadcast_to(abs(offsets) > np.maximum(near, 3 * offsets[1]), frames.shape)
     for _ in range(MOST_TONES):
         rest = frames[rows] - average(frames[rows], weights[rows], TONE_WIDTHS[0])
         power = _periodogram(rest, np.sqrt(weights[rows]))
         mirror = scipy.ndimage.maximum_filter1d(power[:, -times], 5, mode="wrap")
-        power *= is_far & (power > CLEAR_LINE * np.maximum(mirror, 3 * _quantile(power, 0.5)))
+        power *= is_far[rows] & (power > CLEAR_LINE * np.maximum(mirror, 3 * _quantile(power, 0.5)))
         rows, rest, peaks = (each[power.any(1)] for each in (rows, rest, power.argmax(1)))
         if not len(rows):
             break
@@ -129,7 +131,7 @@ def followed(frames: Array, weights: Array, widths: Array, narrowest: Array | fl
         # Hum changes by about its own size, which a narrow average cannot see through a burst.
         total = smoothed(weights, width)
         clarity = (powers(wider) * total * width) ** 2
-        share *= clarity / (clarity + 1) * (width >= narrowest)
+        share *= clarity / (clarity + 30) * (width >= narrowest)
         wider, blind = rival, blind + share * (rival - blind)
         fitted = fitted + share * (_twiced(frames, weights, width, total) - fitted)
     return fitted

@@ -114,7 +114,7 @@ def _end_cycle(comb: Any) -> None:
         leads = k == 0 or abs(height - 1) < MIRRORED  # There a line beats with its own image.
         noise = measure(line, comb.lines[0], leads, seen, _room(comb, k))
         # A new line must stand clear of what aliases onto it, and a folded one of its surroundings.
-        size, least = abs2(line.amplitude), 2 * FAINT * comb.after + 3 * noise * (height > 1)
+        size, least = abs2(line.amplitude), 8 * FAINT * comb.after + 3 * noise * (height > 1)
         is_there = line.support > PERSISTENT and (amplitude != 0 or size > least)
         if k == 0 or height < 1 - MIRRORED:
             comb.is_there[k] = is_there

@@ -10,7 +10,7 @@ import scipy.ndimage
 from adaptlab.checks import Array
 from adaptlab.dsp.level import powers
 from adaptlab.dsp.spectra import frames_of, sine_window, single
-from adaptlab.jobs.hum.amplitudes import TINY, average, precisions, smoothed
+from adaptlab.jobs.hum.amplitudes import NEAR, TINY, average, precisions, smoothed, without_tones
 from adaptlab.jobs.hum.harmonics import FAINT, TOLERANCE
 
 FIRST_HARMONICS = 32  # A steady frequency is near enough for these. Higher ones need its wander.
@@ -42,7 +42,9 @@ def search(signal: Array, nominals: Sequence[float]) -> tuple[float, float, Arra
 
 def wander(frames: Array, orders: Array, known: Array, may_fold: bool) -> Array:
     """The fundamental's phase beyond a steady turning, from how all the harmonics turn."""
-    phase, column, weights = np.zeros(len(known)), orders[:, None], precisions(frames, known)
+    phase, column = np.zeros(len(known)), orders[:, None]
+    near = NEAR * (2 + column / 2)  # A harmonic that is not yet tracked strays so far.
+    frames, weights = without_tones(frames, precisions(frames, known), known, near)
     for step, width in enumerate(TRACKING_WIDTHS):
         amplitude = average(frames * np.exp(-1j * column * phase), weights, width)
         turns = amplitude[:, 1:] * amplitude[:, :-1].conj()

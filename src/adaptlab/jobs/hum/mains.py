@@ -13,9 +13,9 @@ import scipy.special
 from numpy.lib.stride_tricks import sliding_window_view
 
 from adaptlab.checks import Array
-from adaptlab.dsp.level import frame_means, power
+from adaptlab.dsp.level import between_frames, frame_means, power
 from adaptlab.jobs.hum import amplitudes
-from adaptlab.jobs.hum.amplitudes import TINY, WIDTHS, lines_in, precisions
+from adaptlab.jobs.hum.amplitudes import TINY, WIDTHS, lines_in, precisions, smoothed
 from adaptlab.jobs.hum.carriers import demodulated, modulated
 from adaptlab.jobs.hum.frequency import FIRST_HARMONICS, search, wander
 from adaptlab.jobs.hum.harmonics import TOWERING, are_mains, folded, harmonics_of
@@ -35,9 +35,7 @@ def find_hum(signal: Array, gaps: Array, nominals: Sequence[float]) -> Hum | Non
     """The hum in a signal, near one of some frequencies given in cycles a sample."""
     cycle = round(1 / nominals[0])
     seen = rest = _detrended(signal, gaps, cycle)
-    # With this gain, nothing is louder than the record's quieter half.
-    level = np.sqrt(abs(_baseline(seen**2, cycle)))
-    gain = 1 / (np.maximum(level, np.median(level[~gaps][::cycle])) + 1e-7 * level.max() + TINY)
+    gain = _evening(seen, cycle)
     frequency, deviation, shown = search(gain * seen, nominals)
     orders = harmonics_of(frequency)
     if not are_mains(orders, np.isin(orders, shown), deviation):
@@ -59,7 +57,9 @@ def find_hum(signal: Array, gaps: Array, nominals: Sequence[float]) -> Hum | Non
         is_coupled = len(queue) > 1 or gaps.any() or lines.images[lines.present].min() < 0.2
         if len(widths) > 1 and (not is_coupled or power(gain * rest) > before / 1.2):
             break
-    hum *= _sharpening(seen, seen - rest, lines.hop, cycle)
+    sizes = np.linalg.norm(lines.fitted, axis=0)
+    if np.any(abs(sizes[4:] - sizes[:-4]) > 0.2 * sizes[4:]):
+        hum *= _sharpening(seen, seen - rest, lines.hop, cycle)
     return Hum(hum * ~gaps, orders[lines.present].tolist(), lines.phase)
 
 
@@ -72,7 +72,7 @@ class _Lines:
         self.images = self.hop * folded(2 * self.frequencies)  # How far off, in cycles a frame.
         self.passed = 1 - scipy.special.diric(2 * np.pi * self.frequencies[:, None], cycle) ** 2
         shares = frame_means(~gaps, self.hop)
-        self.shares = (shares[:-1] + shares[1:]) / 2 + 1e-3
+        self.shares = np.maximum((shares[:-1] + shares[1:]) / 2, 1e-3)
         self.known = self.shares**4
         self.fitted = np.zeros((len(self.orders), len(self.known)), complex)
         self.present = np.zeros(len(self.orders), bool)
@@ -92,7 +92,7 @@ class _Lines:
         left = demodulated(rest, self.phase, self.orders[rows], self.hop) / self.passed[rows]
         frames = self.fitted[rows] + left / self.shares
         weights = precisions(frames, self.known)
-        is_line, is_alone = lines_in(frames, weights, may_stray=rows == 0)
+        is_line, is_alone = lines_in(frames, weights, may_stray=rows < 2)
         levels = abs(np.average(frames, 1, weights))
         # A tone may lie on a harmonic. It is known by being far too loud, or by its neighbours.
         if rows[0] == 0:
@@ -115,12 +115,19 @@ class _Lines:
         return modulated(change, self.phase, self.orders[rows], self.hop)
 
 
-def _sharpening(seen: Array, hum: Array, hop: int, cycle: int) -> Array | float:
+def _evening(seen: Array, cycle: int) -> Array:
+    """A gain that brings loud stretches down to the usual level, and bursts far below it."""
+    levels = np.sqrt(frame_means(seen**2, cycle)) + TINY
+    around = scipy.ndimage.median_filter(levels, 15)
+    calm = np.minimum(1, 2 * around / scipy.ndimage.maximum_filter1d(levels, 3)) ** 2
+    gains = calm / np.maximum(smoothed(around, 3), max(np.median(levels), 1e-7 * around.max()))
+    return between_frames(gains, cycle, len(seen))
+
+
+def _sharpening(seen: Array, hum: Array, hop: int, cycle: int) -> Array:
     """Frames smear a step in the hum's size. This gain puts it where the samples show it."""
     sizes = np.sqrt(np.convolve(frame_means(hum**2, hop), [0.5, 0.5], "valid"))
     nearby = sliding_window_view(np.pad(sizes, 4, "edge"), 9).T / (sizes + TINY)
-    if np.ptp(nearby, axis=0).max() < 0.4:
-        return 1.0
     low, high = (_by_sample(each, hop, len(seen)) for each in (nearby.min(0), nearby.max(0)))
     total, common, own = (_baseline(each, cycle) for each in (seen**2, seen * hum, hum**2))
     gain = np.clip(common / (abs(own) + TINY), low, np.minimum(high, 3))
