@@ -54,3 +54,21 @@ def test_two_tables_are_aligned_by_their_time(run_json):
     np.savetxt("y.csv", np.c_[time, late][7:], "%.9g", ",", header="time,y", comments="")
     result = run_json("identify u.csv:u y.csv:y")
     assert (result["delay"], result["samples"]) == (2, 393)
+
+
+def test_i_and_q_give_what_complex_arrays_do(run_json):
+    x = U + 1j * U[::-1]
+    y = lfilter([1j, 2 - 1j], 1, x)
+    for name, z in (("in.csv", x), ("out.csv", y)):
+        np.savetxt(name, np.c_[z.real, z.imag], "%.12g", ",", header="I,Q", comments="")
+    weights = run_json("identify in.csv:I,Q out.csv:I,Q --report r.html")["weights"]
+    assert weights["real"] == pytest.approx([0, 2], abs=1e-6)
+    assert weights["imag"] == pytest.approx([1, -1], abs=1e-6)
+    assert len(run_json("identify in.csv:I,Q out.csv:I")["paths"]) == 2
+
+
+def test_a_stereo_output_is_not_taken_for_i_and_q(capsys):
+    soundfile.write("in.wav", U / 20, 8000, "FLOAT")
+    soundfile.write("out.wav", np.c_[Y, U] / 20, 8000, "FLOAT")
+    assert main(["identify", "in.wav", "out.wav"]) != 0
+    assert "choose one of the columns" in capsys.readouterr().err

@@ -11,7 +11,7 @@ from adaptlab.cli.output import note, show
 def command(
     *,
     input: Annotated[str, Argument(metavar="INPUT", help="What went in: one or more channels.")],
-    output: Annotated[str, Argument(metavar="OUTPUT", help="What came out: one channel.")],
+    output: Annotated[str, Argument(metavar="OUTPUT", help="What came out: one channel, or I,Q.")],
     destination: options.Output = None,
     poles: Annotated[
         int | None,
@@ -34,10 +34,18 @@ def command(
     """
     from adaptlab import files
     from adaptlab.dsp.level import decibels
+    from adaptlab.files.source import parse_source
     from adaptlab.jobs.identify import identify
 
-    x = files.read_signal(input, rate=rate, channels="many")
-    y = files.read_signal(output, rate=rate)
+    # Only columns that are named in a pair are I and Q. Those of a stereo file are not.
+    y = files.read_signal(
+        output, rate=rate, channels="iq" if "," in parse_source(output)[1] else "one"
+    )
+    if y.samples.ndim > 1:
+        raise ValueError(f"{y.path.name}: choose one column, or two that hold I and Q")
+    if is_pair := " + j " in y.names[0]:
+        note(f"taking the output as complex, {y.names[0]}")
+    x = files.read_signal(input, rate=rate, channels="iq" if is_pair else "many")
     x, y = files.align(x, y)
     rate = files.shared_rate(x, y)
     is_complex = "c" in (x.samples.dtype.kind, y.samples.dtype.kind)

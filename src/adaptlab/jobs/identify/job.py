@@ -1,5 +1,6 @@
 """The steps of `identify`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,16 +8,22 @@ from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.checks import Array
-from adaptlab.dsp.level import spread
 from adaptlab.filters import Filter
 from adaptlab.jobs import choosing
 from adaptlab.jobs.choosing import Request
-from adaptlab.jobs.identify import record, search, verdict
-from adaptlab.jobs.identify.contest import Contest
-from adaptlab.jobs.identify.model import from_rational, from_weights
+from adaptlab.jobs.identify.contest import LONG_STRETCH, Contest
+from adaptlab.jobs.identify.feedback import find_loop
+from adaptlab.jobs.identify.fitting import Prefiltered
+from adaptlab.jobs.identify.model import from_rational, from_weights, onset
 from adaptlab.jobs.identify.rational import Rational
 from adaptlab.jobs.identify.record import Record
-from adaptlab.jobs.identify.result import Identification
+from adaptlab.jobs.identify.result import Identification, time_constants
+from adaptlab.jobs.identify.search import MOST_POLES
+from adaptlab.jobs.identify.spikes import without_spikes
+from adaptlab.jobs.identify.verdict import faults
+
+MOST_INPUTS = 8
+"""Of a model with poles: a few inputs to one plant, and not an array of sensors."""
 
 
 def identify(
@@ -33,9 +40,8 @@ def identify(
 ) -> Identification:
     """Find the linear system that turns `input` into `output`.
 
-    It tries an impulse response and pole-zero models on the first three quarters of the record,
-    and keeps the simplest that does as well as any on the last quarter. That one then learns from
-    the whole record.
+    An impulse response and a pole-zero model each learn from three quarters of the record. The
+    simpler is kept if it does as well on the rest, and then learns from the whole record.
 
     Parameters
     ----------
@@ -85,76 +91,79 @@ def identify(
     checks.count("channels", channels, most=checks.MAX_CHANNELS)
     poles = _checked_poles(poles, request, channels)
 
-    rest = record.samples_at_rest(inputs, request.taps)
-    level, units = rest[0] if len(rest) else inputs.mean(axis=0), spread(inputs)
-    mean, scale = measured.mean(), float(spread(measured))
-    y = ((measured - mean) / scale).astype(dtype, copy=False)
-    data = Record((inputs - level) / units, y, at_rest=len(rest) > 0)
-
-    contest = Contest(data, np.zeros_like(rest), request.taps, poles)
-    winner, loop = contest.open_loop(), None
-    feedback = contest.shows_feedback(winner) if feedback is None else bool(feedback)
-    if feedback and (closed := contest.closed_loop(winner)):
-        winner, loop = closed
-    if isinstance(winner.model, Rational):
-        learned, fitted = None, winner.output
-        model = from_rational(search.refit(winner.model, data, winner.whitened), data)
+    contest, spikes = without_spikes(
+        inputs, measured, lambda x, y: Contest(Record.of(x, y, request.taps), request.taps, poles)
+    )
+    data, may_loop = contest.record, feedback is None or feedback
+    loop = find_loop(data, contest.residual, bool(feedback)) if may_loop else None
+    if loop and loop.is_excited and contest.poles != 0:
+        winner = contest.closed_loop(loop.first_lag)
     else:
-        learned = contest.fir.learn(request, may_drift=winner.recent)
-        model, fitted = from_weights(learned.weights, contest.fir, data), learned.fitted
-    evidence = verdict.Evidence(contest, model, fitted, feedback, loop)
-    holds, words = verdict.judge(evidence)
+        winner = contest.open_loop()
+    if isinstance(winner.model, Rational):
+        plan, fitted = None, winner.output
+        error = (measured - data.mean) / data.scale - fitted
+        view = Prefiltered(data.most_active(LONG_STRETCH), contest.search.view.taps)
+        model = from_rational(contest.refit(winner.prefilter, samples), data, view)
+    else:
+        plan = contest.fir.plan(request, may_drift=winner.is_recent)
+        weights, fitted, error = contest.fir.learn(plan)
+        model = from_weights(weights, contest.fir, data)
+    fault = next(faults(contest, model, fitted, loop), None)
+    praise = "The model holds on samples that it did not learn from."
+    praise += " It allows for the feedback in the data." * bool(loop)
+    praise += " The plant integrates, so its response never dies out." * any(model.integrates)
 
     def for_each_input(values: Array) -> Any:
         shaped = values if given.ndim == 2 else values[..., 0]
         return shaped if shaped.ndim else shaped.item()
 
-    ratio = scale / units
-    gain, offset, balance = ratio * model.gain, mean + scale * model.offset, 0 * level
-    if model.integrates:
-        gain, balance = np.copysign(np.inf, gain.real), level + units * model.balance
-    else:
-        offset -= gain @ level
+    ratio, balance = data.scale / data.units, data.level + data.units * model.balance
+    gain, integrates, strength = ratio * model.gain, model.integrates, model.strength.max(axis=1)
+    offset = data.mean + data.scale * model.offset - gain[~integrates] @ balance[~integrates]
+    errors = None if any(integrates) else model.step_errors
+    numerator, denominator, roots = model.polynomials()
     cycles, response = model.frequency_response()
+    paths = zip(ratio, model.paths, strict=True)
     return Identification(
-        holds=holds,
-        verdict=words,
+        holds=not fault,
+        verdict=fault or praise,
         weights=for_each_input(ratio * model.weights),
-        numerator=for_each_input(ratio * model.numerator),
-        denominator=model.denominator,
-        poles=model.poles,
-        time_constants=model.time_constants() / (rate or 1),
-        gain=for_each_input(gain),
-        gain_error=None
-        if model.step_errors is None or model.integrates
-        else for_each_input(ratio * model.step_errors[-1]),
+        numerator=for_each_input(ratio * numerator),
+        denominator=denominator,
+        poles=roots,
+        time_constants=time_constants(roots, rate),
+        gain=for_each_input(np.where(integrates, np.copysign(np.inf, gain.real), gain)),
+        gain_error=None if errors is None else for_each_input(ratio * errors[-1]),
         offset=offset.item(),
-        balance=for_each_input(balance),
+        balance=for_each_input(np.where(integrates, balance, 0)),
         frequencies=cycles * (rate or 1),
         response=for_each_input(ratio * response),
-        delay=model.delay,
-        peak=model.peak,
-        first_lag=contest.fir.lags.start if learned else min(winner.delays),
-        misfit=evidence.misfit(fitted),
-        batch_misfit=evidence.misfit(contest.batch.output),
+        delay=onset(strength),
+        peak=int(strength.argmax()),
+        first_lag=contest.fir.lags.start if plan else min(p.dead_time for p in model.paths),
+        misfit=contest.misfit(fitted),
+        batch_misfit=contest.misfit(contest.batch.output),
         residual=model.residual,
         samples=samples,
         held_out=contest.fir.held_out,
-        feedback=feedback,
-        filter=learned.filter if learned else None,
-        passes=learned.passes if learned else 0,
-        started_from_batch=bool(learned and learned.started_from_batch),
+        feedback=bool(loop),
+        filter=plan.filter if plan else None,
+        passes=plan.passes if plan else 0,
+        started_from_batch=plan is not None and plan.start is not None,
         rate=rate,
-        fitted=mean + scale * fitted,
-        error=scale * (learned.error if learned else y - fitted),
+        fitted=data.mean + data.scale * fitted,
+        error=data.scale * error,
+        paths=tuple(replace(path, numerator=k * path.numerator) for k, path in paths),
+        spikes=tuple(np.flatnonzero(spikes).tolist()),
     )
 
 
 def _checked_poles(poles: int | None, request: Request, channels: int) -> int | None:
     if poles is not None:
-        poles = checks.count("poles", poles, 0, search.ORDERS[-1])
+        poles = checks.count("poles", poles, 0, MOST_POLES)
     if poles and request != Request():
         raise ValueError("a model with poles has no filter, taps, step or forgetting to set")
-    if poles and channels > search.MOST_INPUTS:
-        raise ValueError(f"a model with poles is limited to {search.MOST_INPUTS} inputs")
-    return poles if request == Request() and channels <= search.MOST_INPUTS else 0
+    if poles and channels > MOST_INPUTS:
+        raise ValueError(f"a model with poles is limited to {MOST_INPUTS} inputs")
+    return poles if request == Request() and channels <= MOST_INPUTS else 0

@@ -1,41 +1,45 @@
-"""Which lags an impulse response should cover."""
+"""When the output answers, and which lags an impulse response should cover."""
 
 import math
 
 import numpy as np
-import scipy.fft
 
 from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.dsp import least_squares
+from adaptlab.dsp.delay import innovations, phase_correlation
 from adaptlab.dsp.level import power
+from adaptlab.jobs.identify.record import Record
 
 ROWS_PER_WEIGHT = 4
 EARLY_MARGIN = 16
-SEARCHED_SAMPLES = 1 << 20
+CLEAR = 25
+"""A squared correlation over its mean: five standard deviations."""
 
 
-def transient_lags(x: Array, y: Array, rest: Array) -> range:
-    padded = np.concatenate([rest, x]), np.pad(y, (len(rest), 0))
-    return range(least_squares.best_window(*padded, len(rest) + 1, 4.0, trim_start=False).stop)
+def arrivals(record: Record) -> tuple[int | None, list[int]]:
+    """The lag of the whitened cross-correlation's peak, if it is clear, and each input's onset.
+
+    Whitening the output undoes the plant's poles, and leaves its delay.
+    """
+    y, half, onsets = innovations(record.y)[0], len(record) // 2, []
+    lags = np.arange(-half, half + 1)
+    strengths = [phase_correlation(innovations(x)[0][:, None], y, lags) for x in record.x.T]
+    for strength in strengths:
+        by_chance, causal = CLEAR * strength.mean(), strength[half:]
+        # The start of the highest peak. An input held for long also has echoes on both sides.
+        before = np.flatnonzero(causal[: causal.argmax()] < max(by_chance, causal.max() / 4))
+        onsets.append(int(before.max(initial=-1)) + 1 if causal.max() > by_chance else 0)
+    top = np.max(strengths, axis=0)
+    return int(lags[top.argmax()]) if top.max() > 2 * CLEAR * np.mean(strengths) else None, onsets
 
 
-def strongest_lag(x: Array, y: Array) -> int | None:
-    """The lag of the whitened cross-correlation's peak, if chance cannot explain it."""
-    x, y = x[:SEARCHED_SAMPLES], y[:SEARCHED_SAMPLES]
-    length = scipy.fft.next_fast_len(2 * len(x))
-    inputs, output = scipy.fft.fft(x, length, axis=0), scipy.fft.fft(y, length)[:, None]
-    cross = output * inputs.conj()
-    # The floor keeps empty bands, which hold only the record's edges, from being amplified.
-    cross /= abs(cross) + 1e-2 * abs(cross).mean(axis=0) + np.finfo(float).tiny
-    lags = np.arange(-(len(x) // 2), len(x) // 2 + 1)
-    strength = (abs(scipy.fft.ifft(cross, axis=0)[lags]) ** 2).sum(axis=1)
-    return int(lags[strength.argmax()]) if strength.max() > 60 * strength.mean() else None
-
-
-def choose_lags(x: Array, y: Array, peak: int | None) -> range:
+def choose_lags(record: Record, peak: int | None) -> range:
     """By an information criterion, near lag 0 or near the correlation's peak."""
-    channels = x.shape[1]
+    x, y, channels = record.x, record.y, record.x.shape[1]
+    if record.rest:
+        x, y = np.pad(x, ((record.rest, 0), (0, 0))), np.pad(y, (record.rest, 0))
+        return range(least_squares.best_window(x, y, record.rest + 1, 4.0, trim_start=False).stop)
     reach = min(
         len(y) // (ROWS_PER_WEIGHT * channels + 1), least_squares.MAX_DIRECT_SIZE // channels
     )

@@ -1,7 +1,8 @@
 """Pole-zero models, and their response to a signal.
 
-A model is y = Σ B(q)/A(q) · x(t − delay) over the input's channels, plus a constant and the decay
-of an unknown initial state. Its polynomials are written in powers of the difference Δ = 1 − q⁻¹:
+A model is y = Σ B(q)/A(q) · x(t − delay) over the inputs, plus a constant and the decay of an
+initial state. Inputs that share a denominator form a *part*. The polynomials are written in powers
+of the difference Δ = 1 − q⁻¹:
 
     A = Δⁿ + q⁻¹ Σ a[k] Δᵏ,      B = Σ b[k] Δᵏ.
 
@@ -9,124 +10,124 @@ Slow poles crowd together near 1, where coefficients of q⁻¹ cannot tell them 
 An integrator is a[0] = 0.
 """
 
-import math
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from adaptlab.checks import Array
 from adaptlab.compiled.kernels import Kernel
 from adaptlab.dsp.least_squares import regress
-from adaptlab.jobs.identify.record import Record
-
-EXACT = 1e-13
-"""A smaller share of the output's power is rounding, in normal equations."""
+from adaptlab.jobs.identify.record import Record, Start
 
 
-@dataclass(frozen=True)
-class Structure:
-    order: int
-    """The number of poles, integrators included."""
-    terms: int
-    """In each numerator, from its delay on: at most `order + 1`."""
+class Form(NamedTuple):
+    """The shape of one part. `order` counts the integrators, and `terms` is at most one more."""
+
+    inputs: tuple[int, ...]
     delays: tuple[int, ...]
+    order: int
+    terms: int
     integrators: int = 0
+
+
+class Structure(NamedTuple):
+    forms: tuple[Form, ...]
+    start: Start
 
     @property
     def size(self) -> int:
-        return self.order - self.integrators + self.terms * len(self.delays)
-
-
-@dataclass(frozen=True)
-class Rational:
-    structure: Structure
-    a: Array
-    b: Array
-    """Of shape (channels, terms)."""
-    residual: float
-    """The mean squared error on the record that it was fitted to."""
+        """The number of parameters, without those of the initial state."""
+        return sum(f.order - f.integrators + f.terms * len(f.inputs) for f in self.forms)
 
     @property
-    def gain(self) -> Array:
-        """For each input, at 0 Hz and without the integrators."""
-        return np.asarray(self.b[:, 0] / np.r_[self.a, 1][self.structure.integrators])
+    def order(self) -> int:
+        return sum(form.order for form in self.forms)
 
-    @cached_property
-    def free_poles(self) -> Array:
-        """The poles other than the integrators."""
-        return poles_of(self.a[self.structure.integrators :])
+    @property
+    def unknown(self) -> int:
+        """How many of the first outputs depend on inputs that are unknown."""
+        return max(max(form.delays) for form in self.forms) if self.start is Start.RUNNING else 0
+
+
+class Part(NamedTuple):
+    """`b` has a row for each input, and `poles` leaves out the integrators."""
+
+    form: Form
+    a: Array
+    b: Array
+    poles: Array
+
+
+class Rational(NamedTuple):
+    structure: Structure
+    parts: tuple[Part, ...]
+    residual: float
+    """The mean squared error in the view that it was fitted to."""
+
+    @property
+    def poles(self) -> list[Array]:
+        return [part.poles for part in self.parts]
 
     @property
     def slowest(self) -> float:
         """The largest radius of any pole."""
-        return 1.0 if self.structure.integrators else float(abs(self.free_poles).max())
+        return float(max(abs(poles_of(part.a)).max() for part in self.parts))
 
-    def criterion(self, samples: int) -> float:
-        """Schwarz's information criterion. Each pole also brings an initial state."""
-        parameters = self.structure.size + self.structure.order
-        return samples * math.log(self.residual + EXACT) + parameters * math.log(samples)
-
-    def polynomials(self) -> tuple[Array, Array]:
-        """The numerators, one a column, and the denominator, in powers of q⁻¹."""
-        order, terms, delays = self.structure.order, self.structure.terms, self.structure.delays
-        numerators = np.zeros((max(delays) + terms, len(delays)), self.b.dtype)
-        for column, b, delay in zip(numerators.T, self.b, delays, strict=True):
-            column[delay : delay + terms] = _in_lags(b)
-        return numerators, _in_lags(np.eye(order + 1)[-1]) + np.r_[0, _in_lags(self.a)]
-
-    def respond(self, x: Array, start: int = 0) -> Array:
-        """What each channel of `x` adds to the output from sample `start` on, from rest."""
-        rows = np.empty((self.structure.terms, len(x) - start), self.a.dtype)
-        parts = np.empty((len(self.b), len(x) - start), self.a.dtype)
-        for channel, delay in enumerate(self.structure.delays):
-            differences(self.a, np.ascontiguousarray(x[:, channel]), start - delay, rows)
-            parts[channel] = self.b[channel] @ rows
-        return parts.T
+    def respond(self, x: Array) -> Array:
+        """What each channel of `x` adds to the output, from rest."""
+        outputs = np.zeros_like(x)
+        for form, a, numerators, _ in self.parts:
+            for channel, delay, b in zip(form.inputs, form.delays, numerators, strict=True):
+                signal = x[: max(len(x) - delay, 0), channel].copy()
+                outputs[delay:, channel] = b @ differences(a, signal, form.terms)
+        return outputs
 
     def impulse_response(self, length: int) -> Array:
-        impulse = np.zeros((length, len(self.b)), self.a.dtype)
+        impulse = np.zeros((length, sum(len(part.b) for part in self.parts)), self.parts[0].a.dtype)
         impulse[0] = 1
         return self.respond(impulse)
 
-    def simulate(self, record: Record, known: int) -> tuple[Array, complex]:
+    def simulate(self, record: Record, known: int | None = None) -> tuple[Array, Array]:
         """The output, with its constant and initial state fitted to the first `known` samples.
 
-        Also returns the constant, as a term added to B·x or, after rest, to the output.
+        Also returns the constant, and with a state, one for each part that is added to its B·x.
         """
-        start = first_row(self.structure, record)
-        forced = self.respond(record.x, start).sum(axis=1)
-        free = np.empty((free_terms(self.structure, record), len(forced)), self.a.dtype)
-        free_response(self.a, free)
-        state = regress(free[:, : known - start], record.y[start:known] - forced[: known - start])
-        output = forced + state @ free
-        return np.concatenate([np.full(start, output[0]), output]), state[0]
-
-
-def first_row(structure: Structure, record: Record) -> int:
-    """Before this sample the output depends on input from before the record."""
-    return 0 if record.at_rest else max(structure.delays)
-
-
-def free_terms(structure: Structure, record: Record) -> int:
-    return 1 if record.at_rest else structure.order + 1
-
-
-def free_response(a: Array, rows: Array) -> None:
-    """A lone offset, or a step through 1/A and its differences, which span every initial state."""
-    rows[0] = 1
-    if len(rows) > 1:
-        differences(a, rows[0], 0, rows)
+        first, start = self.structure.unknown, self.structure.start
+        forced = self.respond(record.x - record.starts[start]).sum(axis=1)[first:]
+        ones = np.ones_like(forced)
+        free = [differences(part.a, ones, len(part.a)) for part in self.parts if start.has_state]
+        rows, fitted = np.vstack([ones, *free]), slice(known and known - first)
+        state = regress(rows[:, fitted], (record.y[first:] - forced)[fitted])
+        output = np.pad(forced + state @ rows, (first, 0), "edge")
+        return output, state[np.cumsum([0, 1, *map(len, free)])[:-1]]
 
 
 def poles_of(a: Array) -> Array:
     if len(a) < 2:
         return 1 - a
     lags = np.arange(len(a))
-    return 1 + np.linalg.eigvals((lags[:, None] < lags) - a)
+    companion: Array = (lags[:, None] < lags) - a
+    if a.dtype.kind == "c":
+        return 1 + np.linalg.eigvals(companion)
+    # NumPy's checks would take several times as long as the roots do.
+    real, imaginary, *_ = lapack.dgeev(companion, compute_vl=0, compute_vr=0)
+    return np.asarray(1 + real + 1j * imaginary if imaginary.any() else 1 + real)
 
 
-def _in_lags(coefficients: Array) -> Array:
+def denominator(poles: Array, integrators: int, like: Array) -> Array:
+    """The inverse of `poles_of`, real if `like` is."""
+    a: list[complex] = []
+    for pole in [*poles.tolist(), *[1] * integrators]:
+        a = [(1 - pole) * x + pole * y for x, y in zip([*a, 0], [0, *a], strict=True)]
+        a[-1] += 1 - pole
+    return np.array(a if like.dtype.kind == "c" else np.real(a), like.dtype)
+
+
+def in_lags(coefficients: Array) -> Array:
+    """A polynomial in Δ as one in q⁻¹."""
     lags = coefficients[-1:]
     for coefficient in coefficients[-2::-1]:
         lags = np.convolve(lags, [1, -1])
@@ -134,23 +135,32 @@ def _in_lags(coefficients: Array) -> Array:
     return lags
 
 
-def differences(a: Array, signal: Array, shift: int, rows: Array) -> None:
-    """rows[k, t] = Δᵏ/A · signal[t + shift], from rest at t = 0."""
-    _advance(a, signal, shift, rows, np.zeros(len(a) + 1, rows.dtype))
+def differences(a: Array, signal: Array, rows: int | Array, shift: int = 0) -> Array:
+    """So many new rows, or these, with rows[k, t] = Δᵏ/A · signal[t + shift], from rest."""
+    rows = np.empty((rows, len(signal)), a.dtype) if isinstance(rows, int) else rows
+    _advance_for(a.dtype)(a, signal, shift, rows, np.zeros(len(a), a.dtype))
+    return rows
+
+
+@cache
+def _advance_for(dtype: np.dtype[Any]) -> Callable[..., None]:
+    """A short record's search would spend a tenth of its time on checking these types."""
+    row = np.zeros(1, dtype)
+    return _advance.specialised(row, row, 0, np.zeros((1, 1), dtype), row)
 
 
 @Kernel
 def _advance(a: Array, signal: Array, shift: int, rows: Array, state: Array) -> None:
-    order = len(a)
+    order, fed_back = len(a), 0 * a[0]
     for t in range(rows.shape[1]):
-        value = signal[t + shift] if t + shift >= 0 else 0
-        for k in range(order):
-            value -= a[k] * state[k]
+        value = (signal[t + shift] if t + shift >= 0 else 0) - fed_back
         if abs(value.real) + abs(value.imag) < 1e-100:
             value = 1e-100  # A decaying state would become subnormal, which is slow.
-        state[order] = value
+        if order < len(rows):
+            rows[order, t] = value
+        fed_back = 0
         for k in range(order - 1, -1, -1):
-            value += state[k]
-            state[k] = value
-        for k in range(len(rows)):
-            rows[k, t] = state[k]
+            state[k] = value = value + state[k]
+            fed_back += a[k] * value
+            if k < len(rows):
+                rows[k, t] = value

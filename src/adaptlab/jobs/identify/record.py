@@ -1,31 +1,62 @@
 """A record of input and output, and what it allows: what to hold out, and what it excites."""
 
+import math
 from dataclasses import dataclass, replace
+from enum import Enum
+from functools import cached_property
 from typing import Self
 
 import numpy as np
-import scipy.fft
-from numpy.lib.stride_tricks import sliding_window_view
 
 from adaptlab.checks import Array
 from adaptlab.dsp import least_squares
+from adaptlab.dsp.level import powers, spread
+from adaptlab.dsp.spectra import segment_spectra, transforms
 from adaptlab.jobs import choosing
 
 HELD_OUT_SHARE = 0.25
-SHORT_STRETCH = 8192
+SHORT_STRETCH = 4096
 """Samples enough to find a model's structure, or the colour of its noise."""
-SEGMENTS = 2048
-"""Of a spectrum. More would cost time and change no decision."""
+
+
+class Start(Enum):
+    """What the plant was doing when the record began."""
+
+    RUNNING = "in any state, after unknown inputs"
+    HELD = "in any state, after inputs at their first level"
+    SETTLED = "at rest, after inputs at their first level"
+    COLD = "at rest, after inputs of zero"
+
+    @cached_property
+    def has_state(self) -> bool:
+        return self in (Start.RUNNING, Start.HELD)
 
 
 @dataclass(frozen=True)
 class Record:
-    """Signals of unit variance: `x` of shape (n, channels) and `y` of shape (n,)."""
+    """Signals of unit variance: `x` of shape (n, channels) and `y` of shape (n,).
+
+    The input is `level + units * x`, and the output `mean + scale * y`.
+    """
 
     x: Array
     y: Array
-    at_rest: bool
-    """Whether `x` was zero, and the plant settled, before the first sample."""
+    level: Array
+    units: Array
+    mean: complex
+    scale: float
+    rest: int
+    """For a lone impulse or step, how long `x` is taken to have been zero before. Otherwise 0."""
+
+    @classmethod
+    def of(cls, x: Array, y: Array, taps: int | None = None) -> Self:
+        # An early impulse or step says nothing unless the system was at rest before the record.
+        longest = taps or min(len(x) // 2, least_squares.MAX_DIRECT_SIZE) // x.shape[1]
+        is_lone = len(x) >= 8 and bool((x[min(2 * longest, len(x) // 2) :] == x[-1]).all())
+        level = np.where(x[0] == x[1], x[0], x[-1]) if is_lone else x.mean(axis=0)
+        units, mean, scale = spread(x), y.mean().item(), float(spread(y))
+        y, rest = ((y - mean) / scale).astype(x.dtype, copy=False), is_lone * max(longest - 1, 0)
+        return cls((x - level) / units, y, level, units, mean, scale, rest)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -33,13 +64,25 @@ class Record:
     def __getitem__(self, span: slice) -> Self:
         return replace(self, x=self.x[span], y=self.y[span])
 
-    def liveliest(self, length: int) -> Self:
-        return self[:length] if self.at_rest else self[choosing.liveliest(self.x, length)]
+    @cached_property
+    def starts(self) -> dict[Start, Array]:
+        """The ways in which the record may have begun, and the level of `x` before each."""
+        levels = 0 * self.level, self.x[0], self.x[0], -self.level / self.units
+        return {Start.SETTLED: levels[0]} if self.rest else dict(zip(Start, levels, strict=True))
 
-    def filtered(self, taps: Array) -> Self:
-        """Filtering both signals alike changes the noise, and leaves the plant as it is."""
-        x = np.column_stack([np.convolve(channel, taps, "valid") for channel in self.x.T])
-        return replace(self, x=x, y=np.convolve(self.y, taps, "valid"))
+    def most_active(self, length: int) -> Self:
+        return self[:length] if self.rest else self[choosing.liveliest(self.x, length)]
+
+
+def lagged(signal: Array, lags: int) -> Array:
+    """Row k is the signal delayed by k samples, from sample `lags - 1` on."""
+    return np.array([signal[lags - 1 - lag : len(signal) - lag] for lag in range(lags)])
+
+
+def whitener(noise: Array) -> Array:
+    """The prediction-error filter, of the order up to 32 that Schwarz's criterion picks."""
+    past = lagged(noise - noise.mean(), min(len(noise) // 30, 32) + 1)
+    return np.append(1, -least_squares.regress(past[1:], past[0], penalty=math.log(len(noise))))
 
 
 def held_out(x: Array, needed: int) -> int:
@@ -48,7 +91,7 @@ def held_out(x: Array, needed: int) -> int:
     None can after an impulse or a step, nor in a sweep, which ends on frequencies of its own.
     """
     count = int(HELD_OUT_SHARE * len(x))
-    activity = np.cumsum((abs(np.diff(x, axis=0, prepend=x[:1])) ** 2).sum(axis=1))
+    activity = np.cumsum(powers(np.diff(x, axis=0, prepend=x[:1])).sum(axis=1))
     activity /= activity[-1]
     if activity[-count - 1] > 0.95:  # The record ends in silence, which would test nothing.
         count = len(x) - int(np.searchsorted(activity, 1 - HELD_OUT_SHARE))
@@ -72,25 +115,12 @@ def excited_part(weights: Array, x: Array) -> Array:
     """The weights without the bands that the input lacks, where they are mostly noise."""
     if len(weights) < 64:
         return weights
-    length = 2 * len(weights)
-    spectrum = _spectrum(x, min(len(x), len(weights), 256), length)
+    fft, segment, length = transforms(x), min(len(x), 256), 2 * len(weights)
+    spectrum = _spectrum(x, segment)[(fft.frequencies(length) * segment).astype(int)]
     passed = spectrum / (spectrum + 1e-2 * spectrum.mean(axis=0))
-    return scipy.fft.ifft(passed * scipy.fft.fft(weights, length, axis=0), axis=0)[: len(weights)]
+    kept = fft.inverse(passed * fft.forward(weights, length, axis=0), axis=0)
+    return np.asarray(kept[: len(weights)])
 
 
-def _spectrum(x: Array, segment: int, length: int | None = None) -> Array:
-    """Welch's estimate, unscaled. SciPy's takes as long as the rest of a short identification."""
-    pieces = sliding_window_view(x, segment, axis=0)[:: max(segment // 2, len(x) // SEGMENTS, 1)]
-    window = np.sin(np.pi * np.arange(segment) / segment) ** 2
-    pieces = window * (pieces - pieces.mean(axis=-1, keepdims=True))
-    spectrum: Array = (abs(scipy.fft.fft(pieces, segment)) ** 2).mean(axis=0).T
-    return spectrum[np.arange(length) * segment // length] if length else spectrum
-
-
-def samples_at_rest(x: Array, taps: int | None) -> Array:
-    """An early impulse or step says nothing unless the system was at rest before the record."""
-    longest = taps or min(len(x) // 2, least_squares.MAX_DIRECT_SIZE) // x.shape[1]
-    if (x[min(2 * longest, len(x) // 2) :] != x[-1]).any() or len(x) < 8:
-        return x[:0]
-    level = np.where(x[0] == x[1], x[0], x[-1])
-    return np.tile(level, (max(longest - 1, 0), 1))
+def _spectrum(x: Array, segment: int) -> Array:
+    return np.asarray(powers(segment_spectra(x.T, segment, most=1024)).mean(axis=1).T)

@@ -1,6 +1,5 @@
 """What `identify` returns."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +14,22 @@ from adaptlab.results import Summary
 
 if TYPE_CHECKING:
     from scipy.signal import TransferFunction
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """From one input to the output, as in `Identification` but with only its own poles."""
+
+    numerator: Array
+    denominator: Array
+    poles: Array
+    dead_time: int
+    """In samples. For an impulse response, it is found as `delay` is."""
+
+
+def time_constants(poles: Array, rate: float | None) -> Array:
+    with np.errstate(divide="ignore"):
+        return np.asarray(1 / np.maximum(np.log(1 / abs(poles)), 0) / (rate or 1))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -49,7 +64,7 @@ class Identification(Summary):
     delay, peak : int
         The first lag that reaches a tenth of the peak and clears the noise, and the peak's lag.
     first_lag : int
-        The weights before this lag are zero. With poles, it is the dead time.
+        The weights before this lag are zero. With poles, it is the shortest dead time.
     misfit, batch_misfit : float or None
         Error power over the output's variance on the last `held_out` samples, for this model and
         for an impulse response fitted by batch least squares. None if nothing was held out.
@@ -67,6 +82,10 @@ class Identification(Summary):
         The output of the model as it was before it saw the held-out samples.
     error : ndarray
         The a priori error of the filter's first pass or, with poles, the output minus `fitted`.
+    paths : tuple
+        For each input, its own `numerator`, `denominator`, `poles` and `dead_time`.
+    spikes : tuple of int
+        The samples that were taken for spikes, and bridged before any fit or score.
 
     Examples
     --------
@@ -104,6 +123,8 @@ class Identification(Summary):
     rate: float | None
     fitted: Array
     error: Array
+    paths: tuple[Path, ...] = ()
+    spikes: tuple[int, ...] = ()
 
     def to_scipy(self, channel: int = 0) -> "TransferFunction[Any, Any]":
         """The model as a discrete-time transfer function of SciPy's.
@@ -128,9 +149,11 @@ class Identification(Summary):
         from scipy.signal import TransferFunction
 
         numerators = self.numerator.reshape(len(self.numerator), -1)
-        b = numerators[:, checks.count("channel", channel, 0, numerators.shape[1] - 1)]
-        length = max(len(b), len(self.denominator))
-        b, a = (np.pad(each, (0, length - len(each))) for each in (b, self.denominator))
+        checks.count("channel", channel, 0, numerators.shape[1] - 1)
+        b, a = numerators[:, channel], self.denominator
+        if self.paths:  # A result that 0.2.0 stored has none.
+            b, a = self.paths[channel].numerator, self.paths[channel].denominator
+        b, a = (np.pad(each, (0, max(len(b), len(a)) - len(each))) for each in (b, a))
         system = TransferFunction(np.ones(1), a, dt=1 / (self.rate or 1))
         # The constructor would drop coefficients below 1e-14, whatever their units.
         system.num = np.trim_zeros(b, "f")
@@ -138,61 +161,64 @@ class Identification(Summary):
 
     def rows(self) -> dict[str, str]:
         seconds = f" ({self.delay / self.rate:.4g} s)" if self.rate else ""
-        rows = self._form() | {
+        gains = _listed(self.gain)
+        if self.gain_error is not None:
+            pairs = zip(*np.atleast_1d(self.gain, self.gain_error), strict=True)
+            gains = ", ".join(f"{gain:.4g} ± {error:.2g}" for gain, error in pairs)
+        rows = self._form()
+        for number, path in enumerate(self.paths if self.paths[1:] else (), 1):
+            modes = f"; time constants {self._modes(path.poles)}" * (not self.filter)
+            rows[f"input {number}"] = f"a dead time of {counted(path.dead_time)}{modes}"
+        rows |= {
             "samples": f"{self.samples:,}" + (f" at {self.rate:g} Hz" if self.rate else ""),
+            "spikes ignored": _listed(self.spikes[:12], 12) + ", …" * (len(self.spikes) > 12),
             "delay": f"{counted(self.delay)}{seconds}; the response peaks at lag {self.peak}",
-            "gain at 0 Hz": self._gains(),
+            "gain at 0 Hz": gains,
             "offset": f"{self.offset:.4g}",
+            "stands still at": _listed(self.balance) if np.any(self.balance) else "",
         }
-        if np.any(self.balance):
-            rows["stands still at"] = _listed(np.atleast_1d(self.balance))
         if self.misfit is not None and self.batch_misfit is not None:
             rows["held-out fit"] = f"{_fit(self.misfit)} on the last {self.held_out:,} samples"
             rows["batch least squares"] = _fit(self.batch_misfit)
         else:
             rows["fit"] = f"{_fit(self.residual)} on the samples that it learned from"
-        return rows | {"verdict": self.verdict}
+        return {label: text for label, text in rows.items() if text} | {"verdict": self.verdict}
 
     def _form(self) -> dict[str, str]:
         if self.filter:
-            lags = f"lags {self.first_lag} to {len(self.weights) - 1}"
-            passes = f", {self.passes} passes" if self.passes > 1 else ""
-            passes += ", started from the batch solution" * self.started_from_batch
-            rows = {"filter": f"{self.filter} on {lags}{passes}"}
+            how = f"{self.filter} on lags {self.first_lag} to {len(self.weights) - 1}"
+            how += f", {self.passes} passes" * (self.passes > 1)
+            how += ", started from the batch solution" * self.started_from_batch
             is_short = self.weights.size <= 12 and self.weights.ndim == 1
-            return rows | ({"weights": _listed(self.weights)} if is_short else {})
+            return {"filter": how, "weights": _listed(self.weights) if is_short else ""}
         count = "1 pole" if len(self.poles) == 1 else f"{len(self.poles)} poles"
-        rows = {"model": f"{count}, with a dead time of {counted(self.first_lag)}"}
-        if self.numerator.ndim == 1:
-            terms = _listed(self.numerator[self.first_lag :], 6)
-            rows["numerator"] = f"{terms} (from lag {self.first_lag})"
-        rows["denominator"] = _listed(self.denominator, 8)
-        return rows | {"time constants": ", ".join(self._modes())}
+        if self.paths[1:]:
+            is_shared = len(self.paths[0].poles) == len(self.poles)
+            return {"model": count + (", shared by the inputs" if is_shared else " in all")}
+        terms = _listed(self.numerator[self.first_lag :], 6)
+        return {
+            "model": f"{count}, with a dead time of {counted(self.first_lag)}",
+            "numerator": f"{terms} (from lag {self.first_lag})" * (self.numerator[0].size == 1),
+            "denominator": _listed(self.denominator, 8),
+            "time constants": self._modes(self.poles),
+        }
 
-    def _gains(self) -> str:
-        if self.gain_error is None:
-            return _listed(np.atleast_1d(self.gain))
-        pairs = zip(*np.atleast_1d(self.gain, self.gain_error), strict=True)
-        return ", ".join(f"{gain:.4g} ± {error:.2g}" for gain, error in pairs)
-
-    def _modes(self) -> Iterable[str]:
+    def _modes(self, poles: Array) -> str:
         """One for each real pole or conjugate pair."""
         time, frequency = ("s", "Hz") if self.rate else ("samples", "cycles a sample")
-        for pole, constant in zip(self.poles, self.time_constants, strict=True):
+        modes, is_real = [], np.isrealobj(self.weights)
+        for pole, constant in zip(poles, time_constants(poles, self.rate), strict=True):
             cycles = np.angle(pole) / (2 * np.pi) * (self.rate or 1)
-            if pole == 1:
-                yield "an integrator"
-            elif pole.imag >= 0 or np.iscomplexobj(self.denominator):
+            kind = " (a damped pair)" if pole.imag and is_real else ""
+            if pole != 1 and 2 * np.pi * abs(cycles) * constant > 1:  # Damped by less than 1/√2.
                 kind = f" (ringing at {cycles:.4g} {frequency})"
-                if 2 * np.pi * abs(cycles) * constant <= 1:  # Damped by 1/√2 or more: no resonance.
-                    kind = (
-                        " (a damped pair)" if pole.imag and np.isrealobj(self.denominator) else ""
-                    )
-                yield f"{constant:.4g} {time}{kind}"
+            if pole.imag >= 0 or not is_real:
+                modes.append("an integrator" if pole == 1 else f"{constant:.4g} {time}{kind}")
+        return ", ".join(modes)
 
 
-def _listed(values: Array, digits: int = 4) -> str:
-    return ", ".join(f"{value:.{digits}g}" for value in values)
+def _listed(values: Any, digits: int = 4) -> str:
+    return ", ".join(f"{value:.{digits}g}" for value in np.ravel(values))
 
 
 def _fit(misfit: float) -> str:

@@ -1,152 +1,135 @@
-"""Whether a model can be trusted, and if not, the first reason why."""
+"""Whether a model can be trusted, and if not, the first reason why.
+
+Three things must be so. The input carries something of its own. It explains the output, and
+nothing of what the model leaves. And the models that fit about as well agree with this one.
+"""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.dsp.level import power
-from adaptlab.jobs import selection
+from adaptlab.dsp.whitening import whitened
 from adaptlab.jobs.choosing import counted
-from adaptlab.jobs.identify import record
 from adaptlab.jobs.identify.contest import Contest
-from adaptlab.jobs.identify.fir import ROUNDING
+from adaptlab.jobs.identify.feedback import Loop
+from adaptlab.jobs.identify.fir import ROUNDING, Fir
+from adaptlab.jobs.identify.lags import EARLY_MARGIN, arrivals
 from adaptlab.jobs.identify.model import Model
-from adaptlab.jobs.selection import Gain, block_losses
+from adaptlab.jobs.identify.record import SHORT_STRETCH, Record, excited_part, is_narrow_band
+from adaptlab.jobs.selection import block_losses, gain
 
-POOR_FIT_DB = 6.0
-"""Below this, over a quarter of the output is unexplained."""
+UNEXPLAINED = 0.25
+"""The largest share of the output's variance that a model may leave, without feedback."""
 BEHIND_DB = 1.0
 """A rival that is better by less says nothing against a model."""
-UNCERTAIN = 0.1
-"""The standard error of a step response over half the record, as a share of its size."""
 NEGLIGIBLE = 1e-5
 """Nor does one that removes an error below this share of the output's power."""
+UNCERTAIN = 0.1
+"""The most by which a step response may be in doubt, as a share of its size."""
+_CUT_OFF = "The response goes on past the last tap: {}. Use more taps, poles or a longer record."
 
 
-@dataclass(frozen=True)
-class Evidence:
-    contest: Contest
-    model: Model
-    fitted: Array
-    """The model's output before it saw the held-out samples."""
-    feedback: bool
-    loop: Gain | None
-    """What the input adds to a prediction of the output, if the model allows for feedback."""
-
-    def misfit(self, output: Array) -> float | None:
-        """The power of its error over the output's variance, on the held-out samples."""
-        held_out = slice(self.contest.split, None)
-        y = self.contest.record.y[held_out]
-        if not len(y) or y.var() < 1e-20:
-            return None
-        return power(y - output[held_out]) / float(y.var())
-
-    def fit(self) -> Gain:
-        y = self.contest.record.y[self.contest.split :]
-        error = y - self.fitted[self.contest.split :]
-        return selection.gain(block_losses(error), block_losses(y - y.mean()))
-
-    def is_beaten_by(self, output: Array) -> float:
-        """By how many decibels, if clearly, and otherwise 0."""
-        ours, theirs = (self.contest.losses(each) + NEGLIGIBLE for each in (self.fitted, output))
-        gain = selection.gain(theirs, ours)
-        return gain.db if gain.at_least > 0 and gain.db > BEHIND_DB else 0.0
-
-
-def judge(evidence: Evidence) -> tuple[bool, str]:
-    for check in (
-        _misleading_record,
-        _untested,
-        _misplaced,
-        _feedback,
-        _truncated,
-        _poor_fit,
-        _uncertain,
-    ):
-        if fault := check(evidence):
-            return False, fault
-    remarks = " It allows for the feedback in the data." * evidence.feedback
-    remarks += " The plant integrates, so its response never dies out." * evidence.model.integrates
-    return True, "The model holds on samples that it did not learn from." + remarks
-
-
-def _misleading_record(evidence: Evidence) -> str | None:
-    """What makes even a perfect fit misleading."""
-    x, y = evidence.contest.record.x, evidence.contest.record.y
-    if evidence.model.residual < ROUNDING and any(power(each - y) < 1e-24 for each in x.T):
-        return "The input and the output are the same signal. Were the right columns chosen?"
-    if not evidence.contest.record.at_rest and record.is_narrow_band(x):
-        return "The input is narrow-band, so the response is known only at its frequencies."
-    return None
-
-
-def _untested(evidence: Evidence) -> str | None:
-    if evidence.misfit(evidence.fitted) is None:
-        return "No stretch of this record could be held out, so the model is unchecked."
-    return None
-
-
-def _misplaced(evidence: Evidence) -> str | None:
-    peak = evidence.contest.peak
-    if peak is None or evidence.loop or evidence.fit().db >= POOR_FIT_DB:
-        return None
-    if peak < 0:
-        return f"The output leads the input by {counted(-peak)}. Are the two swapped?"
-    if peak >= len(evidence.model.weights):
-        return f"The output follows the input by {peak} samples, past the last tap. Use more taps."
-    return None
-
-
-def _feedback(evidence: Evidence) -> str | None:
-    if evidence.feedback and not evidence.loop:
-        return (
+def faults(contest: Contest, model: Model, fitted: Array, loop: Loop | None) -> Iterator[str]:
+    """`fitted` is the model's output before it saw the held-out samples."""
+    data, peak = contest.record, contest.peak or 0
+    if model.residual < ROUNDING and any(power(x - data.y) < 1e-24 for x in data.x.T):
+        yield "The input and the output are the same signal. Were the right columns chosen?"
+    if not data.rest and is_narrow_band(data.x):
+        yield "The input is narrow-band, so the response is known only at its frequencies."
+    if loop and not loop.is_excited:
+        yield (
+            "The input follows from the output, and carries nothing of its own. If a controller "
+            "set it, move the set point. If not, swap the two, or say that there is no feedback."
+        )
+    if (misfit := contest.misfit(fitted)) is None:
+        yield "No stretch of this record could be held out, so the model is unchecked."
+    # A calm ending has little variance, so it cannot condemn a model that fits the whole record.
+    error = power((data.y - fitted)[contest.split :])
+    unexplained = min(misfit or 0, max(error, model.residual))
+    doubt = _doubt(contest, model)
+    # A good controller leaves little for the input to explain, even by the true model.
+    is_poor = unexplained > UNEXPLAINED and not (loop and 0 < doubt < UNCERTAIN)
+    if is_poor and peak < -1:
+        yield f"The output leads the input by {counted(-peak)}. Are the two swapped?"
+    if is_poor and peak >= len(model.weights):
+        yield f"The output follows the input by {peak} samples, past the last tap. Use more taps."
+    if loop and model.step_errors is None:
+        yield (
             "The input reacts to the output, as under feedback, and this model cannot allow for "
             "that, so it is biased. Leave the model's form to be chosen, or open the loop."
         )
-    return None
+    if not loop and min(unexplained, model.residual) > 1 - UNEXPLAINED:
+        yield "The input explains next to nothing of the output, so the model means little."
+    yield from _in_residual(contest, model, replace(data, y=data.y - fitted), loop)
+    if is_poor and not loop:
+        share = f"{min(unexplained, 1):.0%} of the output is unexplained"
+        yield f"{share}: noise, another input, or a system that is nonlinear or has changed."
+    if not loop and min(misfit or 0, 5 * unexplained) > UNEXPLAINED:
+        yield "The record ends in moves that are small beside its noise, so the model is unchecked."
+    # The response of a pole whose time constant is the record's length has this much left.
+    size = abs(model.weights[:, ~model.integrates])
+    if doubt and (size[len(data) * 9 // 10 :].sum(axis=0) > 0.4 * size.sum(axis=0)).any():
+        yield "The response outlasts the record, so its gain is a guess. Record for longer."
+    if doubt > UNCERTAIN:
+        advice = "Record for longer, or move the input further and more slowly."
+        yield f"The step response is uncertain by {doubt:.0%}. {advice}"
 
 
-def _truncated(evidence: Evidence) -> str | None:
-    model, contest = evidence.model, evidence.contest
-    if len(model.poles):
-        size, samples = abs(model.weights), len(contest.record)
-        # The response of a pole whose time constant is the record's length has this much left.
-        late = size[samples * 9 // 10 :].sum(axis=0) > 0.4 * size.sum(axis=0)
-        if late.any() and not model.integrates:
-            return "The response outlasts the record, so its gain is a guess. Record for longer."
-        return None
-    longer = contest.longer(evidence.fitted)
-    if longer is not None and (behind := evidence.is_beaten_by(longer)):
-        return (
-            f"The response goes on past the last tap: a longer one fits {behind:.1f} dB better. "
-            "Use more taps, or a longer record."
-        )
-    return None
-
-
-def _poor_fit(evidence: Evidence) -> str | None:
-    fit = evidence.loop or evidence.fit()
-    if not evidence.loop and (behind := evidence.is_beaten_by(evidence.contest.batch.output)):
-        return f"This model is {behind:.1f} dB behind batch least squares on the held-out samples."
-    if fit.at_least <= 0 and (evidence.loop or fit.db < BEHIND_DB):
-        return "The input explains next to nothing of the output, so the model means little."
-    if fit.db < POOR_FIT_DB and not evidence.loop:
-        return (
-            f"{10 ** (-fit.db / 10):.0%} of the output is unexplained: noise, another input, or a "
-            "nonlinear system."
-        )
-    return None
-
-
-def _uncertain(evidence: Evidence) -> str | None:
-    model = evidence.model
+def _doubt(contest: Contest, model: Model) -> float:
+    """The step response's relative error, within the model's form and between rival forms."""
     if model.step_errors is None:
-        return None
-    span = slice(len(evidence.contest.record) // 2)
-    share = math.sqrt(power(model.step_errors[span]) / power(model.weights[span].cumsum(axis=0)))
-    if share > UNCERTAIN:
-        return (
-            f"The step response is uncertain by {share:.0%}. Record for longer, or move the input "
-            "further and more slowly."
-        )
-    return None
+        return 0.0
+    steps = model.weights[: len(contest.record) // (1 + model.integrates.any())].cumsum(axis=0)
+    variance = power(model.step_errors[: len(steps)]) + contest.search.disagreement(steps)
+    return math.sqrt(variance / (power(steps) + 1e-300)) + 1e-300
+
+
+def _in_residual(contest: Contest, model: Model, left: Record, loop: Loop | None) -> Iterator[str]:
+    """What the input still explains of the residual `left`."""
+    window, size, is_fir = contest.fir.lags, abs(model.weights), model.step_errors is None
+    ours, batch = contest.losses(contest.record.y - left.y), contest.losses(contest.batch.output)
+    if loop:  # Only white noise is free of the input's past.
+        taps = contest.search.view.taps
+        left = replace(left, x=whitened(left.x, taps), y=whitened(left.y, taps))[len(taps) :]
+    elif db := _clear_gain(ours, batch):
+        yield f"This model is {db:.1f} dB behind batch least squares on the held-out samples."
+    is_cramped = 4 * len(window) * (2 * size.shape[1] + 1) > contest.split - window.start
+    if is_fir and (contest.taps or is_cramped or size[-1].max() > size.max() / 10):
+        span = range(window.start, window.stop + len(window) + EARLY_MARGIN)
+        change, db = _correction(left, span, contest.fir.held_out)
+        if db:
+            yield _CUT_OFF.format(f"a longer one fits {db:.1f} dB better")
+        ours = np.pad(model.weights[window.start :], ((0, len(change)), (0, 0)))[: len(change)]
+        if 2 * abs(excited_part(change, left.x)).max() > abs(excited_part(ours, left.x)).max():
+            yield _CUT_OFF.format("a longer one fits as well, and differs")
+    known = left[window.stop if is_fir else max(path.dead_time for path in model.paths) :]
+    lag, least = arrivals(known.most_active(16 * SHORT_STRETCH))[0], int(bool(loop))
+    if lag is not None and lag >= least:
+        span = range(max(lag - EARLY_MARGIN, least), lag + 4 * EARLY_MARGIN)
+        if db := _correction(left, span, contest.fir.held_out)[1]:
+            words = f"the input still explains {db:.1f} dB of the residual, near lag {lag}"
+            yield (
+                _CUT_OFF.format(words)
+                if lag >= len(size)
+                else f"The model's form is wrong: {words}."
+            )
+
+
+def _correction(left: Record, span: range, held_out: int) -> tuple[Array, float]:
+    """Ljung's model-error model, a response from input to residual, and its gain when held out."""
+    span = span[: max((len(left) - held_out - span.start) // (2 * left.x.shape[1] + 1), 0)]
+    if not span:
+        return 0 * left.x[:1], 0.0
+    fir = Fir(left, span, held_out)
+    errors = left.y, left.y - fir.output(fir.batch)
+    return fir.batch.weights, _clear_gain(*(block_losses(each[-held_out:]) for each in errors))
+
+
+def _clear_gain(before: Array, after: Array) -> float:
+    """By how many decibels the losses fell, if clearly, and otherwise 0."""
+    fall = gain(after + NEGLIGIBLE, before + NEGLIGIBLE)
+    return fall.db if fall.at_least > 0 and fall.db > BEHIND_DB else 0.0

@@ -1,0 +1,80 @@
+"""Spikes: a few samples that stand far out from their neighbours, and that nothing explains."""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.ndimage
+from numpy.lib.stride_tricks import sliding_window_view
+
+from adaptlab.checks import Array
+from adaptlab.dsp.whitening import OUTLIER, usual_size
+from adaptlab.jobs.identify.contest import Contest
+
+LONGEST = 4
+"""Samples in one spike."""
+NEIGHBOURS = 16
+"""On each side. Their steps must be small too, or else the spike is part of a burst of signal."""
+HARMLESS = 0.1
+"""Spikes with a smaller share of a residual's energy are not worth a second fit."""
+
+Opening = Callable[[Array, Array], Contest]
+
+
+def without_spikes(x: Array, y: Array, open_contest: Opening) -> tuple[Contest, Array]:
+    """The contest for signals whose spikes are bridged, and where those were."""
+    contest, marks = _for_output(x, y, open_contest)
+    # The plant may have felt a spike in its input. If it did not, the model is better without it.
+    suspects = [_outliers(each, OUTLIER * usual_size(each - each.mean())) for each in x.T]
+    if np.any(suspects):
+        smooth = np.transpose(list(map(_bridged, x.T, suspects)))
+        if (smooth != smooth[0]).any(axis=0).all():
+            rival, others = _for_output(smooth, y, open_contest)
+            sizes = [usual_size(each.residual.y) * each.record.scale for each in (contest, rival)]
+            if sizes[1] < 0.9 * sizes[0]:
+                return rival, others | np.any(suspects, axis=0)
+    return contest, marks
+
+
+def _for_output(x: Array, y: Array, open_contest: Opening) -> tuple[Contest, Array]:
+    """A slow output shows a spike best by itself, and a quick one in a model's residual.
+
+    Each must confirm the other: an impulse in the input makes a spike that is signal, and a poor
+    model makes one in the residual alone.
+    """
+    contest, marks, in_output = open_contest(x, y), np.zeros(len(y), bool), _outliers(y)
+    for _ in range(2):  # The spikes spoil the first model.
+        residual = y - contest.record.scale * contest.batch.output
+        found = in_output | (_outliers(residual) & (np.arange(len(y)) >= contest.fir.lags.stop))
+        if not found.any():
+            break
+        own, left = (abs(_excess(each)) / contest.record.scale for each in (y, residual))
+        found &= 5 * np.minimum(own, left) > np.maximum(own, left)
+        if left[found] @ left[found] <= HARMLESS * left @ left or (y[~found] == y[~found][0]).all():
+            break
+        calmer = residual if 2 * usual_size(np.diff(residual)) < usual_size(np.diff(y)) else y
+        contest, marks = open_contest(x, y - calmer + _bridged(calmer, found)), found
+    return contest, marks
+
+
+def _outliers(values: Array, least: float = 0.0) -> Array:
+    """Hampel's test, with the usual step between samples as the scale."""
+    steps = abs(np.diff(values, prepend=values[0]))
+    least = max(least, OUTLIER * usual_size(steps[steps > 0]))
+    if steps.max() <= least / 2 or len(values) <= NEIGHBOURS:
+        return np.zeros(len(values), bool)
+    excess = abs(_excess(values))
+    marks = excess > least
+    around = sliding_window_view(np.pad(steps, NEIGHBOURS, "reflect"), 2 * NEIGHBOURS + 1)[marks]
+    marks[marks] = excess[marks] > OUTLIER * np.quantile(around, 0.75, axis=1)
+    return marks
+
+
+def _excess(values: Array) -> Array:
+    """Over the running median."""
+    if np.iscomplexobj(values):
+        return np.asarray(_excess(values.real) + 1j * _excess(values.imag))
+    return np.asarray(values - scipy.ndimage.median_filter(values, 2 * LONGEST + 1, mode="mirror"))
+
+
+def _bridged(values: Array, marks: Array) -> Array:
+    return np.asarray(np.interp(np.arange(len(values)), np.flatnonzero(~marks), values[~marks]))
