@@ -102,7 +102,7 @@ def test_trusted_steps_of_random_one_tap_cases_are_right(cases):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(1000, 1200))
+@pytest.mark.parametrize("seed", range(2000, 2200))
 def test_sampled_limits_of_random_one_tap_cases_are_right_or_marked(seed):
     for sampled, true in Case.random(np.random.default_rng(seed)).limits(seed):
         assert sampled.value == pytest.approx(true, rel=0.03) or sampled.bound == "upper"

@@ -38,7 +38,7 @@ def streamed_excess(step, noise, steps, runs=16):
 
 def last_step(result):
     named = re.search(r"by\s+step\s+([\d,]+)", repr(result))
-    return int(named[1].replace(",", "")) if named else 50_000
+    return int(named[1].replace(",", "")) if named else 400_000
 
 
 def test_a_sweep_gives_the_level_at_which_a_filter_stalls():
@@ -94,6 +94,13 @@ def test_a_filter_that_diverges_on_its_way_has_no_steady_state():
     found = al.sweep(al.LMF(8), al.Scenario(al.White(), unit_plant(8), 0.01), step=[0.05], rng=0)
     assert found.emse[0] == np.inf
     assert found.emse_from_optimum[0] < 0.01
+
+
+def test_a_long_straight_descent_is_no_stall():
+    scenario = al.Scenario(al.White(), PLANT, 1e-6)
+    found = al.sweep(al.SignError(16), scenario, step=[9e-6], runs=256, rng=0)
+    assert found.settled[0]
+    assert found.misadjustment[0] == pytest.approx(0.1, rel=0.1)
 
 
 def test_without_noise_both_starts_meet_at_zero():

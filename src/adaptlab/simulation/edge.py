@@ -17,7 +17,7 @@ from adaptlab.simulation.verdict import probability
 
 FEW, MANY = 4096, 32_768  # Runs.
 _AGREEMENT = 0.015
-_PRECISE = 0.01  # The relative error of a limit that can be believed to 3%.
+_PRECISE = 0.006  # An error from eight populations may be passed five times over, which makes 3%.
 _DISTANCES = (0.04, 0.1, 0.25)  # Beyond a crossing, at which to measure its slope.
 
 #: Begins to sample the rate at (value, runs, proposal). The rate rises with the value.

@@ -101,6 +101,7 @@ def _from_both_starts(
     work = max(_CHECK_WORK, _runs(experiment, runs, found.steps) * found.steps * experiment.cells)
     longest = min(work // (_CHECK_RUNS * experiment.cells), MAX_STEPS)
     optimal, steps = _at_optimum(experiment), min(_LONGER * found.steps, MAX_STEPS)
+    wait = math.inf
     while True:
         own = held = Excess.sample(pool, experiment, _CHECK_RUNS, steps, seed)
         precise = own.late.error < _APART * own.late.value / 2
@@ -109,11 +110,13 @@ def _from_both_starts(
             held = Excess.sample(pool, optimal, _CHECK_RUNS, steps, seed)
         if _diverges(experiment, own):
             return own, held, False
-        wait = _steps_to_meet(experiment, own, held)
+        wait, before = _steps_to_meet(experiment, own, held), wait
         # A linear filter can't stall: its error falls in the same way at every size.
         if wait <= MAX_STEPS * experiment.traits.symmetries.scaling:
             return own, held, True
-        if wait == math.inf or 2 * steps > longest or (wait > longest and steps >= _PATIENCE):
+        # A gap that closes ever more slowly is given up. That of a sign rule closes ever faster.
+        creeps = wait > max(before, longest) and steps >= _PATIENCE
+        if wait == math.inf or 2 * steps > longest or creeps:
             return own, held, False
         steps = min(_LONGER * steps, longest)
 
