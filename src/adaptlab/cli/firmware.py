@@ -50,7 +50,7 @@ def with_word_length(
     found = word_length(filter, setup.scenario, loss_db, bits=bits, rng=seed)
     rows = found.rows()
     setup.choices |= {"signal words": rows["signals"], "weight words": rows["weights"]}
-    setup.choices["loss"] = rows["loss"]
+    setup.choices |= {label: rows[label] for label in ("loss", "regularization") if label in rows}
     return found.filter
 
 

@@ -109,7 +109,8 @@ class Body:
             self.lessons.types[variable.key], self.settled = new, False
         effect = self.reclaim(value)
         stored = named(effect, new) if effect else converted(value, new)
-        self.emit(_assignment(variable.name, stored), sets=variable.name, effect=effect)
+        if stored.text != variable.name:
+            self.emit(_assignment(variable.name, stored), sets=variable.name, effect=effect)
         now = self.read(variable)
         if now.kind != value.kind:
             return now
