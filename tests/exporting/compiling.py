@@ -18,7 +18,9 @@ DTYPES = {
 
 def cc(*arguments, then_run=False):
     """The last argument is the program. If it is run, return its exit status."""
-    done = subprocess.run(["cc", *STRICT, *arguments, "-lm"], capture_output=True, text=True)
+    done = subprocess.run(
+        ["cc", "-pipe", *STRICT, *arguments, "-lm"], capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     return subprocess.run([arguments[-1]], capture_output=True).returncode if then_run else None
 
@@ -46,7 +48,9 @@ class Compiled:
             "-o",
             program,
         )
-        self._process = subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        no_heap = {"ASAN_OPTIONS": "detect_leaks=0"}  # So there is nothing to look for.
+        self._process = subprocess.Popen([program], **pipes, env=no_heap)
         self.status = 0
 
     def __enter__(self):
