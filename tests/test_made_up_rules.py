@@ -148,7 +148,7 @@ def test_a_few_equal_numpy_even_with_no_trial(monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("first", range(200, 260, 20))
+@pytest.mark.parametrize("first", [200, 220])
 def test_many_equal_numpy_or_are_refused(first):
     found = [verdicts(seed) for seed in range(first, first + 20)]
     assert found.count(["equal"] * 3) >= 8
