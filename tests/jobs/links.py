@@ -8,6 +8,7 @@ from adaptlab.filters import constellation
 FINE = 16  # Samples a symbol of the waveform that stands for continuous time.
 ECHOES = {0: 0.2, 1: 1, 2: 0.4 + 0.3j, 3: -0.2j, 4: 0.1}
 NULL = {0: 0.407, 1: 0.815, 2: 0.407}
+WIDE_NULL = dict(enumerate([0.227, 0.46, 0.688, 0.46, 0.227]))
 
 
 def pulse(shape):

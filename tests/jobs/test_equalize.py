@@ -33,6 +33,7 @@ def test_16_qam_comes_within_a_decibel_of_the_wiener_equaliser(train):
     assert (result.constellation, result.trained, result.delay) == ("qam16", train, 1)
     assert result.symbol_errors == 0
     assert result.scored > COUNT - 200
+    assert result.carrier_offset == 0
     assert 20 * np.log10(result.evm / wiener_evm()) == pytest.approx(0, abs=1)
     np.testing.assert_allclose(result.decisions[50:2900], sent[50:2900], atol=1e-9)
 

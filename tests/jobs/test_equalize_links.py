@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from jobs.links import NULL, error_rate, link, noise
+from jobs.links import NULL, WIDE_NULL, error_rate, link, noise
 from scipy.linalg import convolution_matrix
 from scipy.signal import lfilter, max_len_seq
 
@@ -36,8 +36,7 @@ def null_at_any_rate(rng):
 
 
 def wide_null_and_a_wandering_carrier(rng):
-    echoes = dict(enumerate([0.227, 0.46, 0.688, 0.46, 0.227]))
-    carrier = rng.uniform(-0.002, 0.002)
+    echoes, carrier = WIDE_NULL, rng.uniform(-0.002, 0.002)
     return {"echoes": echoes, "per_symbol": 1, "snr": 30, "carrier": carrier, "linewidth": 1e-6}
 
 
@@ -74,6 +73,56 @@ def test_families(family, preamble, seed):
     assert error_rate(result, sent) < 1e-3
     # A quarter of a symbol in the whole record.
     assert result.oversampling == pytest.approx(setting["per_symbol"], rel=0.25 / len(sent))
+
+
+SYMBOL_SPACED = {"name": "qam16", "per_symbol": 1, "count": 1500}
+HARD_LINKS = {
+    "a carrier far off": (SYMBOL_SPACED | {"carrier": 0.04}, 200, {}, 0.095),
+    "a carrier far off, blind": (SYMBOL_SPACED | {"carrier": 0.06, "count": 3000}, 0, {}, 0.095),
+    "a gradient filter": (SYMBOL_SPACED, 100, {"filter": "nlms"}, 0.125),
+    "phase noise": (SYMBOL_SPACED | {"linewidth": 1.5e-4, "snr": 28}, 200, {}, 0.085),
+    "a short record, blind": ({"count": 400, "snr": 16}, 0, {}, 0.2),
+}
+
+
+@pytest.mark.parametrize("name", HARD_LINKS)
+def test_hard_links(name):
+    setting, preamble, options, evm = HARD_LINKS[name]
+    sent, received = link(np.random.default_rng(0), **setting)
+    result = equalize(received, sent[:preamble] if preamble else None, **options)
+    assert error_rate(result, sent) < 1e-3
+    assert result.evm < evm
+
+
+def test_a_short_oversampled_record_is_not_read_at_twice_its_rate():
+    sent, received = link(np.random.default_rng(1), count=400, snr=16)
+    assert error_rate(equalize(received), sent) == 0
+
+
+def test_a_faint_line_gives_a_rate_that_is_not_whole():
+    rng = np.random.default_rng(2)
+    echoes = {0: 1, 1: 0.4, 2: -0.2}
+    sent, received = link(rng, count=800, per_symbol=rng.uniform(2.2, 4), shape=0.05, echoes=echoes)
+    assert error_rate(equalize(received, sent[:100]), sent) == 0
+
+
+def test_a_null_too_deep_for_linear_decisions_is_learned_from_the_training():
+    rng = np.random.default_rng(1)
+    sent, received = link(rng, **SYMBOL_SPACED, echoes=WIDE_NULL, snr=27)
+    assert error_rate(equalize(received, sent[:600]), sent) < 1e-3
+
+
+def test_the_carrier_is_refined_beyond_what_a_short_preamble_shows():
+    sent, received = link(np.random.default_rng(0), **SYMBOL_SPACED, carrier=0.007)
+    result = equalize(received, sent[:60], filter="rls", constellation="qam16")
+    assert result.carrier_offset == pytest.approx(0.007, abs=1e-5)
+
+
+def test_of_a_repeated_preamble_the_first_is_taken():
+    rng = np.random.default_rng(0)
+    sent = np.tile(rng.choice(constellation("qpsk"), 500), 3)
+    received = sent * np.linspace(1, 1.05, 1500) + 0.03 * noise(rng, 1500)
+    assert equalize(received, sent[:100]).delay == 0
 
 
 def test_a_wandering_clock_is_followed():

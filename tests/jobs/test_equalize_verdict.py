@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from jobs.links import NULL, error_rate, link, noise
+from jobs.links import NULL, WIDE_NULL, error_rate, link, noise
 
 from adaptlab.filters import constellation
 from adaptlab.jobs.equalize import equalize
@@ -62,6 +62,17 @@ def test_a_dropout_is_not_hidden_by_feedback_that_repeats_itself(feedback):
     sent, received = made(name="qam16")
     received[2000:2800] = 0
     assert equalize(received, sent[:200], feedback=feedback).cause == "interruption"
+
+
+def test_noise_that_the_equaliser_has_coloured_is_no_glitch():
+    sent, received = made(5, count=12_000, per_symbol=1, echoes={0: 1, 1: 1}, snr=32)
+    assert equalize(received, sent[:500], feedback=0).is_open
+
+
+def test_the_error_rate_allows_for_the_errors_that_feedback_breeds():
+    sent, received = made(4, count=3000, per_symbol=1, echoes=WIDE_NULL, snr=19.5)
+    result = equalize(received, sent[:600])
+    assert result.error_rate > error_rate(result, sent) / 6 > 0
 
 
 def test_a_quarter_turn_of_the_carrier():

@@ -16,6 +16,7 @@ import scipy.ndimage
 import scipy.signal
 
 from adaptlab.checks import Array
+from adaptlab.dsp.spectra import periodogram
 from adaptlab.jobs.equalize.sync import SEARCHED_SAMPLES
 
 MIN_OVERSAMPLING = 1.2
@@ -53,7 +54,7 @@ class BandEdges:
         """A smooth two-sided spectrum, with a peak of 1."""
         head = self.received[:SEARCHED_SAMPLES].T.astype(np.complex64)
         length = 2 ** int(np.log2(np.clip(head.shape[1] // 16, 8, 512)))
-        density = _periodogram(head, length, length)
+        density = _bartlett(head, length, padding=1)
         return np.asarray(density / (density.max() or 1) + 1e-12)
 
     @property
@@ -66,9 +67,9 @@ class BandEdges:
     def lines(self) -> list[Line]:
         """The likeliest symbol rates, best first."""
         length = min(len(self.received), SEGMENT)
-        size = scipy.fft.next_fast_len(2 * length)
         beats = self.beats(SEARCHED_SAMPLES, oversampling=2)
-        density = np.sum([_periodogram(beat, length, size) for beat in beats], axis=0)
+        density = np.sum([_bartlett(beat, length, padding=2) for beat in beats], axis=0)
+        size = len(density)
         # Against the highest bin around it, not the mean: a repeated message makes a comb of lines.
         gap, width = 8 + size // 1024, max(40, size // 256)
         highest = scipy.ndimage.maximum_filter1d(density, width, mode="wrap")
@@ -77,15 +78,9 @@ class BandEdges:
         peaks = scipy.signal.find_peaks(density, height=FAINT * around, distance=gap)[0]
         peaks = peaks[(size / (MAX_OVERSAMPLING + 1) < peaks) & (peaks < size / MIN_OVERSAMPLING)]
         clear = peaks[density[peaks] > CLEAR * around[peaks]]
-
-        def rank(peak: int) -> tuple[bool, bool, float]:
-            """Square pulses have harmonics, which are stronger only as more of the band beats."""
-            multiples = np.rint(peak / clear)
-            is_harmonic = (multiples > 1) & (abs(peak - multiples * clear) <= multiples)
-            return peak not in clear, bool(is_harmonic.any()), -density[peak] / peak**2
-
-        best = sorted(peaks.tolist(), key=rank)[:MOST_LINES]
-        return [Line(float(k / size), k in clear, self._fits(k / size)) for k in best]
+        # Square pulses have harmonics, which are stronger only as more of the band beats.
+        best = sorted(peaks.tolist(), key=lambda k: (k not in clear, -density[k] / k**2))
+        return [Line(float(k / size), k in clear, self._fits(k / size)) for k in best[:MOST_LINES]]
 
     def _fits(self, rate: float) -> bool:
         distances = abs(scipy.fft.fftfreq(len(self.density))) / rate
@@ -119,8 +114,7 @@ class BandEdges:
         return upper, lower.conj()
 
 
-def _periodogram(values: Array, length: int, size: int) -> Array:
-    """The power in `size` bins, summed over all the rows' segments of `length` samples."""
+def _bartlett(values: Array, length: int, padding: int) -> Array:
+    """The periodograms of all the rows' segments, summed."""
     segments = values[..., : values.shape[-1] // length * length].reshape(-1, length)
-    spectra = scipy.fft.fft(segments * np.hanning(length).astype(np.float32), size)
-    return np.asarray((abs(spectra) ** 2).sum(axis=0, dtype=float))
+    return periodogram((segments * np.hanning(length).astype(np.float32)).T, padding).astype(float)

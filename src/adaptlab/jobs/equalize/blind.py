@@ -101,20 +101,18 @@ def _open(receiver: Receiver, base: Filter, taps: int | None) -> list[Equalizer]
 
     @cache
     def opened(shape: tuple[int, int]) -> list[Equalizer]:
-        return adapted(_spikes(receiver, *shape), STEPS[0])
+        return adapted(_centre_taps(receiver, *shape), STEPS[0])
 
     def dispersions(shape: tuple[int, int]) -> Array:
         powers = abs(np.column_stack([symbols(output) for output in opened(shape)])) ** 2
-        # The weights were fitted to these symbols, which lowers the dispersion by about this.
-        flattery = opened(shape)[0].size / receiver.trial / 2
-        return selection.block_losses(powers / powers.mean(axis=0) - 1) + flattery
+        return selection.block_losses(powers / powers.mean(axis=0) - 1)
 
     shapes = [(n, int(place * n)) for n, place in product(lengths, LINEAR_PLACES)]
     outputs = reduce(adapted, STEPS[1:], opened(selection.choose(shapes, dispersions).winner))
     return [output.scaled(1 / symbols(output).std()) for output in outputs]
 
 
-def _spikes(receiver: Receiver, taps: int, lookahead: int) -> list[Equalizer]:
+def _centre_taps(receiver: Receiver, taps: int, lookahead: int) -> list[Equalizer]:
     """For each polarisation, the filter that passes its strongest channel as it is."""
     count = receiver.samples.shape[1]
     powers = (abs(receiver.rows(0, receiver.trial)) ** 2).sum(axis=0).reshape(-1, count)

@@ -12,6 +12,7 @@ import scipy.linalg
 from numpy.lib.stride_tricks import sliding_window_view
 
 from adaptlab.checks import Array
+from adaptlab.dsp.least_squares import regress
 from adaptlab.jobs import selection
 from adaptlab.jobs.equalize.equalizer import Equalizer
 from adaptlab.jobs.equalize.receiver import Receiver
@@ -70,7 +71,7 @@ def _with_feedback(
 def fit(receiver: Receiver, symbols: Array, shape: Shape) -> Equalizer:
     """The least-squares weights."""
     regressors = np.hstack(list(_regressors(receiver, symbols, [shape])))
-    weights = scipy.linalg.cho_solve((_factor(regressors), False), symbols @ regressors.conj())
+    weights = regress(regressors.T, symbols)
     forward, feedback = np.split(weights, [shape.taps * receiver.channels])
     return Equalizer(forward.reshape(shape.taps, -1), shape.lookahead, -feedback)
 
@@ -108,17 +109,12 @@ def _regressors(receiver: Receiver, symbols: Array, shapes: Sequence[Shape]) -> 
 def _left_out_errors(groups: Sequence[Array], symbols: Array) -> Iterator[Array]:
     """As each group of columns joins the fit, the error of each row had it been left out."""
     regressors = np.hstack(groups)
-    basis = scipy.linalg.solve_triangular(
-        _factor(regressors), regressors.T, trans="T", check_finite=False
-    )
+    # A ridge at -80 dB, for signals that have no noise.
+    gram = regressors.conj().T @ regressors + 1e-8 * len(regressors) * np.eye(regressors.shape[1])
+    factor = scipy.linalg.cholesky(gram)
+    basis = scipy.linalg.solve_triangular(factor, regressors.T, trans="T", check_finite=False)
     residual, leverage = symbols, 0.0
     for part in np.split(basis, np.cumsum([group.shape[1] for group in groups[:-1]], dtype=int)):
         residual = residual - (part @ symbols.conj()).conj() @ part
         leverage = leverage + (part.real**2 + part.imag**2).sum(axis=0)
         yield residual / np.maximum(1 - leverage, 1e-3)
-
-
-def _factor(regressors: Array) -> Array:
-    """R of XᴴX = RᴴR, with a ridge at -80 dB for signals that have no noise."""
-    gram = regressors.conj().T @ regressors
-    return np.asarray(scipy.linalg.cholesky(gram + 1e-8 * len(regressors) * np.eye(len(gram))))

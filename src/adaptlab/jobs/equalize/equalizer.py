@@ -7,6 +7,7 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.dsp import least_squares
+from adaptlab.dsp.level import powers
 from adaptlab.filters import Filter, Stream
 from adaptlab.jobs.equalize.receiver import Receiver
 
@@ -33,12 +34,12 @@ class Equalizer:
 
     @property
     def feedback_energy(self) -> float:
-        return float((abs(self.feedback) ** 2).sum())
+        return float(powers(self.feedback).sum())
 
     @property
     def onset(self) -> int:
         """The lag at which the weights reach a tenth of their energy."""
-        energy = (abs(self.weights) ** 2).sum(axis=1).cumsum()
+        energy = powers(self.weights).sum(axis=1).cumsum()
         return int(np.argmax(energy >= 0.1 * energy[-1]))
 
     def window(self, receiver: Receiver, count: int) -> Array:

@@ -32,12 +32,8 @@ def gathered(attempt: Attempt, recording: Recording) -> Equalization:
     missed = max(0, *(-score.match.origin for score in scores))
     starts = [score.match.origin + missed for score in scores]
     count = min(len(s.tracked.symbols) - start for s, start in zip(scores, starts, strict=True))
-    symbols = _stacked(
-        [
-            s.match.rotation * s.tracked.symbols[k:][:count]
-            for s, k in zip(scores, starts, strict=True)
-        ]
-    )
+    outputs = [score.match.rotation * score.tracked.symbols for score in scores]
+    symbols = _stacked([each[k : k + count] for each, k in zip(outputs, starts, strict=True)])
     weights = _stacked([_weights(score) * alphabet.gain / recording.scale for score in scores])
     errors = np.concatenate([score.errors for score in scores])
     instants = clock.instants(attempt.start + starts[0] + np.arange(count))

@@ -67,9 +67,8 @@ class Receiver:
         part = self.samples[(self.first + low) * phases : (self.first + high) * phases]
         part = (part - self.offset) * self.gain
         if self.carrier:
-            part *= sync.turn(self.carrier / phases, np.arange(low * phases, high * phases))[
-                :, None
-            ]
+            times = np.arange(low * phases, high * phases)[:, None]
+            part *= sync.turn(self.carrier / phases, times)
         width = phases * part.shape[1]
         rows = part.reshape(high - low, phases, part.shape[1])[:, ::-1].reshape(high - low, width)
         if self.splits_parts:

@@ -1,4 +1,4 @@
-"""Second thoughts on an equaliser that runs: learn from its decisions, and try feedback."""
+"""Refining an equaliser that runs: learn from its decisions, and try feedback."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -49,7 +49,7 @@ def refine(tracked: Tracked, taps: int | None, feedback: int | None) -> Tracked:
     and carrier. `feedback` is 0 for a linear equaliser, and None for as many taps as pay.
     """
     for _ in range(MOST_ROUNDS):
-        receiver, symbols = _lesson(tracked)
+        receiver, symbols = _decision_directed(tracked)
         choice = design.shape(receiver, symbols, taps, feedback)
         trial = best_tracking(receiver, design.fit(receiver, symbols, choice.winner), tracked.known)
         gain = selection.gain(trial.losses(), tracked.losses()).db
@@ -60,7 +60,7 @@ def refine(tracked: Tracked, taps: int | None, feedback: int | None) -> Tracked:
     return tracked
 
 
-def _lesson(tracked: Tracked) -> tuple[Receiver, Array]:
+def _decision_directed(tracked: Tracked) -> tuple[Receiver, Array]:
     """A better front end, and the symbols as fixed weights should give them behind it."""
     receiver, start = tracked.receiver, tracked.start
     symbols = tracked.targets[: min(tracked.whole, receiver.trial)]

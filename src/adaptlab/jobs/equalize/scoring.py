@@ -101,17 +101,7 @@ class Score:
 
     @cached_property
     def error_rate(self) -> float:
-        """Errors that are not Gaussian can be many for their power, but they crowd the boundaries.
-
-        Near a rate of 1%, twice as many outputs lie within 10% of a boundary as are wrong.
-        """
-        tracked, unchecked = self.tracked, range(self.checked.stop, self.span.stop)
-        symbols, decisions = (within(v, unchecked) for v in (tracked.symbols, tracked.decisions))
-        close = (
-            tracked.receiver.alphabet.decide(decisions + (symbols - decisions) / 0.9) != decisions
-        )
-        counted = (self.wrong.sum() + close.sum() / 2) / len(self.span)
-        return float(max(counted, np.average(self.rates, weights=np.diff(self.edges))))
+        return float(np.average(self.rates, weights=np.diff(self.edges)))
 
 
 def signal_end(tracked: Tracked) -> int | None:
@@ -125,14 +115,8 @@ def signal_end(tracked: Tracked) -> int | None:
     start, equalizer = int(score.edges[shuts - 1]), tracked.start
     noise = np.median(score.by_stretch(tracked.misses)[opens:shuts])
     quiet = np.clip(2 * noise, 0.01, 0.4)  # A signal 20 dB down has ended, however clean the link.
-    powers = (
-        abs(
-            equalizer.forward(
-                receiver.window(equalizer.taps, equalizer.lookahead + start, receiver.count - start)
-            )
-        )
-        ** 2
-    )
+    window = receiver.window(equalizer.taps, equalizer.lookahead + start, receiver.count - start)
+    powers = abs(equalizer.forward(window)) ** 2
     length = int(np.cumsum(powers - quiet).argmax())
     has_ended = length < 4 * STRETCH and length + ENDING < len(powers)
     return start + length + ENDING // 2 if has_ended else None

@@ -5,6 +5,7 @@ import scipy.fft
 import scipy.signal
 
 from adaptlab.checks import Array
+from adaptlab.dsp.spectra import periodogram, vertex
 
 SEARCHED_SAMPLES = 1 << 18
 MOST_SEGMENTS = 64
@@ -29,37 +30,29 @@ def find_training(samples: Array, training: Array, phases: int, segment: int) ->
         strength += (abs(match[:, : len(strength)]) ** 2).sum(axis=0)
     first = int(np.argmax(strength >= 0.8 * strength.max()))
     peak = first + int(strength[first : first + 8 * phases].argmax())
-    return (peak - lead + (_vertex(strength**0.5, peak) if phases > 1 else 0)) / phases
+    return (peak - lead + (_top(strength**0.5, peak) if phases > 1 else 0)) / phases
 
 
 def strongest_line(values: Array, reach: float = 0.5) -> float | None:
     """The frequency, within ±`reach` cycles a row, of a line that the columns have in common."""
-    density, peak = _periodogram(values, reach)
-    floor = np.median(density.take(peak + np.arange(-512, 513), mode="wrap"))
-    is_clear = density[peak] > min(SIGNIFICANT, len(values) / 6) * floor
-    return _frequency(density, peak) if is_clear else None
+    density = periodogram(values)
+    frequency = _peak(density, reach)
+    around = density.take(round(frequency * len(density)) + np.arange(-512, 513), mode="wrap")
+    return frequency if around[512] > SIGNIFICANT * np.median(around) else None
 
 
 def strongest_frequency(values: Array, reach: float = 0.5) -> float:
     """Like `strongest_line`, for a line that is known to be there."""
-    return _frequency(*_periodogram(values, reach))
+    return _peak(periodogram(values), reach)
 
 
-def _periodogram(values: Array, reach: float) -> tuple[Array, int]:
-    length = scipy.fft.next_fast_len(8 * len(values))
-    density = (abs(scipy.fft.fft(values.reshape(len(values), -1).T, length)) ** 2).sum(axis=0)
-    return density, int(np.where(abs(scipy.fft.fftfreq(length)) <= reach, density, 0).argmax())
+def _peak(density: Array, reach: float) -> float:
+    peak = int(np.where(abs(scipy.fft.fftfreq(len(density))) <= reach, density, 0).argmax())
+    return ((peak + _top(density, peak)) / len(density) + 0.5) % 1 - 0.5
 
 
-def _frequency(density: Array, peak: int) -> float:
-    return ((peak + _vertex(density, peak)) / len(density) + 0.5) % 1 - 0.5
-
-
-def _vertex(values: Array, peak: int) -> float:
-    """How far from `peak` the top of a parabola through it and its neighbours lies."""
-    before, at, after = values.take([peak - 1, peak, peak + 1], mode="wrap")
-    bend = before - 2 * at + after
-    return float(np.clip((before - after) / (2 * bend), -0.5, 0.5)) if bend < 0 else 0.0
+def _top(values: Array, peak: int) -> float:
+    return vertex(*values.take([peak - 1, peak, peak + 1], mode="wrap").tolist())
 
 
 def real_alphabet_carrier(samples: Array) -> float | None:

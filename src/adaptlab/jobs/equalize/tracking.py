@@ -20,7 +20,7 @@ TOLERANCE = 0.03
 """Faster steps make cycle slips likelier, so they must gain 0.13 dB."""
 BLOCK = 1024
 """Symbols after which the carrier loop is given the newest weights."""
-DEAF = 0.15
+LOCK_UP = 0.15
 """The power of the forward part is over 1, and that of the weakest run of 4-PAM is 0.2."""
 FEEDBACK_DAMPING = 4
 """The carrier loop's input is raised by this, so its feedback adapts 16 times slower."""
@@ -41,7 +41,7 @@ class Tracked:
     symbols: Array
     turns: Array
     """The angle by which the carrier loop turned each symbol."""
-    is_deaf: Array
+    is_locked_up: Array
     """Where feedback has locked up: it repeats its own decisions, whatever the signal says."""
     states: list[Equalizer]
     """The weights after each block."""
@@ -63,13 +63,13 @@ class Tracked:
     def misses(self) -> Array:
         """Each symbol's squared distance from its target, before it was learned from."""
         misses = abs(self.symbols - self.targets) ** 2
-        return np.asarray(np.where(self.is_deaf, np.maximum(misses, 0.5), misses))
+        return np.asarray(np.where(self.is_locked_up, np.maximum(misses, 0.5), misses))
 
     def error_rate(self, misses: Array) -> Array:
         """The share of wrong decisions that these mean squared distances let one expect."""
         # A wrong decision that is fed back breeds others, which fit as well as right ones do.
-        bred = 1 + self.start.feedback_energy
-        return np.minimum(bred * self.receiver.alphabet.error_rate(misses), 1)
+        propagation = 1 + self.start.feedback_energy
+        return np.minimum(propagation * self.receiver.alphabet.error_rate(misses), 1)
 
     @property
     def whole(self) -> int:
@@ -85,7 +85,7 @@ class Tracked:
             known=self.known[:count],
             symbols=self.symbols[:count],
             turns=self.turns[:count],
-            is_deaf=self.is_deaf[:count],
+            is_locked_up=self.is_locked_up[:count],
             states=self.states[: count // BLOCK] or [self.start],
         )
 
@@ -145,7 +145,7 @@ def _track(
     loop = _carrier_loop(start, speed.phase_step, name) if speed.phase_step else None
     lead, done = start.onset, 0
     symbols, turns = np.empty(count, window.dtype), np.zeros(count + lead + 1)
-    states, is_deaf = [start], np.zeros(count, bool)
+    states, is_locked_up = [start], np.zeros(count, bool)
     for first in range(0, count, BLOCK):
         stop = min(first + BLOCK, count)
         rows = window[fill + first : fill + stop]
@@ -161,8 +161,8 @@ def _track(
         states.append(start.updated(stream))
         if len(start.feedback):
             heard = abs(states[-1].forward(window[first : stop + fill])) ** 2
-            is_deaf[first:stop] = scipy.ndimage.uniform_filter1d(heard, 32) < DEAF
-    return Tracked(receiver, known, start, speed, symbols, turns[:count], is_deaf, states[1:])
+            is_locked_up[first:stop] = scipy.ndimage.uniform_filter1d(heard, 32) < LOCK_UP
+    return Tracked(receiver, known, start, speed, symbols, turns[:count], is_locked_up, states[1:])
 
 
 def _carrier_loop(start: Equalizer, phase_step: float, constellation: str) -> Stream:

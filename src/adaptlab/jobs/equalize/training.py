@@ -75,13 +75,13 @@ def acquire(arrival: Arrival, request: Request, feedback: int | None) -> Tracked
 
 def _learn(request: Request, receiver: Receiver, known: Array, shape: design.Shape) -> Equalizer:
     candidates = request.candidates("rls", shape.taps, receiver.channels, len(known))
-    repeats = "step" in candidates[0].parameters() and len(candidates) > 1
+    is_gradient = "step" in candidates[0].parameters() and len(candidates) > 1
     if shape.feedback:
         name = receiver.alphabet.name
         candidates = [
             DecisionFeedback(c, feedback=shape.feedback, constellation=name) for c in candidates
         ]
-    passes = int(np.clip(GRADIENT_UPDATES // len(known), 1, 50)) if repeats else 1
+    passes = int(np.clip(GRADIENT_UPDATES // len(known), 1, 50)) if is_gradient else 1
     blank = Equalizer(
         np.zeros((shape.taps, receiver.channels)), shape.lookahead, np.zeros(shape.feedback)
     )
@@ -96,5 +96,4 @@ def _learn(request: Request, receiver: Receiver, known: Array, shape: design.Sha
         learned[filter] = blank.updated(stream)
         return selection.block_losses(error[len(error) // 2 :])
 
-    # These weights go back to the first symbol, so RLS should forget only if it clearly must.
-    return learned[selection.choose(candidates, losses, tolerance=0 if repeats else 0.5).winner]
+    return learned[selection.choose(candidates, losses).winner]

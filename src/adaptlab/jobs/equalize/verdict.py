@@ -11,7 +11,7 @@ from adaptlab.jobs.equalize import causes
 from adaptlab.jobs.equalize.causes import Fault
 from adaptlab.jobs.equalize.options import Options
 from adaptlab.jobs.equalize.receiver import TRIAL_SYMBOLS
-from adaptlab.jobs.equalize.scoring import OPENING, SHUT, STRETCH, Score, best_match, within
+from adaptlab.jobs.equalize.scoring import OPENING, SHUT, STRETCH, Score, best_match
 from adaptlab.jobs.equalize.tracking import Tracked
 
 UNRELATED = 0.25
@@ -23,8 +23,6 @@ CHANCE_PEAK = 0.3
 its slope, in units of a stretch's usual peak."""
 RECENT = 16
 """Stretches that say what is usual, so that a slow fade does not stand out."""
-SLIP = 64
-"""Symbols within which the carrier loop makes a cycle slip."""
 
 
 def judge(scores: Sequence[Score], options: Options, erased: Array) -> Fault | None:
@@ -60,7 +58,7 @@ def _fault(score: Score, options: Options, erased: Array) -> Fault | None:
         return _interruption(score, int(shut.argmax()))
     if is_noisy:
         return causes.of_shut_eye(score, options)
-    return causes.of_open_eye(score, options) or _glitch(score, erased) or _cycle_slip(score)
+    return causes.of_open_eye(score, options) or _glitch(score, erased)
 
 
 def _disagreement(score: Score, stretch: int) -> Fault:
@@ -133,23 +131,5 @@ def _glitch(score: Score, erased: Array) -> Fault | None:
                 "interruption",
                 f"There is a glitch near symbol {at:,}. If samples were lost there, later symbols "
                 "have slipped; known symbols after it would tell.",
-            )
-    return None
-
-
-def _cycle_slip(score: Score) -> Fault | None:
-    """The carrier loop slips by crossing a decision boundary to the next angle that fits."""
-    tracked, alphabet, part = score.tracked, score.tracked.receiver.alphabet, _unverified(score)
-    angle, hop = 2 * np.pi / alphabet.symmetry, SLIP // 2
-    turns = np.unwrap(within(tracked.turns, part))[::hop]
-    moves = turns[2:] - turns[:-2]
-    if not moves.any():
-        return None
-    for start in part.start + hop * np.flatnonzero(abs(moves - np.median(moves)) > 0.6 * angle):
-        if tracked.misses[start : start + SLIP].max() > (alphabet.spacing / 2) ** 2:
-            return Fault(
-                "slip",
-                f"The carrier's phase jumps near symbol {start + hop:,}, so later symbols may be "
-                f"turned by {np.degrees(angle):g}°.",
             )
     return None
