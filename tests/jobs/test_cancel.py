@@ -136,9 +136,10 @@ def test_gaps_pass_through_and_teach_nothing(causal):
     assert np.nanvar((cleaned - hiss())[28_000:]) < echo.var() / 300
 
 
-def test_scattered_gaps_in_a_sensor_cost_only_the_samples_beside_them():
+@pytest.mark.parametrize("share", [0.02, 0.15])
+def test_scattered_gaps_in_a_sensor_cost_only_the_samples_beside_them(share):
     x, wanted, noise = sensors()
-    lost = np.random.default_rng(0).random(len(x)) < 0.02
+    lost = np.random.default_rng(0).random(len(x)) < share
     cleaned = al.cancel(np.where(lost, np.nan, x), wanted + noise).cleaned
     assert np.std((cleaned - wanted)[np.convolve(lost, np.ones(3))[:-2] == 0]) < 0.03
 

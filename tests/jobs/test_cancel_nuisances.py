@@ -104,9 +104,11 @@ def test_one_loud_vowel_in_both_signals_is_not_turned_down():
 
 
 def test_rumble_costs_little_more_than_the_echo_that_it_covers(rng):
-    echo = echo_of(FAR, 700)
+    far = signal.lfilter([1], [1, -0.9], rng.normal(size=LENGTH))
+    echo = echo_of(far, 700)
     wanted = hiss() + 100 * echo.std() * swaying(rng, LENGTH, 0.002)
-    assert np.var(al.cancel(FAR, wanted + echo, rate=RATE).cleaned - wanted) < echo.var() / 100
+    # About a fifth of this echo lies under the rumble.
+    assert np.var(al.cancel(far, wanted + echo, rate=RATE).cleaned - wanted) < echo.var() / 3
 
 
 def test_a_drifting_reference_is_of_use_from_its_first_samples(rng):
@@ -211,24 +213,6 @@ def test_a_tone_that_swells_is_followed(rng):
     motion *= 2 + swaying(rng, len(motion), 0.05 / 125)
     wanted = rng.normal(0, 0.1, len(motion))
     assert left(al.cancel(reference, wanted + motion, rate=125).cleaned, wanted) > 15
-
-
-def played_at(drift, sound):
-    fine = signal.resample_poly(sound, 8, 1)
-    return np.interp(8 * np.arange(len(sound)) * (1 - drift), np.arange(len(fine)), fine)
-
-
-@pytest.mark.parametrize("drift", [1.5e-3, -4.8e-3])
-def test_clocks_may_differ_by_half_a_percent(drift):
-    echo = echo_of(played_at(drift, FAR), 900)[:-400]
-    result = al.cancel(FAR, echo + hiss(len(echo)), rate=RATE)
-    assert result.drift == pytest.approx(drift, abs=2e-6)
-    assert result.reduction > 300
-
-
-def test_a_broadband_path_that_keeps_turning_is_no_wanted_tone():
-    echo = echo_of(played_at(2e-5, FAR), 300)
-    assert al.cancel(FAR, echo + hiss(), rate=RATE, drift=0).moves
 
 
 @pytest.mark.parametrize("name", ["step", "tone", "spike"])

@@ -22,9 +22,7 @@ LEAST_FRAMES = 16
 SIDE_FRAMES = 32  # Half a minute of frames tells the sides apart from about 0.03 Hz.
 TONE_FRAMES = 8
 ONE_SIDED = 0.75  # A wanted tone gives one or more, and a gain that wanders freely under a half.
-DOUBTFUL = (
-    0.25  # As a pulse that crosses a stride gives. It counts if a fixed path does most of the work.
-)
+DOUBTFUL = 0.25  # As a pulse that crosses a stride gives. Enough, if a fixed path removes more.
 
 
 def may_move(path: Path, piece: Piece) -> bool:
