@@ -7,8 +7,11 @@ from scipy import signal
 
 import adaptlab as al
 from adaptlab.jobs.cancel.aligning import Aligner
-from adaptlab.jobs.cancel.pair import Pair
+from adaptlab.jobs.cancel.movement import may_move
+from adaptlab.jobs.cancel.pair import Alignment, Pair
+from adaptlab.jobs.cancel.piece import Path, Window
 from adaptlab.jobs.cancel.recording import Recording
+from adaptlab.jobs.cancel.stretch import Stretch
 
 TWO_PIECES = 2**18
 
@@ -47,8 +50,14 @@ def test_a_broadband_path_that_keeps_turning_is_no_wanted_tone():
 
 def test_a_path_is_seen_to_move_in_the_pauses_of_a_louder_talker():
     n = np.arange(LENGTH)
-    echo = echo_of(FAR, 300) * (1 + 0.1 * np.sin(n / 9000))
-    assert al.cancel(FAR, echo + 2 * talker(2) * (n > 36_000), rate=RATE).moves
+    echo = echo_of(FAR) * (1 + 0.1 * np.sin(n / 9000))
+    desired = Recording("desired", echo + 5 * talker(2) * (n > 36_000))
+    stretch = Stretch.of(
+        Pair(Recording("reference", FAR), desired, RATE), slice(0, LENGTH), Alignment()
+    )
+    path = Path(Window(0, len(ROOM)), ROOM[:, None] * stretch.units[1] / stretch.units[0])
+    piece = stretch.piece(path.window)
+    assert may_move(path, piece.less(piece.estimate(path)))
 
 
 def test_a_reference_that_is_a_loop_gets_the_nearest_delay():

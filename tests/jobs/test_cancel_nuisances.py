@@ -71,7 +71,9 @@ def test_a_nuisance_in_the_reference_is_not_passed_on(rng, name):
 def test_a_spike_in_both_signals_at_once_is_no_path(rng):
     reference, noise, wanted = sensors(rng)
     reference[4000], wanted[4000] = 300, -3000
-    assert left(al.cancel(reference, wanted + noise, rate=250).cleaned, wanted, AWAY) > 25
+    result = al.cancel(reference, wanted + noise, rate=250)
+    assert len(result.weights) <= 16
+    assert left(result.cleaned, wanted, AWAY) > 40
 
 
 def test_a_spike_does_not_hide_a_path_that_never_stands_still(rng):

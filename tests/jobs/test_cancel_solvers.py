@@ -75,3 +75,13 @@ def test_no_held_out_error_gains_from_an_unrelated_reference(kind):
     fit.refine(1)
     assert min(np.var(each.error) for each in fit.candidates()) > 1
     assert np.var(TwoSidedRLS(piece.window, 100)(piece).error) > 1
+
+
+def test_a_tracker_spends_no_weights_where_the_reference_is_faint(kind):
+    piece, _ = problem(kind, noise=1e6)
+    piece.desired[:] /= piece.desired.std()
+    piece.reference[:] = (
+        np.sin(0.3 * np.arange(len(piece.reference)))[:, None] + 0.01 * piece.reference
+    )
+    # A tone needs two of the twelve weights, and each adds about a memory's share of the power.
+    assert np.var(TwoSidedRLS(piece.window, 100)(piece).estimate) < 3 / 100

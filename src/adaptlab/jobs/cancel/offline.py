@@ -155,7 +155,7 @@ def _estimate(
         rest = piece.less(estimate)
         run, (_, after) = best_run(model.followers, rest, path, screen=not model.run)
         before = Score.of(piece.desired, piece)
-        if not simplest_best([before, after], yardstick=before):
+        if not simplest_best([before, after]):
             return 0 * estimate, None
     estimate = estimate + (run.estimate if run else 0)
     shortest = round(SYLLABLE * piece.second)

@@ -1,14 +1,12 @@
 """A stretch of both signals, made ready for fitting, and what a fit gives."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 import scipy.ndimage
 
 from adaptlab.checks import Array
-from adaptlab.dsp.level import powers
 from adaptlab.dsp.spectra import Convolver
 from adaptlab.dsp.whitening import whitened
 
@@ -87,13 +85,6 @@ class Piece:
         """The reference at the bulk delay, or at the nearest lag within the window."""
         lag = min(max(0, self.window.first), self.window.stop - 1)
         return self.narrowed(Window(lag, 1)).reference
-
-    @cached_property
-    def loudness(self) -> Array:
-        """The reference's power around each sample, with a mean of one."""
-        level = powers(self.aligned).sum(axis=1)
-        level = scipy.ndimage.uniform_filter1d(level, max(1, self.frame // 4)).clip(0)
-        return np.asarray(level / (level.mean() or 1))
 
     @property
     def heard(self) -> Array:

@@ -48,62 +48,38 @@ class Candidate:
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """Three losses, block by block.
+    """An error's power block by block, and the mean of its logarithm, frame by frame.
 
-    `power` is the error's, and `residue` the same where the reference is loud. `log_power` is
-    the mean of its logarithm, frame by frame, averaged with that of the error's innovation. That
-    ranks candidates as a likelihood would, so a second talker cannot drown it.
+    The logarithm ranks candidates as a likelihood would, so a second talker cannot drown it.
     """
 
     power: Array
-    residue: Array
     log_power: Array
 
     @classmethod
     def of(cls, error: Array, piece: Piece) -> "Score":
-        frame, known = min(piece.frame, max(piece.valid.sum() // 8, 1)), error[piece.valid]
-        frames = [frame_means(powers(each), frame) for each in (known, _innovation(known))]
-        logs = np.mean([np.log(each + FLOOR * each.mean() + 1e-14) for each in frames], axis=0)
+        known = error[piece.valid]
+        frames = frame_means(powers(known), min(piece.frame, max(len(known) // 8, 1)))
+        logs = np.log(frames + FLOOR * frames.mean() + 1e-14)
         edges = np.linspace(0, len(logs), min(len(logs), BLOCKS) + 1).astype(int)
         log_power = np.add.reduceat(logs, edges[:-1], dtype=float) / np.diff(edges)
-        power, residue = (
-            block_losses(each[piece.valid], BLOCKS)
-            for each in (error, error * np.sqrt(piece.loudness))
-        )
-        return cls(power, residue, log_power)
+        return cls(block_losses(known, BLOCKS), log_power)
 
     def changed(self, before: "Score", after: "Score") -> "Score":
         """With the change that a further step made to a similar error."""
         power = self.power * after.power / (before.power + 1e-300)
-        residue = self.residue * after.residue / (before.residue + 1e-300)
-        return Score(power, residue, self.log_power + after.log_power - before.log_power)
+        return Score(power, self.log_power + after.log_power - before.log_power)
 
     def clearly_beats(self, other: "Score") -> bool:
         return gain(*_as_losses([self, other])).at_least > 0
 
-    def leaves_more_than(self, other: "Score") -> bool:
-        return gain(other.residue, self.residue * (1 - TOLERANCE)).at_least > 0
 
-
-def simplest_best(scores: Sequence[Score], yardstick: Score | None = None) -> int:
-    """The index of the first that is about as good as any.
-
-    One that leaves clearly more residue than the `yardstick` is out, however low its log power.
-    By default that is the one with least.
-    """
-    losses = _as_losses(scores)
-    yardstick = yardstick or min(scores, key=lambda score: score.residue.mean())
-    allowed = [k for k, score in enumerate(scores) if not score.leaves_more_than(yardstick)]
-    return choose(allowed, lambda k: losses[k], TOLERANCE).winner
+def simplest_best(scores: Sequence[Score]) -> int:
+    """The index of the first that is about as good as any."""
+    return choose(range(len(scores)), _as_losses(scores).__getitem__, TOLERANCE).winner
 
 
 def _as_losses(scores: Sequence[Score]) -> Array:
     """Logs shifted to lie near one, where a difference of 0.01 is again a loss of 1%."""
     logs = np.array([score.log_power for score in scores])
     return np.asarray(1 + logs - logs.min(axis=0))
-
-
-def _innovation(signal: Array) -> Array:
-    """What each sample adds to the last."""
-    carried = np.vdot(signal[:-1], signal[1:]) / (np.vdot(signal, signal) + 1e-30)
-    return np.concatenate([[0], signal[1:] - carried * signal[:-1]])

@@ -43,10 +43,14 @@ class Stretch:
         sizes = size_of(signals.T)
         signals /= sizes[:, None]
         view = PairView.between(pair, signals, known)
+        rows = (
+            view.kept & with_a_past(~missing, view.order) & ~view.glitches(signals[1:].T, ~missing)
+        )
+        means = signals @ rows / max(np.count_nonzero(rows), 1)  # A spike has moved them.
+        signals -= means[:, None] * known
         if units is None:
-            spoilt = missing | view.glitches(signals[1:].T, ~missing)
-            rows = view.kept & with_a_past(~spoilt, view.order)
             units = sizes * size_of(whitened(signals.T, view.whitener) * rows[:, None])
+        desired, offset = signals[0] * sizes[0], offset + (means * sizes)[1:]
         view = view.scaled(sizes[1:] / units[1:])
         return cls(pair, span, alignment, view, desired / units[0], offset / units[1:], units)
 

@@ -57,8 +57,7 @@ def choose_model(shortlist: Shortlist) -> Model:
         piece = piece_for(stretch, path, trackers)
         run, change = best_run(trackers, piece.less(piece.estimate(path)), path)
         models.append(Model(path, trackers, run, scores[k].changed(*change), scores[0]))
-    short, long = models[0].score, models[-1].score
-    return models[-1] if long.clearly_beats(short) or short.leaves_more_than(long) else models[0]
+    return models[-1] if models[-1].score.clearly_beats(models[0].score) else models[0]
 
 
 def _requested(shortlist: Shortlist, path: Path | None, untouched: Score) -> Model:
@@ -97,7 +96,7 @@ def best_run(
     alone = not path and any(isinstance(each, TwoPasses) for each in trackers)
     runs = [Candidate(piece.desired), *_runs(trackers, piece)]
     scores = [before, *(Score.of(run.error, piece) for run in runs[1:])]
-    while best := simplest_best(scores, yardstick=before):
+    while best := simplest_best(scores):
         errors = piece.desired if fixed is None else fixed, runs[best].error
         if (alone and best == 1) or not could_be_wanted(piece, *errors):
             return runs[best], (before, scores[best])

@@ -103,9 +103,10 @@ def _unshared(
 
 
 def _bridged(signals: Array, trusted: Array) -> Array:
-    """With a straight line across whatever is not trusted, so that it leaves no step."""
+    """Centred, with a straight line across whatever is not trusted, so that it leaves no step."""
     signals = signals.copy()
     for signal, good in zip(signals, trusted, strict=True):
         if good.any() and not good.all():
             signal[~good] = np.interp(np.flatnonzero(~good), np.flatnonzero(good), signal[good])
+            signal -= signal[good].mean()
     return signals

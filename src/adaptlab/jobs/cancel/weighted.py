@@ -14,7 +14,7 @@ import numpy as np
 import scipy.ndimage
 
 from adaptlab.checks import Array
-from adaptlab.dsp.level import power, powers
+from adaptlab.dsp.level import powers
 from adaptlab.dsp.spectra import Convolver, istft, single, stft
 from adaptlab.dsp.toeplitz import Toeplitz
 from adaptlab.jobs.cancel.piece import Path, Piece, Window
@@ -80,7 +80,7 @@ class WeightedFit:
         cells, hop = self._weighting.cells, self._frame // 2
         block = max(len(cells) // FOLD_BLOCKS, 4)
         errors = np.empty((2, len(self._desired)), self._desired.dtype)
-        means = np.zeros((2, *self.weights.shape), self.weights.dtype)
+        mean = np.zeros_like(self.weights)
         for fold in range(2):
             tested = np.arange(len(cells)) // block % 2 == fold
             trained = ~(tested | np.roll(tested, 1))  # A frame also covers the hop before it.
@@ -88,14 +88,10 @@ class WeightedFit:
             weights = self._solved(self._weighted(cells * trained[:, None]), plain, STEPS - 1)
             where = np.repeat(tested, hop)[: len(self._desired)]
             np.copyto(errors, [self.error(weights), self.error(plain)], where=where)
-            means += np.array([weights, plain]) / 2
-        # Reweighting can lock on to the nulls of a beat. The halves, which were judged, have not.
-        valid = self._piece.valid
-        if power(self.error(self.weights)[valid]) <= power(errors[0, valid]):
-            means[0] = self.weights
+            mean += plain / 2
         return [
             Candidate(error, Path(self._piece.window, weights))
-            for error, weights in zip(errors, means, strict=True)
+            for error, weights in zip(errors, (self.weights, mean), strict=True)
         ]
 
     def trimmed(self) -> Path:
