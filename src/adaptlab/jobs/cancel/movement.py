@@ -22,7 +22,8 @@ LEAST_FRAMES = 16
 SIDE_FRAMES = 32  # Half a minute of frames tells the sides apart from about 0.03 Hz.
 TONE_FRAMES = 8
 ONE_SIDED = 0.75  # A wanted tone gives one or more, and a gain that wanders freely under a half.
-DOUBTFUL = 0.25  # As a pulse that crosses a stride gives. Enough, if a fixed path removes more.
+DOUBTFUL = 0.2  # A pulse that keeps crossing a stride gives more, and a tone that swells far less.
+SUBSTANTIAL = 0.4  # A fixed path that removes this share of what a tracker adds is kept if in doubt.
 
 
 def may_move(path: Path, piece: Piece) -> bool:
@@ -74,4 +75,4 @@ def could_be_wanted(piece: Piece, before: Array, after: Array) -> bool:
     explained, gained = (
         power(each[piece.valid]) for each in (piece.heard - before, before - after)
     )
-    return bool(one_sided > (DOUBTFUL if explained > gained else ONE_SIDED))
+    return bool(one_sided > (DOUBTFUL if explained > SUBSTANTIAL * gained else ONE_SIDED))

@@ -9,7 +9,7 @@ from adaptlab.jobs.cancel.movement import could_be_wanted, may_move
 from adaptlab.jobs.cancel.passes import TwoPasses
 from adaptlab.jobs.cancel.piece import Path, Piece, Window
 from adaptlab.jobs.cancel.regression import fixed_paths
-from adaptlab.jobs.cancel.scoring import Candidate, Score, Tracker, simplest_best
+from adaptlab.jobs.cancel.scoring import TOLERANCE, Candidate, Score, Tracker, simplest_best
 from adaptlab.jobs.cancel.shortlist import Shortlist
 from adaptlab.jobs.cancel.stretch import Stretch
 from adaptlab.jobs.cancel.weighted import WeightedFit
@@ -35,7 +35,7 @@ class Model:
 
 def choose_model(shortlist: Shortlist) -> Model:
     stretch = shortlist.stretch
-    fixed = _long_paths(shortlist)
+    fixed = [_long_path(shortlist)]
     for ladder in reversed(ladders := shortlist.ladders()):
         fixed[:0] = fixed_paths(stretch.piece(ladder[-1]), ladder)
     piece = stretch.piece(Window(0, 1))
@@ -117,7 +117,7 @@ def _runs(trackers: list[Tracker], piece: Piece) -> list[Candidate]:
     return runs
 
 
-def _long_paths(shortlist: Shortlist) -> list[Candidate]:
+def _long_path(shortlist: Shortlist) -> Candidate:
     """Fit more lags than are likely to be needed, and keep those that earn their place."""
     window: Window | None = shortlist.widest_first()
     while window:
@@ -130,4 +130,6 @@ def _long_paths(shortlist: Shortlist) -> list[Candidate]:
     fit = WeightedFit(piece.narrowed(path.window))
     fit.weights = path.weights
     fit.refine(1)
-    return fit.candidates()
+    weighted, plain = fit.candidates()
+    losses = [Score.of(each.error, piece).log_power.mean() for each in (weighted, plain)]
+    return plain if losses[1] < losses[0] - TOLERANCE else weighted
