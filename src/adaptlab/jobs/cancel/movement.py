@@ -23,7 +23,7 @@ SIDE_FRAMES = 32  # Half a minute of frames tells the sides apart from about 0.0
 TONE_FRAMES = 8
 ONE_SIDED = 0.75  # A wanted tone gives one or more, and a gain that wanders freely under a half.
 DOUBTFUL = 0.2  # A pulse that keeps crossing a stride gives more, and a tone that swells far less.
-SUBSTANTIAL = 0.4  # A fixed path that removes this share of what a tracker adds is kept if in doubt.
+SUBSTANTIAL = 0.4  # Of what a tracker adds. A fixed path that removes this much wins a doubt.
 
 
 def may_move(path: Path, piece: Piece) -> bool:
