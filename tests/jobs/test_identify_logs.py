@@ -8,6 +8,7 @@ from numpy.polynomial.polynomial import polyadd
 from scipy.signal import butter, lfilter
 
 from adaptlab.jobs.identify import identify
+from adaptlab.jobs.identify.search import Search
 
 X, NOISE, OTHER = np.random.default_rng(0).normal(size=(3, 2000))
 SEEDS = pytest.mark.parametrize("rng", range(4), indirect=True)
@@ -105,10 +106,26 @@ def test_a_short_log_from_cold_keeps_its_warm_up(rng):
     np.testing.assert_allclose(result.fitted[:50], y[:50], atol=0.3)
 
 
+@SEEDS
 def test_a_log_that_began_settled_needs_no_state(rng):
+    x = 5 + steps(rng, 100, 12)
+    result = identify(x, lfilter(*lag(50, 10), x - x[0]) + rng.normal(0, 0.002, 100))
+    assert result.gain_error < 0.03
+    assert result.gain == pytest.approx(1, abs=0.06)
+
+
+def test_a_slow_plant_behind_a_dead_time_that_no_correlation_shows(rng):
     x = 5 + steps(rng, 150, 15)
     y = lfilter(*lag(40, 8, delay=12), x - x[0])
     assert identify(x, y + rng.normal(0, 0.002, 150)).gain == pytest.approx(1, rel=0.02)
+
+
+def test_a_long_log_is_searched_where_it_moves_and_keeps_its_own_start(rng):
+    x = np.r_[np.ones(300), np.zeros(5844), steps(rng, 6000, 30)]
+    y = lfilter(*lag(40, 5), np.r_[np.full(500, 3), x])[500:]
+    result = identify(x, y + rng.normal(0, 0.002, len(x)))
+    np.testing.assert_allclose(result.time_constants, [40, 5], rtol=0.02)
+    np.testing.assert_allclose(result.fitted[5:], y[5:], atol=0.01)
 
 
 @SEEDS
@@ -220,9 +237,8 @@ def test_an_operator_who_obeys_no_exact_law_is_found_out():
         (np.repeat(X[:100], 20), ([1, -1], [1, -0.9])),
         (lfilter([1], [1, -0.8], X), ([1, 0.5, 0.2], 1)),
         (lfilter([1], [1, -0.8], X), ([-1, 0.6, -0.3], 1)),
-        (lfilter(*butter(8, 0.3), X), ([0, 0, 0, 0, 1], 1)),
     ],
-    ids=["white", "steps", "coloured", "inverted", "smooth"],
+    ids=["white", "steps", "coloured", "inverted"],
 )
 def test_a_plant_that_can_be_read_backwards_is_no_controller(x, plant):
     assert not identify(x, lfilter(*plant, x) + 1e-5 * NOISE).feedback
@@ -273,3 +289,90 @@ def test_a_result_stored_without_paths_still_prints(rng):
     del vars(stored)["paths"], vars(stored)["spikes"]
     assert "dead time of 1 sample" in repr(stored)
     assert stored.to_scipy(1).step(n=100)[1][0][-1] == pytest.approx(1, rel=0.02)
+
+
+@pytest.mark.parametrize("rng", range(10), indirect=True)
+def test_a_smooth_input_is_not_taken_to_follow_its_own_delayed_copy(rng):
+    x = lfilter(*butter(rng.integers(6, 12), rng.uniform(0.1, 0.6)), rng.normal(size=2500))[500:]
+    assert not identify(x, lfilter(np.eye(6)[rng.integers(2, 6)], 1, x)).feedback
+
+
+@pytest.mark.parametrize(
+    "law", [([-2.02, 2], [1, -1]), ([-2.5, 4.3, -1.82], np.poly([1, 0.7]))], ids=["PI", "filtered"]
+)
+@SEEDS
+def test_a_cooler_is_known_by_its_integral_action(rng, law):
+    load = lfilter([0.001], [1, -0.97], rng.normal(size=300)) + rng.normal(0, 0.003, 300)
+    x, y = regulated(lag(40, 4, gain=-1), law, 0, load)
+    assert not identify(x.round(3), y.round(3)).holds
+
+
+def test_a_huge_spike_hides_no_small_one(rng):
+    y = lfilter(OTHER[:8], 1, X) + 0.01 * NOISE
+    y[[300, 900]] += 1e6, 8
+    assert identify(X, y).spikes == (300, 900)
+
+
+def test_neither_a_start_in_mid_run_nor_a_harmless_click_is_a_spike(rng):
+    assert identify(X[50:], lfilter([1, 2, 3, 4], 1, X)[50:] + 1e-3 * NOISE[50:]).spikes == ()
+    x, noise = rng.normal(size=(2, 20_000))
+    noise[700] = 25
+    assert identify(x, 3 * x + noise, taps=1).spikes == ()
+
+
+def test_a_slight_drift_is_not_worth_tracking():
+    y = lfilter([1, 2], 1, X) * np.linspace(0.97, 1.03, 2000) + 0.15 * NOISE
+    assert identify(X, y, taps=2).filter.forgetting == 1
+
+
+def test_the_delay_ignores_noise_and_the_bands_that_the_input_lacks():
+    assert identify(X[:400], np.roll(X, 12)[:400] + 1.5 * NOISE[:400], taps=20).delay == 12
+    x, plant = lfilter(*butter(10, 0.3), X), np.r_[np.zeros(40), 1, 0.05 * OTHER[:40]]
+    result = identify(x, lfilter(plant, 1, x) + 0.01 * NOISE, taps=100)
+    assert result.holds
+    assert result.peak == pytest.approx(40, abs=1)
+
+
+def test_a_smooth_input_costs_no_early_taps_and_no_accuracy():
+    x = lfilter([1], [1, -0.95], X[:1000])
+    y = lfilter(np.r_[np.zeros(30), 0.05, 0.1, 1, 0.5], 1, x)
+    assert identify(x, y + NOISE[:1000], poles=0).first_lag <= 30
+    result = identify(x[:200], lfilter([1, 2, 3, 4], 1, x[:200]), taps=4)
+    np.testing.assert_allclose(result.weights, [1, 2, 3, 4], atol=1e-5)
+
+
+@SEEDS
+def test_a_chosen_response_that_peaks_at_its_end_does_not_hold(rng):
+    x = np.repeat(rng.choice([0, 1.0], 300), 40)
+    drift = lfilter([0.02], [1, -0.99], rng.normal(size=12_000))
+    result = identify(x, lfilter(*lag(40), x) + drift, poles=0)
+    assert not (result.holds and result.peak >= len(result.weights) - 2)
+
+
+def test_most_integrators_in_a_loop_hold():
+    holds = []
+    for rng in map(np.random.default_rng, range(20)):
+        load = lfilter([0.004], [1, -0.98], rng.normal(size=400)) + rng.normal(0, 0.003, 400)
+        plant = [0, 0, 0.01], np.poly([1, 0.8])
+        holds.append(
+            identify(*regulated(plant, ([2.03, -2], [1, -1]), steps(rng, 400, 40), load)).holds
+        )
+    assert sum(holds) >= 15
+
+
+def test_a_model_does_not_hold_if_its_rivals_disagree(monkeypatch):
+    y = lfilter(*lag(10), X) + 0.01 * NOISE
+    tried = Search.__init__
+
+    def with_a_rival(search, *arguments):
+        tried(search, *arguments)
+        parts = tuple(part._replace(b=1.5 * part.b) for part in search.best.parts)
+        search._tried["as good"] = search.best._replace(parts=parts)
+
+    assert identify(X, y).holds
+    monkeypatch.setattr(Search, "__init__", with_a_rival)
+    assert "uncertain by 3" in identify(X, y).verdict
+
+
+def test_the_peaks_that_an_amplifier_compresses_are_no_spikes():
+    assert identify(X, np.clip(X, -2.9, 2.9) + 0.003 * NOISE).spikes == ()

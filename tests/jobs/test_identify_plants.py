@@ -108,7 +108,7 @@ def test_a_model_agrees_with_its_own_polynomials(poles, delay, data):
     structure = rational.Structure((rational.Form((0,), (delay,), len(poles), terms),), Start.HELD)
     view = fitting.Prefiltered(Record.of(X[:200, None], NOISE[:200]))
     model = fitting.fit(view, structure, [np.array(poles)])
-    (path,) = from_rational(model, view.record, view).paths
+    (path,) = from_rational(model, view, view.record).paths
     expected = lfilter(path.numerator, path.denominator, OTHER[:200])
     assert abs(model.respond(OTHER[:200, None])[:, 0] - expected).max() < 1e-6 * expected.std()
     np.testing.assert_allclose(np.poly(path.poles), path.denominator, atol=1e-9)

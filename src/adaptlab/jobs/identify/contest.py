@@ -2,23 +2,20 @@
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from adaptlab.checks import Array
-from adaptlab.dsp import least_squares
 from adaptlab.dsp.level import power
 from adaptlab.jobs import selection
 from adaptlab.jobs.identify import lags
 from adaptlab.jobs.identify.fir import ROUNDING, Fir
-from adaptlab.jobs.identify.fitting import UNFILTERED, Prefiltered, fit
+from adaptlab.jobs.identify.fitting import Prefiltered, fit
 from adaptlab.jobs.identify.rational import Rational
 from adaptlab.jobs.identify.record import SHORT_STRETCH, Record, Start, held_out
 from adaptlab.jobs.identify.search import Search, rows_needed
 
 LONG_STRETCH = 1 << 20
 """The most samples that a model with poles is fitted to, which bounds the memory."""
-TOLERANCE = 0.01
-"""A smaller share of the error is not worth a larger model."""
 FLEETING = 0.1
 """Poles within this radius are spent in a few samples, so the model is an impulse response."""
 HOPELESS = 10
@@ -28,20 +25,18 @@ TRACKING_MARGIN = 0.5
 
 
 class Candidate(NamedTuple):
-    """A model that has not seen the held-out samples, and its output for the whole record."""
+    """The output, for the whole record, of a model that has not seen the held-out samples."""
 
-    model: Rational | least_squares.Fit
-    size: int
     output: Array
-    prefilter: Array = UNFILTERED
-    is_recent: bool = False
-    """Whether the fit saw only the latest samples."""
+    size: int
+    kind: Literal["poles", "weights", "recent"]
 
 
 class Contest:
     """Every candidate learns from the samples before `split`, and is scored on the rest."""
 
-    def __init__(self, record: Record, taps: int | None, poles: int | None) -> None:
+    def __init__(self, input: Array, output: Array, taps: int | None, poles: int | None) -> None:
+        record = Record.of(input, output, taps)
         x, y, channels = record.x, record.y, record.x.shape[1]
         needed = rows_needed(poles, channels) if poles else (taps or 1) * (channels + 1)
         if len(y) + record.rest * (not poles) < needed:
@@ -53,7 +48,9 @@ class Contest:
         self.peak, self._onsets = lags.arrivals(record.most_active(LONG_STRETCH // 4))
         window = range(taps) if taps else lags.choose_lags(record[: self.split], self.peak)
         self.fir = Fir(record, window, count)
-        self.batch = self._weighed(self.fir.batch)
+        self.batch = Candidate(
+            self.fir.output(self.fir.batch), self.fir.batch.weights.size, "weights"
+        )
         self.residual = replace(record, y=y - self.batch.output)[window.stop - 1 :]
 
     def losses(self, output: Array) -> Array:
@@ -75,33 +72,32 @@ class Contest:
             best = self._search(0, self.batch.size if self.fir.batch.residual < 0.01 else math.inf)
             is_hopeless = self.search.error > HOPELESS * self.losses(self.batch.output).mean()
             if self.poles or (best.slowest > FLEETING and not is_hopeless):
-                rivals.append(self._trained(self.search.view.taps))
-                # Against a nonlinear plant, allowing for the "noise" spoils the simulation.
-                rivals += [self._trained(UNFILTERED)] if len(self.search.view.taps) > 1 else []
+                rivals.append(self._trained())
         rivals.sort(key=lambda rival: rival.size)
-        for part in (3, 12) if self.fir.held_out and not self.poles else ():
-            if rows // part >= 4 * (self.batch.size + 4):  # These win if the system drifts.
-                rivals.append(self._weighed(self.fir.fit(rows // part))._replace(is_recent=True))
+        if self.fir.held_out and not self.poles and rows // 3 >= 4 * (self.batch.size + 4):
+            recent = self.fir.output(self.fir.fit(rows // 3))  # It wins if the system drifts.
+            rivals.append(Candidate(recent, self.batch.size, "recent"))
 
         def losses(rival: Candidate) -> Array:
-            if not self.fir.held_out:  # Schwarz's penalty stands in for a test.
-                return math.exp(rival.size * math.log(rows) / rows) * self.losses(rival.output)
-            return (1 + TRACKING_MARGIN * rival.is_recent) * self.losses(rival.output)
+            return (1 + TRACKING_MARGIN * (rival.kind == "recent")) * self.losses(rival.output)
 
-        return selection.choose(rivals, losses, TOLERANCE).winner
+        return selection.choose(rivals, losses).winner
 
-    def closed_loop(self, first_lag: int) -> Candidate:
+    def closed_loop(self, first_lag: int | None) -> Candidate:
         """The model that predicts best. Under feedback, a wrong one can simulate better."""
+        if first_lag is None:  # A controller shows at lag 0 too, but against the plant's sign.
+            now, later = self.fir.batch.weights[0], self.fir.batch.weights[1:].sum(axis=0)
+            first_lag = int(self.fir.lags.start > 0 or (now.conj() @ (4 * later - now)).real <= 0)
         self._search(first_lag, math.inf)
-        return self._trained(self.search.view.taps)
+        return self._trained()
 
-    def refit(self, taps: Array, samples: int) -> Rational:
-        """The structure that was found, fitted to the first `samples` through the filter `taps`."""
-        record = self.record[:samples].most_active(LONG_STRETCH)
+    def refit(self, samples: int) -> tuple[Rational, Prefiltered]:
+        """The structure that was found, fitted to the first `samples`, and their view."""
+        view = Prefiltered(self.record[:samples].most_active(LONG_STRETCH), self.search.view.taps)
         structure = self.search.best.structure
-        if len(self.search.record) < len(self.record) and not record.rest:
+        if len(self.search.record) < len(self.record) and not self.record.rest:
             structure = structure._replace(start=Start.RUNNING)  # The search saw another start.
-        return fit(Prefiltered(record, taps), structure, self.search.best.poles)
+        return fit(view, structure, self.search.best.poles), view
 
     def _search(self, first_lag: int, largest: float) -> Rational:
         """On a short stretch, unless that is under eight time constants or dead times."""
@@ -114,10 +110,6 @@ class Contest:
                 return self.search.best
             length = min(8 * length, LONG_STRETCH)
 
-    def _trained(self, taps: Array) -> Candidate:
-        model = self.refit(taps, self.split)
-        output = model.simulate(self.record, self.split)[0]
-        return Candidate(model, model.structure.size, output, taps)
-
-    def _weighed(self, fit: least_squares.Fit) -> Candidate:
-        return Candidate(fit, fit.weights.size, self.fir.output(fit))
+    def _trained(self) -> Candidate:
+        model = self.refit(self.split)[0]
+        return Candidate(model.simulate(self.record, self.split)[0], model.structure.size, "poles")

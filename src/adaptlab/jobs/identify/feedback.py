@@ -25,8 +25,8 @@ FALSE_ALARMS = 1e-3
 class Loop(NamedTuple):
     is_excited: bool = True
     """Whether the input carries something besides the reaction, such as a set point's moves."""
-    first_lag: int = 1
-    """Of the plant. It is 0 only if the controller is seen to take a sample or more."""
+    first_lag: int | None = None
+    """Of the plant: 1 if the controller is seen to answer at once, and 0 if it is seen not to."""
 
 
 def find_loop(record: Record, residual: Record, is_declared: bool) -> Loop | None:
@@ -49,7 +49,8 @@ def _law(x: Array, y: Array, is_declared: bool) -> Loop | None:
     if max(gain, calm / least / gain) < LAW:
         return None
     taps = whitener(x)  # A smooth input is foretold by any long past, the output's or its own.
-    if gain > LAW and np.convolve(x, taps, "valid").var() < LAW * power(left):
+    own = np.sort(abs(np.convolve(x - x.mean(), taps, "valid")))
+    if power(own[: 7 * len(own) // 10]) < LAW * least:
         return None
     is_excited = gain < LAW or abs(left).max() > 5 * math.sqrt(power(moves))
     if LAW * _trimmed_fit(rows[:-1], now)[2] < min(calm, LAW**2 * least):
@@ -62,7 +63,7 @@ def _law(x: Array, y: Array, is_declared: bool) -> Loop | None:
     integrates = abs(1 - law[1:LAGS].sum()) < 0.02 or (is_pid and by_pd > 1.5 * by_pid + 1e-9)
     controls = integrates or (opposes and (is_pid or is_excited))
     is_test = len(taps) == 1 or np.mean(x[1:] == x[:-1]) > 0.9
-    return Loop(is_excited) if is_declared or (controls and not is_test) else None
+    return Loop(is_excited, first_lag=1) if is_declared or (controls and not is_test) else None
 
 
 def _trimmed_fit(rows: Array, target: Array) -> tuple[Array, Array, float]:

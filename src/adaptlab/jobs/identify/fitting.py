@@ -22,13 +22,13 @@ ITERATIONS = 12
 """Of each method. A model of the right order needs half as many; others are not worth more."""
 EXACT = 1e-13
 """A smaller share of the output's power is rounding, in normal equations."""
-UNFILTERED = np.ones(1)
+_UNFILTERED = np.ones(1)
 
 
 class Prefiltered:
     """A record through a filter, which starts from rest as the plant may have."""
 
-    def __init__(self, record: Record, taps: Array = UNFILTERED) -> None:
+    def __init__(self, record: Record, taps: Array = _UNFILTERED) -> None:
         self.record, self.taps = record, taps
         self.y, self.ones = whitened(record.y, taps), whitened(np.ones_like(record.y), taps)
         self.x = cache(lambda start: whitened(record.x - record.starts[start], taps).T.copy())

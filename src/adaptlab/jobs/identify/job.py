@@ -11,12 +11,8 @@ from adaptlab.checks import Array
 from adaptlab.filters import Filter
 from adaptlab.jobs import choosing
 from adaptlab.jobs.choosing import Request
-from adaptlab.jobs.identify.contest import LONG_STRETCH, Contest
 from adaptlab.jobs.identify.feedback import find_loop
-from adaptlab.jobs.identify.fitting import Prefiltered
 from adaptlab.jobs.identify.model import from_rational, from_weights, onset
-from adaptlab.jobs.identify.rational import Rational
-from adaptlab.jobs.identify.record import Record
 from adaptlab.jobs.identify.result import Identification, time_constants
 from adaptlab.jobs.identify.search import MOST_POLES
 from adaptlab.jobs.identify.spikes import without_spikes
@@ -91,22 +87,19 @@ def identify(
     checks.count("channels", channels, most=checks.MAX_CHANNELS)
     poles = _checked_poles(poles, request, channels)
 
-    contest, spikes = without_spikes(
-        inputs, measured, lambda x, y: Contest(Record.of(x, y, request.taps), request.taps, poles)
-    )
+    contest, spikes = without_spikes(inputs, measured, request.taps, poles)
     data, may_loop = contest.record, feedback is None or feedback
     loop = find_loop(data, contest.residual, bool(feedback)) if may_loop else None
     if loop and loop.is_excited and contest.poles != 0:
         winner = contest.closed_loop(loop.first_lag)
     else:
         winner = contest.open_loop()
-    if isinstance(winner.model, Rational):
+    if winner.kind == "poles":
         plan, fitted = None, winner.output
         error = (measured - data.mean) / data.scale - fitted
-        view = Prefiltered(data.most_active(LONG_STRETCH), contest.search.view.taps)
-        model = from_rational(contest.refit(winner.prefilter, samples), data, view)
+        model = from_rational(*contest.refit(samples), data)
     else:
-        plan = contest.fir.plan(request, may_drift=winner.is_recent)
+        plan = contest.fir.plan(request, may_drift=winner.kind == "recent")
         weights, fitted, error = contest.fir.learn(plan)
         model = from_weights(weights, contest.fir, data)
     fault = next(faults(contest, model, fitted, loop), None)

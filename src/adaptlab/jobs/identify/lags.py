@@ -26,10 +26,8 @@ def arrivals(record: Record) -> tuple[int | None, list[int]]:
     lags = np.arange(-half, half + 1)
     strengths = [phase_correlation(innovations(x)[0][:, None], y, lags) for x in record.x.T]
     for strength in strengths:
-        by_chance, causal = CLEAR * strength.mean(), strength[half:]
-        # The start of the highest peak. An input held for long also has echoes on both sides.
-        before = np.flatnonzero(causal[: causal.argmax()] < max(by_chance, causal.max() / 4))
-        onsets.append(int(before.max(initial=-1)) + 1 if causal.max() > by_chance else 0)
+        causal = strength[half:]
+        onsets.append(int(causal.argmax()) if causal.max() > CLEAR * strength.mean() else 0)
     top = np.max(strengths, axis=0)
     return int(lags[top.argmax()]) if top.max() > 2 * CLEAR * np.mean(strengths) else None, onsets
 

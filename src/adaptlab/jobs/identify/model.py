@@ -82,7 +82,7 @@ def from_weights(weights: Array, fir: Fir, record: Record) -> Model:
     return Model(weights, size, paths, gain, error.mean(), 0 * gain, float(error.var()))
 
 
-def from_rational(model: Rational, record: Record, view: Prefiltered) -> Model:
+def from_rational(model: Rational, view: Prefiltered, record: Record) -> Model:
     """In the `view`, the noise is white."""
     output, (offset, *drives) = model.simulate(record)
     paths, gains, balance = [], [], record.starts[model.structure.start].copy()

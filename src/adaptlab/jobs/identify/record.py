@@ -95,11 +95,9 @@ def held_out(x: Array, needed: int) -> int:
     activity /= activity[-1]
     if activity[-count - 1] > 0.95:  # The record ends in silence, which would test nothing.
         count = len(x) - int(np.searchsorted(activity, 1 - HELD_OUT_SHARE))
-    if count < 4 or len(x) - count < 1.1 * needed or activity[-count - 1] < 0.1:
+    if count < 4 or len(x) - count < 1.1 * needed:
         return 0
     early, late = x[:-count], x[-count:]
-    if (early == x[0]).all(axis=0).any() or (late == x[-1]).all():
-        return 0
     segment = min(len(early), len(late), 128)
     learned, tested = _spectrum(early, segment), _spectrum(late, segment)
     return 0 if tested[tested > 1000 * learned].sum() > 0.3 * tested.sum() else count

@@ -142,7 +142,7 @@ class Search:
             return
         form, _, _, poles = model.parts[index]
         onsets = tuple(self._onsets[k] for k in form.inputs)
-        for added in (1, 2) if form.order < 4 else (2, 4):
+        for added in 1, 2:
             order = min(form.order + added, self._order or MOST_POLES)
             needed = rows_needed(model.structure.order + order - form.order, len(onsets))
             if order == form.order or needed > len(self.record):
@@ -155,12 +155,11 @@ class Search:
             yield self._least(self._changed(model, index, more, each) for each in forms)
 
     def _smaller(self, model: Rational, index: int) -> Iterator[Rational]:
-        """Without a slow pole and its zero, the quickest pole, or a term; or with an integrator."""
+        """Without the slowest pole and a zero, with an integrator for it, or without a term."""
         form, _, _, poles = model.parts[index]
         poles, change = poles[np.argsort(abs(poles - 1))], partial(self._changed, model, index)
-        for kept, terms in (poles[1:], form.terms - 1), (poles[:-1], form.terms):
-            if len(poles) and form.order > 1 and 0 < terms <= form.order and not self._order:
-                yield change(kept, form._replace(order=form.order - 1, terms=terms))
+        if len(poles) and min(form.order, form.terms) > 1 and not self._order:
+            yield change(poles[1:], form._replace(order=form.order - 1, terms=form.terms - 1))
         if len(poles) and abs(poles[0] - 1) < 4 / len(self.record):
             yield change(poles[1:], form._replace(integrators=form.integrators + 1))
         for shift in (1, 0) if form.terms > 1 else ():

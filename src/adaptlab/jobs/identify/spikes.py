@@ -1,7 +1,5 @@
 """Spikes: a few samples that stand far out from their neighbours, and that nothing explains."""
 
-from collections.abc import Callable
-
 import numpy as np
 import scipy.ndimage
 from numpy.lib.stride_tricks import sliding_window_view
@@ -17,42 +15,42 @@ NEIGHBOURS = 16
 HARMLESS = 0.1
 """Spikes with a smaller share of a residual's energy are not worth a second fit."""
 
-Opening = Callable[[Array, Array], Contest]
 
-
-def without_spikes(x: Array, y: Array, open_contest: Opening) -> tuple[Contest, Array]:
-    """The contest for signals whose spikes are bridged, and where those were."""
-    contest, marks = _for_output(x, y, open_contest)
+def without_spikes(x: Array, y: Array, *fixed: int | None) -> tuple[Contest, Array]:
+    """The contest, with its `fixed` taps and poles, for signals without these spikes."""
+    contest, marks = _for_output(x, y, *fixed)
     # The plant may have felt a spike in its input. If it did not, the model is better without it.
     suspects = [_outliers(each, OUTLIER * usual_size(each - each.mean())) for each in x.T]
     if np.any(suspects):
         smooth = np.transpose(list(map(_bridged, x.T, suspects)))
         if (smooth != smooth[0]).any(axis=0).all():
-            rival, others = _for_output(smooth, y, open_contest)
+            rival, others = _for_output(smooth, y, *fixed)
             sizes = [usual_size(each.residual.y) * each.record.scale for each in (contest, rival)]
             if sizes[1] < 0.9 * sizes[0]:
                 return rival, others | np.any(suspects, axis=0)
     return contest, marks
 
 
-def _for_output(x: Array, y: Array, open_contest: Opening) -> tuple[Contest, Array]:
+def _for_output(x: Array, y: Array, *fixed: int | None) -> tuple[Contest, Array]:
     """A slow output shows a spike best by itself, and a quick one in a model's residual.
 
     Each must confirm the other: an impulse in the input makes a spike that is signal, and a poor
     model makes one in the residual alone.
     """
-    contest, marks, in_output = open_contest(x, y), np.zeros(len(y), bool), _outliers(y)
+    contest, marks, in_output = Contest(x, y, *fixed), np.zeros(len(y), bool), _outliers(y)
     for _ in range(2):  # The spikes spoil the first model.
         residual = y - contest.record.scale * contest.batch.output
-        found = in_output | (_outliers(residual) & (np.arange(len(y)) >= contest.fir.lags.stop))
+        # What is smaller than the output's usual step may be distortion, which is no spike.
+        found = _outliers(residual, least=usual_size(np.diff(y)))
+        found = in_output | (found & (np.arange(len(y)) >= contest.fir.lags.stop))
         if not found.any():
             break
-        own, left = (abs(_excess(each)) / contest.record.scale for each in (y, residual))
+        own, left = (abs(_excess(each)) / abs(y).max() for each in (y, residual))
         found &= 5 * np.minimum(own, left) > np.maximum(own, left)
         if left[found] @ left[found] <= HARMLESS * left @ left or (y[~found] == y[~found][0]).all():
             break
         calmer = residual if 2 * usual_size(np.diff(residual)) < usual_size(np.diff(y)) else y
-        contest, marks = open_contest(x, y - calmer + _bridged(calmer, found)), found
+        contest, marks = Contest(x, y - calmer + _bridged(calmer, found), *fixed), found
     return contest, marks
 
 

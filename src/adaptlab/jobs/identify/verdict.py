@@ -12,7 +12,6 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.dsp.level import power
-from adaptlab.dsp.whitening import whitened
 from adaptlab.jobs.choosing import counted
 from adaptlab.jobs.identify.contest import Contest
 from adaptlab.jobs.identify.feedback import Loop
@@ -92,13 +91,9 @@ def _in_residual(contest: Contest, model: Model, left: Record, loop: Loop | None
     """What the input still explains of the residual `left`."""
     window, size, is_fir = contest.fir.lags, abs(model.weights), model.step_errors is None
     ours, batch = contest.losses(contest.record.y - left.y), contest.losses(contest.batch.output)
-    if loop:  # Only white noise is free of the input's past.
-        taps = contest.search.view.taps
-        left = replace(left, x=whitened(left.x, taps), y=whitened(left.y, taps))[len(taps) :]
-    elif db := _clear_gain(ours, batch):
+    if not loop and (db := _clear_gain(ours, batch)):
         yield f"This model is {db:.1f} dB behind batch least squares on the held-out samples."
-    is_cramped = 4 * len(window) * (2 * size.shape[1] + 1) > contest.split - window.start
-    if is_fir and (contest.taps or is_cramped or size[-1].max() > size.max() / 10):
+    if is_fir and (contest.taps or size[-1].max() > size.max() / 10):
         span = range(window.start, window.stop + len(window) + EARLY_MARGIN)
         change, db = _correction(left, span, contest.fir.held_out)
         if db:
