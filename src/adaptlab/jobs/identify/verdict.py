@@ -27,7 +27,7 @@ BEHIND_DB = 1.0
 """A rival that is better by less says nothing against a model."""
 NEGLIGIBLE = 1e-5
 """Nor does one that removes an error below this share of the output's power."""
-UNCERTAIN = 0.1
+UNCERTAIN = 0.07
 """The most by which a step response may be in doubt, as a share of its size."""
 _CUT_OFF = "The response goes on past the last tap: {}. Use more taps, poles or a longer record."
 
