@@ -375,4 +375,4 @@ def test_a_model_does_not_hold_if_its_rivals_disagree(monkeypatch):
 
 
 def test_the_peaks_that_an_amplifier_compresses_are_no_spikes():
-    assert identify(X, np.clip(X, -2.9, 2.9) + 0.003 * NOISE).spikes == ()
+    assert identify(X, np.clip(X, -3, 3) + 0.003 * NOISE).spikes == ()

@@ -40,8 +40,8 @@ def _for_output(x: Array, y: Array, *fixed: int | None) -> tuple[Contest, Array]
     contest, marks, in_output = Contest(x, y, *fixed), np.zeros(len(y), bool), _outliers(y)
     for _ in range(2):  # The spikes spoil the first model.
         residual = y - contest.record.scale * contest.batch.output
-        # What is smaller than the output's usual step may be distortion, which is no spike.
-        found = _outliers(residual, least=usual_size(np.diff(y)))
+        # What is smaller than the output itself may be distortion, which is no spike.
+        found = _outliers(residual, least=contest.record.scale)
         found = in_output | (found & (np.arange(len(y)) >= contest.fir.lags.stop))
         if not found.any():
             break
@@ -50,7 +50,8 @@ def _for_output(x: Array, y: Array, *fixed: int | None) -> tuple[Contest, Array]
         if left[found] @ left[found] <= HARMLESS * left @ left or (y[~found] == y[~found][0]).all():
             break
         calmer = residual if 2 * usual_size(np.diff(residual)) < usual_size(np.diff(y)) else y
-        contest, marks = Contest(x, y - calmer + _bridged(calmer, found), *fixed), found
+        if calmer is residual or (found != marks).any():
+            contest, marks = Contest(x, y - calmer + _bridged(calmer, found), *fixed), found
     return contest, marks
 
 
