@@ -65,6 +65,7 @@ def stepping(rng, t):
         (1000, [1], switched),
         (500, [1, 3], stepping),
         (360, [1, 3], breathing),
+        (360, [1, 3], switched),
     ],
 )
 def test_it_is_no_worse_than_a_notch(rate, orders, level, seed, causal):
@@ -218,6 +219,12 @@ def test_a_weak_tone_near_where_a_harmonic_would_fold_is_kept():
     rng, t = np.random.default_rng(0), np.arange(7500) / 250
     wanted = 0.3 * sines(t, 70.9) * (1 + sines(t, 0.9) / 2) + rng.normal(0, 0.01, len(t))
     assert al.cancel_hum(wanted + sines(t, 60), rate=250).harmonics == (1,)
+
+
+def test_live_subtraction_stops_within_a_cycle_of_the_hum():
+    t, wanted = np.arange(4000) / 1000, np.random.default_rng(0).normal(0, 0.005, 4000)
+    ours = cleaned(wanted + sines(t, 50.02) * (t < 3), 1000, causal=True)
+    assert abs(ours - wanted)[3025:].max() < 0.02
 
 
 def test_two_beating_harmonics_leave_no_hole():

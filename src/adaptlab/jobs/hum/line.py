@@ -97,7 +97,7 @@ def _average(line: Any, seen: complex, noise: float, miss: float, room: float) -
         chances[m] *= min((noise + miss) / (noise + abs2(error)), 1e30) ** 3 * (RATES[m] <= room)
         total += chances[m]
         # Hum changes by a share of its own size, so a louder burst cannot move an average.
-        prior = min(variances[m] / (1 - RATES[m]), line.usual / 4)
+        prior = min(variances[m] / (1 - RATES[m]), line.usual / 64)
         scatter = noise + miss * (m >= STEADY)
         gain = min(prior / (prior + scatter), room)
         averages[m] += gain * error
