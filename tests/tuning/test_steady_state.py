@@ -139,7 +139,8 @@ def test_a_settled_sweep_agrees_with_a_long_curve_from_zero_weights(rule, pole):
     found = al.sweep(filter, scenario, taps=[8], rng=0)
     curve = al.learning_curve(filter, scenario, 80_000, 64, method="ensemble", rng=1)
     if found.settled[0]:
-        assert found.emse[0] == pytest.approx(curve.emse[40_000:].mean(), rel=0.06)
+        level = curve.emse[40_000:].mean()  # A rise of under 3% is not waited for.
+        assert found.emse[0] == pytest.approx(level, abs=0.03 * level + 4 * found.error[0])
     else:
         assert rule is al.LMF  # It is stable near the optimum, but some runs diverge on the way.
         assert al.burst_risk(filter, scenario, 500, 2000, rng=0).value > 0.005
