@@ -143,7 +143,7 @@ def sweep(
     **parameter : sequence of float
         One of the filter's parameters, and its values: ``step=[0.01, 0.02]``.
     runs : int
-        Runs for each value, of which at least 256 are made.
+        Runs for each value. A small step gets fewer and longer ones, but at least 256.
     rng, executor
         As for `learning_curve`.
 
@@ -186,12 +186,12 @@ def sweep(
             if not experiment.knows_the_optimum:
                 experiment = experiment.but(limit=limit) if limit else with_limit(pool, experiment)
                 limit = experiment.limit if name == filter.speed_parameter else None
-            steps = 256 + 32 * each.taps  # A first length, which grows until the error is steady.
+            count, steps = _first_size(experiment, runs)
             if not points or name != filter.speed_parameter:
                 unstable = unstable_mode(pool, experiment) is not None
             diverged = Steady(DIVERGED, steps, settled=False)
             points.append(
-                diverged if unstable else steady_state(pool, experiment, runs, steps, seed)
+                diverged if unstable else steady_state(pool, experiment, count, steps, seed)
             )
             floors.append(experiment.floor.value)
 
@@ -210,6 +210,17 @@ def sweep(
         _from_optimum=np.array([(point.from_optimum or point.excess).value for point in points]),
         _methods=tuple(point.excess.method for point in points),
     )
+
+
+def _first_size(experiment: Experiment, runs: int) -> tuple[int, int]:
+    """Runs and steps. At a small step, weak modes rise too slowly for short runs to see it."""
+    filter, steps = experiment.filter, 256 + 32 * experiment.filter.taps
+    step = filter.parameters().get("step")
+    if not (step and experiment.traits.symmetries.scaling):
+        return runs, steps
+    time_constant = filter.size * filter.safe_step(filter.size * filter.signal.power) / (2 * step)
+    longer = float(np.clip(16 * time_constant / steps, 1, 16))
+    return round(runs / longer), round(steps * longer)
 
 
 def _in_theory(filter: Filter, scenario: Scenario) -> Estimate:
