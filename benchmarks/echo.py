@@ -176,11 +176,26 @@ def scores(system: Callable, call: Call, talker: Array) -> tuple[float, float, A
     return echo, decibels(wanted, got - wanted), costs
 
 
+def leads(call: Call) -> tuple[float, float]:
+    """dB over SpeexDSP from 1 to 3 s; and over AEC3 from 1 to 4 s or after, whichever is less."""
+    rate, floor = call.rate, np.random.default_rng(0).normal(0, FLOOR, len(call.mic))
+    linear, speex, suppress, aec3 = (
+        system(call, call.mic)[0] + floor for system in list(SYSTEMS.values())[:4]
+    )
+
+    def lead(ours: Array, theirs: Array, start: int, stop: int | None) -> float:
+        span = slice(start * rate, stop and stop * rate)
+        return decibels(magnitudes(theirs[span], rate), magnitudes(ours[span], rate))
+
+    return lead(linear, speex, 1, 3), min(lead(suppress, aec3, *s) for s in ((1, 4), (4, None)))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.echo", description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--talker", type=Path, required=True, help="speech for the double talk")
     parser.add_argument("--seed", type=int, default=0, help="of the made-up rooms")
+    parser.add_argument("--leads", action="store_true", help="only the median and worst call")
     arguments = parser.parse_args()
     if not (calls := list(recordings(arguments.folder))):
         parser.error(f"{arguments.folder} holds no NAME_lpb.wav")
@@ -189,6 +204,13 @@ def main() -> None:
     def row(*cells: str) -> None:
         print("|", " | ".join(cells), "|", flush=True)
 
+    if arguments.leads:
+        row("dB ahead of", "Median call", "Worst call")
+        row(*["---"] * 3)
+        ahead = np.transpose([leads(call) for call in calls])
+        for peer, values in zip(("SpeexDSP", "AEC3"), ahead, strict=True):
+            row(peer, f"{np.median(values):.1f}", f"{values.min():.1f}")
+        return
     row("Echo / double talk, dB", *SYSTEMS)
     row(*["---"] * (1 + len(SYSTEMS)))
     timings: dict[str, list[Array]] = {name: [] for name in SYSTEMS}

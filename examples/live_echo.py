@@ -22,4 +22,5 @@ for captured in range(CAPTURED, len(mic) + 1, CAPTURED):
     cleaned = canceller.capture(mic[captured - CAPTURED : captured])
     if captured % RATE == 0:
         delay, reduction = 1000 * canceller.delay / RATE, 10 * np.log10(canceller.reduction)
-        print(f"{captured // RATE} s: the echo is {delay:.0f} ms late, and {reduction:.0f} dB down")
+        news = canceller.reason or f"the echo is {delay:.0f} ms late, and {reduction:.0f} dB down"
+        print(f"{captured // RATE} s: {news}")

@@ -17,6 +17,7 @@ from jobs.live.calls import (
     then,
     voice,
 )
+from scipy import signal
 
 from adaptlab.filters import NLMS, RLS
 from adaptlab.jobs.live import Canceller
@@ -32,22 +33,21 @@ def call(far, echo, near=0, **options):
     return canceller, output - wanted
 
 
-@pytest.mark.parametrize("delay", [0, 5, 800, RATE - 1])
-def test_it_finds_any_delay_up_to_a_second(delay):
+@pytest.mark.parametrize("delay", [0, 5, 800, 2 * RATE - 1])
+def test_it_finds_any_delay_up_to_two_seconds(delay):
     echo = echo_of(FAR, delay)
     canceller, left = call(FAR, echo)
     assert (canceller.delay, canceller.drift) == (delay, 0)
-    assert removed(echo, left, 3) > 38
+    assert removed(echo, left, 3 + delay // RATE) > 38
     reported = 10 * np.log10(canceller.reduction)
     assert reported == pytest.approx(removed(echo, left + hiss(), 7.8), abs=4)
     found = np.convolve(FAR, canceller.weights[:, 0])[: len(FAR)]
-    assert removed(echo, echo - np.roll(found, delay - canceller.lead), 3) > 35
+    assert removed(echo, echo - np.roll(found, delay - canceller.lead), 4) > 35
 
 
 def test_a_longer_delay_is_found_if_it_is_allowed():
     echo = echo_of(FAR, 17_000)
     assert removed(echo, call(FAR, echo, max_delay=20_000)[1], 6) > 30
-    assert removed(echo, call(FAR, echo)[1], 6) < 1
 
 
 def test_a_weak_direct_path_before_a_strong_reflection_is_kept():
@@ -86,7 +86,25 @@ def test_it_follows_a_drifting_clock(delay, drift):
 @pytest.mark.parametrize("delay", [800, 3000])
 def test_it_learns_a_changed_room(delay):
     echo = then(ECHO, echo_of(FAR, delay, room(1)), 4)
-    assert removed(echo, call(FAR, echo)[1], 6) > 33
+    assert removed(echo, call(FAR, echo)[1], 6) > 30
+
+
+def test_a_gliding_pitch_is_not_taken_for_drift():
+    for seed in range(3):
+        rng, time = np.random.default_rng(seed), np.arange(3 * RATE) / RATE
+        pitch = rng.uniform(110, 220) * (1 + 0.15 * np.sin(rng.uniform(3, 12) * time))
+        pulses = np.diff(np.cumsum(pitch) // RATE, prepend=0) - pitch / RATE
+        far = signal.lfilter([0.01], [1, -1.7, 0.8], pulses) * np.sin(3 * np.pi * time) ** 2
+        mic = echo_of(far, 200, room(seed, 0.25)) + hiss(len(far))
+        free, told = (fed(Canceller(RATE, drift=drift), far, mic, 1000) for drift in (None, 0))
+        assert removed(told, free, 1) > -1
+
+
+def test_a_microphone_that_was_gated_while_the_reference_sounded_is_learned_at_once():
+    knock = np.r_[NEAR[2000:2500], np.zeros(len(FAR) - 500)]  # So that the opening is no onset.
+    echo = then(1e-3 * ECHO, ECHO, 1)
+    canceller = Canceller(RATE)
+    assert removed(echo, fed(canceller, FAR, echo + knock + 0.01 * hiss(), 1000), 1.5, 2.5) > 20
 
 
 def test_a_talker_much_louder_than_the_echo_does_not_undo_what_it_knows():

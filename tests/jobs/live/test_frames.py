@@ -12,7 +12,7 @@ from numba.core import event
 from adaptlab.jobs.live import Canceller
 from adaptlab.jobs.live.frames import like
 
-# Drift, a slip and a talker, so that every part of the canceller has a say.
+# Drift, a slip and a talker, so that every part of the canceller takes part.
 MIC = drifted(then(ECHO, echo_of(FAR, 500), 2), 2e-4) + then(0 * NEAR, 0.3 * NEAR, 3) + hiss()
 SHORT = FAR[: 4 * RATE], MIC[: 4 * RATE]
 
@@ -53,8 +53,19 @@ def test_a_frame_comes_back_in_its_own_type_and_shape(dtype):
     np.testing.assert_allclose(cleaned, exact, atol=0.5)
 
 
+def test_unsigned_frames_start_from_their_middle():
+    far, mic = (np.rint(128 + 200 * each[:4000]).astype(np.uint8) for each in SHORT)
+    canceller = Canceller(RATE, suppress=True)
+    assert abs(canceller.process(far, mic)[: canceller.latency] - 128.0).max() == 0
+
+
 def test_integers_are_clipped_and_do_not_wrap_around():
     assert like(np.array([4e4, -4e4, 1.6]), np.zeros(3, np.int16)).tolist() == [32767, -32768, 2]
+    far, mic = np.tile([1, -1], (2, 2000))[:, np.random.default_rng(0).permutation(4000)] * 30_000
+    mic[-1] = -mic[-1] // 2  # The talker's sample is beyond the range.
+    cleaned = Canceller(RATE).process(far, mic.astype(np.int16))
+    assert abs(int(cleaned[-1])) >= 15_000
+    assert np.sign(cleaned[-1]) == np.sign(mic[-1])
     assert like(np.array([1e30]), np.zeros(1, np.int64))[0] > 2**62
 
 
@@ -90,6 +101,9 @@ def test_a_bad_frame_is_named_and_changes_nothing(reference, desired, message):
         ({"rate": RATE, "channels": 65}, "limited to 64"),
         ({"rate": 250, "suppress": True}, "for sound"),
         ({"rate": RATE, "filter": "nlms"}, "must be a filter"),
+        ({"rate": RATE, "microphones": 0}, "microphones must be"),
+        ({"rate": RATE, "weights": [1.0]}, "give delay="),
+        ({"rate": RATE, "weights": np.ones((4, 2)), "delay": 9}, r"shape \(taps, 1, 1\)"),
         ({"rate": RATE, "max_delay": 10**9}, "max_delay is limited"),
     ],
 )

@@ -73,11 +73,12 @@ def test_playback_that_runs_steadily_ahead_is_taken_in_without_a_glitch():
     assert removed(ECHO, call(dict(zip(STARTS, times, strict=True))), 3) > 38
 
 
-def test_the_queue_is_bounded():
+def test_a_long_utterance_loses_nothing_and_an_endless_one_is_refused():
     canceller = Canceller(RATE)
-    for _ in range(10):
-        canceller.play(FAR)
-    assert sum(map(len, canceller._playback._frames)) == 30 * RATE
+    canceller.play(np.tile(FAR, 5))
+    with pytest.raises(ValueError, match="waiting for capture"):
+        canceller.play(np.zeros(561 * RATE, np.int8))
+    assert removed(ECHO, canceller.capture(ECHO + hiss()), 3) > 38
 
 
 def test_two_threads_lose_no_sample():

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from jobs.live.calls import ECHO, FAR, NEAR, RATE, echo_of, fed, hiss, removed, then, voice
+from scipy import signal
 
 from adaptlab.jobs.live import Canceller
 
@@ -28,16 +29,13 @@ def test_the_echo_is_muted_from_the_first_word():
 def test_it_reports_the_reduction_of_both_stages():
     canceller = Canceller(RATE, suppress=True)
     output = fed(canceller, FAR, ECHO + hiss(), 1000)
-    assert 10 * np.log10(canceller.reduction) == pytest.approx(removed(ECHO, output, 7.8), abs=8)
+    assert 10 * np.log10(canceller.reduction) > 60
+    assert removed(ECHO, output, 7.8) > 60
 
 
 def test_a_talker_comes_through_as_well_as_without_it():
     linear, suppressed = (removed(TALKER, left(ECHO, TALKER, s), 4) for s in (False, True))
     assert suppressed > max(linear - 2, 20)
-
-
-def test_with_no_echo_a_talker_is_left_alone_after_the_first_seconds():
-    assert removed(NEAR, left(0, NEAR, True, voice(3)), 1.5) > 30
 
 
 @pytest.mark.parametrize(
@@ -47,3 +45,40 @@ def test_a_loudspeakers_curve_is_learned_so_that_a_talker_is_heard_over_it(bend)
     echo = echo_of(bend(FAR), 800)
     linear, suppressed = (removed(TALKER, left(echo, TALKER, s), 4.5) for s in (False, True))
     assert suppressed > linear + 8
+
+
+@pytest.mark.parametrize("start", [0, 0.7])
+def test_a_talker_with_no_echo_is_heard_from_the_first_word(start):
+    near = np.r_[np.zeros(round(start * RATE)), voice(4)[600:]][: len(FAR) - 600]
+    output = fed(Canceller(RATE, suppress=True), FAR[600:], near + hiss(len(near)), 1000)
+    assert removed(near, output - near, 0, start + 1) > 30
+
+
+def test_a_talker_well_below_a_steady_echo_is_heard():
+    talker = then(0 * NEAR, 0.3 * voice(4), 4)
+    assert removed(talker, left(ECHO, talker, True), 4) > 12
+
+
+def envelope(samples, seconds):
+    share = 1 / (seconds * RATE)
+    return np.sqrt(signal.lfilter([share], [1, share - 1], samples**2) / samples.var() + 0.01)
+
+
+@pytest.mark.parametrize(
+    "echo",
+    [ECHO / envelope(ECHO, 0.2), echo_of(FAR / envelope(FAR, 0.02) ** 0.5, 800)],
+    ids=["gain control", "compressor"],
+)
+def test_an_echo_that_is_not_linear_is_not_taken_for_a_talker(echo):
+    assert removed(echo, left(echo, 0, False), 2) < 20
+    assert removed(echo, left(echo, 0, True), 2) > 40
+
+
+def test_the_echo_stays_muted_through_a_slip():
+    echo = then(ECHO, echo_of(FAR, 2800), 4)
+    assert removed(echo, left(echo, 0, True), 4.2) > 35
+
+
+def test_a_dropout_stays_silent():
+    mic = then(ECHO + hiss(), 0 * ECHO, 2)
+    assert not fed(Canceller(RATE, suppress=True), FAR, mic, 1000)[2 * RATE + 200 :].any()

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from adaptlab.checks import Array
 from adaptlab.compiled.binding import outlined
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import add_conjugate, add_scaled, energy, fill, inner, scale
@@ -40,16 +41,18 @@ class ChangeDetector(Partitioned):
     def start(self) -> dict[str, Any]:
         cells = self.bins, self.columns
         return super().start() | {
-            "gradient": np.zeros(cells, complex),  # Of this epoch.
-            "trend": np.zeros(cells, complex),  # Of those before it.
+            "gradient": np.zeros(cells, self.complex_type),  # Of this epoch.
+            "trend": np.zeros(cells, self.complex_type),  # Of those before it.
             "coherence": 0.0,  # The smoothed cosine of the angle between the two.
             "age": 0,
         }
 
-    def add_gradient(self, state: State, k: int, error_power: Value, input_power: Value) -> None:
+    def add_gradient(
+        self, state: State, k: int, spectra: Array, error_power: Value, input_power: Value
+    ) -> None:
         """Add bin `k` of this block, whitened so that no loud bin or talker decides alone."""
         whitening = ratio(1.0, math.sqrt(error_power) * math.sqrt(input_power))
-        add_conjugate(state.gradient[k], whitening * state.residual[k], state.spectra[k])
+        add_conjugate(state.gradient[k], whitening * state.residual[k], spectra[k])
 
     def epoch_ends(self, state: State) -> bool:
         """Count a block."""

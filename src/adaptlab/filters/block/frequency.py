@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from adaptlab.checks import Array
 from adaptlab.compiled.primitives import blend
 from adaptlab.filters.base import State
 from adaptlab.filters.block.partitioned import Partitioned
@@ -57,13 +58,12 @@ class BlockFrequency(Regularized, Partitioned):
     def start(self) -> dict[str, Any]:
         return super().start() | {"energy": np.zeros(self.bins)}
 
-    def correct(self, state: State) -> None:
+    def correct(self, state: State, spectra: Array, powers: Array) -> None:
         epsilon = self.epsilon_at(state.reference_power)
         for k in range(self.bins):
-            powers = state.powers[k]
             energy = 0.0
-            for column in range(len(powers)):
-                energy += 0.5 * powers[column]  # Frames overlap by half.
+            for column in range(self.columns):
+                energy += 0.5 * powers[k, column]  # Frames overlap by half.
             state.energy[k] = max(energy, RELEASE * state.energy[k] + (1 - RELEASE) * energy)
             gain = ratio(self.step, epsilon + state.energy[k])
-            blend(state.response[k], 0.0, gain * state.residual[k], state.spectra[k])
+            blend(state.response[k], 0.0, gain * state.residual[k], spectra[k])

@@ -8,11 +8,14 @@ from adaptlab.checks import Array
 from adaptlab.compiled.binding import outlined
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import (
+    add_scaled,
     anywhere,
     as_complex,
+    blend,
     dot,
     energy,
     fill,
+    mix,
     scale,
     where,
 )
@@ -89,36 +92,40 @@ class FrequencyKalman(ChangeDetector):
     def profile(self) -> Array:
         """The share of the path's energy that each column is expected to hold."""
         decay = np.exp(-self.tilt * np.arange(self.partitions) / self.partitions)
-        return np.repeat(decay / decay.sum() / self.channels, self.channels)
+        return np.repeat(decay / decay.sum() / self.channels, self.channels).astype(self.real_type)
 
     def start(self) -> dict[str, Any]:
         cells = self.bins, self.columns
         return super().start() | {
-            "uncertainty": np.zeros(cells),
-            "floors": np.zeros(self.columns),
-            "energies": np.zeros(self.columns),
+            "uncertainty": np.zeros(cells, self.real_type),
+            "floors": np.zeros(self.columns, self.real_type),
+            "energies": np.zeros(self.columns, self.real_type),
+            "observed": np.zeros(cells, self.real_type),  # P² |X|²
+            "shares": np.zeros(self.bins),
             "noise": np.zeros(self.bins),
             "prior": 0.0,  # The path's power gain that `uncertainty` started from.
             "all_sums": np.zeros(2),  # For regressing the error's power on the reference's.
             "recent_sums": np.zeros(2),
         }
 
-    def correct(self, state: State) -> None:
-        self.revise_uncertainty(state)
+    def correct(self, state: State, spectra: Array, powers: Array) -> None:
+        self.revise_uncertainty(state, spectra, powers)
         self.weigh_partitions(state)
-        retention, observed, energies = self.retention, self.observed_share, state.energies
         for k in range(self.bins):
-            uncertainty, powers = state.uncertainty[k], state.powers[k]
-            spectra, change = state.spectra[k], state.response[k]
-            unlearned = dot(uncertainty, powers) + dot(uncertainty, state.floors)
-            share = ratio(1.0, state.noise[k] + 0.5 * unlearned)
-            error = share * state.residual[k]
-            for p in range(len(change)):
-                product, size = error * spectra[p].conjugate(), uncertainty[p]
-                change[p] = as_complex(size * product.real, size * product.imag)
-            for p in range(len(change)):
-                remaining = uncertainty[p] * (1 - observed * share * uncertainty[p] * powers[p])
-                uncertainty[p] = retention * remaining + (1 - retention) * energies[p]
+            uncertainty = state.uncertainty[k]
+            unlearned = dot(uncertainty, powers[k]) + dot(uncertainty, state.floors)
+            state.shares[k] = ratio(1.0, state.noise[k] + 0.5 * unlearned)
+            blend(state.response[k], 0.0, state.shares[k] * state.residual[k], spectra[k])
+        # A loop over one row is too short to vectorise well.
+        changes, sizes = state.response.reshape(-1), state.uncertainty.reshape(-1)
+        observed, inputs = state.observed.reshape(-1), powers.reshape(-1)
+        for i in range(len(sizes)):
+            changes[i] = as_complex(sizes[i] * changes[i].real, sizes[i] * changes[i].imag)
+            observed[i] = sizes[i] * inputs[i] * sizes[i]
+        for k in range(self.bins):
+            uncertainty = state.uncertainty[k]
+            add_scaled(uncertainty, -self.observed_share * state.shares[k], state.observed[k])
+            mix(uncertainty, self.retention, 1 - self.retention, state.energies)
 
     def weigh_partitions(self, state: State) -> None:
         """Find ‖wₚ‖² for each column."""
@@ -129,26 +136,32 @@ class FrequencyKalman(ChangeDetector):
                 own = energy(part) if channels == 1 else energy(part[c::channels])
                 state.energies[p * channels + c] = own
 
-    def unexplained(self, state: State) -> Value:
-        """The energy in this block that the prior takes for the path's."""
-        return energy(state.errors)
+    def disturbance(self, state: State, k: int) -> Value:
+        """The power in bin `k` of this block that is taken for noise."""
+        return self.power_around(state.residual, k)
+
+    def unexplained(self, state: State) -> tuple[Value, Value]:
+        """The block's energy that is taken for the path's: by the prior, and after a change."""
+        left = energy(state.errors)
+        return left, left
 
     @outlined
-    def revise_uncertainty(self, state: State) -> None:
+    def revise_uncertainty(self, state: State, spectra: Array, powers: Array) -> None:
         """Measure the block, and move the uncertainty if the path's gain or the path is new."""
         # The reference's frame holds two blocks, and the error's one.
         floor = self.floor_share * 2 * self.hop * state.reference_power
         fill(state.floors, floor)
         level, memory = 0.0, self.noise_memory
         for k in range(self.bins):
-            error_power = self.power_around(state.residual, k)
+            error_power = self.disturbance(state, k)
             state.noise[k] = memory * state.noise[k] + (1 - memory) * error_power
-            input_power = dot(state.powers[k], self.profile)
-            self.add_gradient(state, k, state.noise[k], input_power + floor)
+            input_power = dot(powers[k], self.profile)
+            self.add_gradient(state, k, spectra, state.noise[k], input_power + floor)
             level += input_power * (1 / self.bins)
-        state.all_sums[0] += level * 2 * self.unexplained(state)
+        heard, left = self.unexplained(state)
+        state.all_sums[0] += level * 2 * heard
         state.all_sums[1] += level * level
-        state.recent_sums[0] += level * 2 * energy(state.errors)
+        state.recent_sums[0] += level * 2 * left
         state.recent_sums[1] += level * level + (floor * QUIET / self.floor_share) ** 2
 
         prior = self.prior_inflation * ratio(state.all_sums[0], state.all_sums[1])

@@ -36,11 +36,11 @@ class Partitioned(Filter):
     normalized = True
     needs_delay_line = True
 
-    def correct(self, state: State) -> None:
+    def correct(self, state: State, spectra: Array, powers: Array) -> None:
         """Overwrite `state.response` with the spectra of the change to be made to the weights.
 
-        It may read `state.spectra` and `state.powers` of the reference, and `state.residual`,
-        the spectrum of the block's errors.
+        `spectra` and `powers` are the reference's, which several filters may share, and
+        `state.residual` is the spectrum of the block's errors.
         """
         raise NotImplementedError
 
@@ -74,12 +74,26 @@ class Partitioned(Filter):
         return self.partitions * self.channels
 
     @property
+    def complex_type(self) -> np.dtype[Any]:
+        """Of spectra, in the signal's precision."""
+        return np.result_type(self.signal.dtype, np.complex64)
+
+    @property
+    def real_type(self) -> np.dtype[Any]:
+        return np.finfo(self.signal.dtype).dtype
+
+    @property
     def _plan(self) -> Plan:
         return plan(self.bins, real=self.bins < self.frame)
 
     @property
     def factors(self) -> Array:
-        return self._plan.factors
+        return self._plan.factors.astype(self.complex_type)
+
+    @property
+    def shrinkage(self) -> Value:
+        """What undoes the growth in a transform and its inverse."""
+        return self.real_type.type(1 / self.bins)
 
     @property
     def below(self) -> Array:
@@ -95,11 +109,11 @@ class Partitioned(Filter):
             "position": -1,  # Within the block; negative until the delay line has been read.
             "inputs": self.zeros(2 * self.hop, self.channels),  # The last block, then this one.
             "errors": self.zeros(self.hop),
-            "newest": np.zeros((self.bins, self.channels), complex),
-            "residual": np.zeros(self.bins, complex),
-            "spectra": np.zeros(cells, complex),
-            "powers": np.zeros(cells),
-            "response": np.zeros(cells, complex),
+            "newest": np.zeros((self.bins, self.channels), self.complex_type),
+            "residual": np.zeros(self.bins, self.complex_type),
+            "spectra": np.zeros(cells, self.complex_type),
+            "powers": np.zeros(cells, self.real_type),
+            "response": np.zeros(cells, self.complex_type),
         }
 
     def resume(self, state: Record) -> None:
@@ -131,7 +145,8 @@ class Partitioned(Filter):
             copy(
                 state.inputs[self.hop + first + n], window(x, (count - 1 - n) * channels, channels)
             )
-        self.convolve(state)
+        self.transform_inputs(state)  # The block's later inputs are stale, and reach no output yet.
+        self.convolve(state, state.spectra)
         for n in range(count):
             error[n] = desired[n] - unfold(state.residual, self.hop + first + n, desired[n])
             state.errors[first + n] = error[n]
@@ -139,12 +154,11 @@ class Partitioned(Filter):
         if state.position == self.hop:
             self.adapt(state)
 
-    def convolve(self, state: State) -> None:
+    def convolve(self, state: State, spectra: Array) -> None:
         """Leave in `residual` a frame whose second half is the block's output so far."""
-        self.transform_inputs(state)  # The block's later inputs are stale, and reach no output yet.
         output = state.residual
         for k in range(self.bins):
-            output[k] = dot(state.response[k], state.spectra[k]) * (1 / self.bins)
+            output[k] = dot(state.response[k], spectra[k]) * self.shrinkage
         backward(output, self.factors)
 
     @outlined
@@ -179,9 +193,10 @@ class Partitioned(Filter):
         fold(newest.reshape(-1), state.inputs.reshape(-1), 0)
         forward(newest.reshape(-1), self.factors)
         for c in range(self.channels):
+            column = newest[:, c]
             for k in range(self.bins):
-                state.spectra[k, c] = newest[k, c]
-                state.powers[k, c] = self.power_around(newest[:, c], k)
+                state.spectra[k, c] = column[k]
+                state.powers[k, c] = self.power_around(column, k)
 
     def power_around(self, spectrum: Array, k: int) -> Value:
         """The power at a bin and its neighbours, which a half-empty frame mixes with it."""
@@ -192,7 +207,7 @@ class Partitioned(Filter):
     def adapt(self, state: State) -> None:
         fold(state.residual, state.errors, self.hop)
         forward(state.residual, self.factors)
-        self.correct(state)
+        self.correct(state, state.spectra, state.powers)
         backward(state.response.reshape(-1), self.factors)
         self.constrain(state)
         self.begin_block(state)
@@ -200,7 +215,7 @@ class Partitioned(Filter):
     @outlined
     def constrain(self, state: State) -> None:
         """Add the part of `response` that lies within the weights; refill it with their spectra."""
-        channels, hop, scale = self.channels, self.hop, 1 / self.bins
+        channels, hop, scale = self.channels, self.hop, self.shrinkage
         for partition in range(self.partitions):
             for c in range(channels):
                 taps = state.weights[partition * hop * channels + c :: channels][:hop]

@@ -42,16 +42,16 @@ def like(cleaned: Array, frame: Array) -> Array:
 
     Integers are rounded, and clipped so that they do not wrap around.
     """
-    kind = frame.dtype
-    if cleaned.dtype.kind == "c":
-        kind = np.result_type(kind, np.complex64)
-    elif kind.kind in "iu":
-        least, most = _limits(frame.dtype)
+    kind, (least, most) = returned_as(frame.dtype, cleaned.dtype)
+    if most:
         np.minimum(np.maximum(np.rint(cleaned, cleaned), least, out=cleaned), most, out=cleaned)
     return cleaned.astype(kind, copy=False).reshape(frame.shape)
 
 
 @cache
-def _limits(dtype: np.dtype[Any]) -> tuple[Array, Array]:
-    limits = np.iinfo(dtype)
-    return np.array(float(limits.min)), np.array(np.floor(np.nextafter(limits.max + 1.0, 0)))
+def returned_as(given: np.dtype[Any], used: np.dtype[Any]) -> tuple[Any, tuple[float, float]]:
+    """The type in which a frame goes back, and its limits if it is an integer, or else zeros."""
+    if used.kind == "c" or given.kind not in "iu":
+        return np.result_type(given, np.complex64) if used.kind == "c" else given, (0.0, 0.0)
+    limits = np.iinfo(given)
+    return given, (float(limits.min), float(np.floor(np.nextafter(limits.max + 1.0, 0))))

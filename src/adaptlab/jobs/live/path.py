@@ -1,121 +1,130 @@
 """A model of the echo: a delay for each channel, a drift that they share, and a filter."""
 
 import copy
-import math
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.compiled.kernels import Kernel
-from adaptlab.dsp.resampling import sample_at, sinc_kernels
-from adaptlab.jobs.live.engines import Engine
-from adaptlab.jobs.live.history import History
+from adaptlab.compiled.record_type import call_through
+from adaptlab.compiled.records import Record
+from adaptlab.dsp.adaptive_whitening import new_whitener
+from adaptlab.jobs.live.clock import new_clock
+from adaptlab.jobs.live.engines import ORDER, Engine
+from adaptlab.jobs.live.reading import RAMPS, read
+from adaptlab.jobs.live.scales import Scales
 
-LOOKAHEAD = 16  # Samples that the interpolator reads ahead. It is flat to 85% of the band.
-
-Curve = tuple[Array, Array]  # The corners of a piecewise linear map, as `np.interp` takes them.
+SCORE_SECONDS = 0.08  # The memory of the energies that paths are judged by: a syllable.
+# What belongs to the call, wherever its echo lies.
+INHERITED = "microphone curve peak drift clock.runs clock.steers clock.drift clock.drift_variance"
 
 
 class EchoPath:
     """At sample n, tap 0 of channel c meets the reference at n − lags[c] − drift · (n − since).
 
-    It has been run up to sample `now`. The engine sees each channel bent by the loudspeaker's
-    `curve`, if there is one, and divided by its `units`.
+    `filters` holds a filter's state for each microphone. `state` holds all else, as items, and has
+    the same type whatever the filter. The filters see each signal divided by its unit.
     """
 
-    def __init__(self, engine: Engine, lags: Array, units: Array, drift: float, now: int) -> None:
-        self.engine, self.lags, self.units, self.drift = engine, lags.astype(float), units, drift
-        self.since = self.now = now
-        self.curve: Curve | None = None
-        self._kernels, rows = sinc_kernels(1.0, LOOKAHEAD), np.empty((0, 0), engine.weights.dtype)
-        self._read = _read.specialised(
-            rows, self._kernels, (0, 0, 0), self.lags, drift, units, rows
+    def __init__(self, engine: Engine, scales: Scales) -> None:
+        self.engine, self.filters = engine, copy.copy(engine.blank)
+        channels, microphones, dtype = engine.channels, engine.microphones, engine.dtype
+        tick, each = np.zeros((microphones, ORDER + scales.tick), dtype), np.zeros(microphones)
+        self.state = Record(
+            {
+                "now": 0,  # It has been run up to here.
+                "start": 0,  # Before this it only fills its delay line.
+                "lags": np.zeros(channels),
+                "longest": scales.longest,
+                "drift": 0.0,
+                "since": 0,
+                # Infinite units keep it idle until the reference's first sound shows the true ones.
+                "units": np.full(channels, np.inf),
+                "desired_units": each + 1,
+                "curve": np.zeros(RAMPS),  # The loudspeaker's, for samples up to `peak`.
+                "peak": 0.0,
+                "microphone": 0,  # The one on which delay and drift are measured.
+                "inputs": np.zeros((engine.span + scales.tick, channels), dtype),
+                "estimates": tick,  # Of this tick, after the last few of the one before.
+                "errors": tick,  # Less their offset,
+                "offsets": np.zeros((microphones, 2), dtype),  # whose start and slope these are.
+                "whiteners": [new_whitener(ORDER, scales.tick, dtype)] * microphones,
+                "whitened": np.zeros((2, scales.tick), dtype),  # Estimates and errors.
+                "echo_powers": each,
+                "deviations": each,
+                # Of the last tick, whitened: the desired signal's, the estimate's and the error's.
+                "energies": np.zeros((microphones, 3)),
+                "heard": 0.0,  # Fading sums of the first and last of those.
+                "left": 0.0,
+                "memory": scales.memory(SCORE_SECONDS),
+                "diverged": False,
+                "clock": new_clock(scales, engine.filter.size, dtype),
+            }
         )
+
+    def __getitem__(self, name: str) -> Any:
+        return self.state[name][()]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self.state[name] = value
 
     def copy(self) -> Self:
         twin = copy.copy(self)
-        twin.engine = self.engine.copy()
+        twin.state, twin.filters = copy.copy(self.state), copy.copy(self.filters)
         return twin
+
+    def inherit(self, other: Self) -> None:
+        for name in INHERITED.split():
+            self[name] = other[name]
+        for own, theirs in zip(self.state["whiteners"], other.state["whiteners"], strict=True):
+            own.data[:] = theirs.data
+
+    @property
+    def now(self) -> int:
+        return int(self["now"])
+
+    @property
+    def reduction(self) -> float:
+        """The energy lately heard over what the path left of it, both whitened."""
+        return float(self["heard"] / left) if (left := self["left"]) else 1.0
 
     @property
     def weights(self) -> Array:
-        """In the signals' own units."""
-        return np.asarray(self.engine.weights / self.units)
+        """By microphone, tap and channel, in the signals' own units."""
+        own = np.array([each["weights"] for each in self.filters["states"]])
+        own = own.reshape(self.engine.microphones, -1, self.engine.channels)
+        return np.asarray(own * (self["desired_units"][:, None, None] / self["units"]))
+
+    @property
+    def peaks(self) -> Array:
+        """The tap of each channel's largest weight."""
+        return np.asarray(abs(self.weights[self["microphone"]]).argmax(axis=0))
 
     def lags_at(self, sample: int) -> Array:
-        return np.asarray(self.lags + self.drift * (sample - self.since))
+        return np.asarray(self["lags"] + self["drift"] * (sample - self["since"]))
 
-    def delays(self, sample: int) -> Array:
-        """Of each channel's largest weight."""
-        return np.asarray(self.lags_at(sample) + abs(self.engine.weights).argmax(axis=0))
-
-    def steer(self, shift: float | Array, drift: float | None = None) -> None:
-        """From now on, lag by `shift` samples more, and drift at this rate if one is given."""
-        self.lags, self.since = self.lags_at(self.now) + shift, self.now
-        self.drift = self.drift if drift is None else drift
-
-    def inputs(self, reference: History, start: int, stop: int, now: int | None = None) -> Array:
-        """What the engine is to be fed for these samples."""
-        straight = self.straight_inputs(reference, start, stop, now)
-        if self.curve is None:
-            return straight
-        return np.asarray(np.interp(straight * self.units, *self.curve) / self.units)
-
-    def straight_inputs(
-        self, reference: History, start: int, stop: int, now: int | None = None
-    ) -> Array:
-        """The same without the curve.
-
-        No input comes from a later sample than its own or, if it is given, than `now`.
-        """
-        result = np.empty((stop - start, len(self.lags)), reference.rows.dtype)
-        places = start - reference.first, start - self.since, 0 if now is None else now - start
-        self._read(reference.rows, self._kernels, places, self.lags, self.drift, self.units, result)
+    def inputs(self, history: Record, start: int, stop: int, shift: int = 0) -> Array:
+        """The reference as it meets tap 0 in these samples, if it lagged by `shift` more."""
+        result = np.empty((stop - start, self.engine.channels), self.engine.dtype)
+        read(self.state, history, start, shift, result)
         return result
 
-    def rewind(self, reference: History, sample: int, weights: Array | None = None) -> None:
-        """Prepare to run from `sample`, with these weights if any are given."""
-        self.now = sample
-        inputs = self.inputs(reference, sample - self.engine.span, sample)
-        self.engine.reload(inputs, None if weights is None else weights * self.units)
+    def rewind(self, start: int, now: int, lags: Array, weights: Array | None = None) -> None:
+        """Prepare to run from `start`, with these lags `now`, and any weights that are given."""
+        self["now"], self["start"] = start - self.engine.span, start
+        self["lags"], self["since"] = lags, now
+        self["heard"] = self["left"] = self["clock.age"] = 0
+        for m, state in enumerate(self.filters["states"]):
+            if weights is not None:
+                own = weights[m] * self["units"] / self["desired_units"][m]
+                self.engine.filter.load_weights(state, own.ravel())
+            self.engine.filter.resume(state)
 
-    def run(self, reference: History, desired: Array, error: Array) -> None:
-        start, self.now = self.now, self.now + len(desired)
-        self.engine.run(self.inputs(reference, start, self.now), desired, error)
-
-    def make_room(self, reference: History, taps: Array) -> None:
-        """Model the same echo with each channel's first `taps` taps turned into delay."""
-        weights = np.zeros_like(old := self.weights)
-        for c, count in enumerate(taps):
-            weights[: len(old) - count, c] = old[count:, c]
-        self.steer(taps)
-        self.rewind(reference, self.now, weights)
+    def run(self, history: Record, stop: int) -> None:
+        _run((*self.engine.address, self.filters.handle), self.state, history, stop)
 
 
 @Kernel
-def _read(
-    rows: Array,
-    kernels: Array,
-    places: tuple[int, int, int],
-    lags: Array,
-    drift: float,
-    units: Array,
-    result: Array,
-) -> None:
-    """`places` are the first sample's column, its age on the drift's clock, and the samples known.
-
-    Lags too short for the interpolator are rounded.
-    """
-    column, age, known = places
-    for c in range(len(rows)):
-        row, gain = rows[c], 1 / units[c]
-        for n in range(len(result)):
-            least = n + 1 - known if known else 0
-            lag = min(max(lags[c] + drift * (age + n), least), column + n - LOOKAHEAD)
-            whole = math.ceil(lag)
-            if lag == whole or lag < least + LOOKAHEAD:
-                result[n, c] = gain * row[column + n - math.floor(lag + 0.5)]
-            else:
-                start = column + n - whole - LOOKAHEAD + 1
-                result[n, c] = gain * sample_at(row[start:], kernels, whole - lag)
+def _run(run: tuple[int, int, int], path: Any, history: Any, stop: int) -> None:
+    call_through(run, (path, history, stop))

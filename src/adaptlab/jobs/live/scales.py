@@ -14,7 +14,8 @@ LEAST_SQUARES_SIZE = 48  # Up to this many weights, RLS costs no more than a lon
 KALMAN_FORGETTING = 1 - 1e-6
 # Decisions need enough samples to rest on, and memory must stay bounded at any rate.
 SECOND_SAMPLES = 8000, 192_000
-TICKS_A_SECOND = 64
+TICKS_A_SECOND = 128
+REACH_SECONDS = 2  # Bluetooth and casting to a television take over one.
 
 
 def usual_taps(rate: float | None, channels: int) -> int:
@@ -38,16 +39,30 @@ class Scales:
 
     second: int  # A real one for sound. Signals that are slower or faster are treated as sound.
     tick: int  # The spacing of decisions, which is the same however the signal is cut into frames.
-    reach: int  # The longest delay.
+    reach: int  # The longest delay that is searched.
+    longest: int  # And the longest that can be held, which drift or the user may ask for.
     taps: int
-    lead: int  # Taps before the echo's peak, for a weaker direct path and converters' ringing.
 
     @classmethod
-    def of(cls, rate: float | None, taps: int, reach: int | None) -> "Scales":
+    def of(cls, rate: float | None, taps: int, reach: int | None, delay: int) -> "Scales":
         second = round(min(max(rate or 0, SECOND_SAMPLES[0]), SECOND_SAMPLES[1]))
         tick = 2 ** round(math.log2(second / TICKS_A_SECOND))
-        lead = max(taps // 32, min(taps // 4, 32))
-        return cls(second, tick, second if reach is None else reach, taps, lead)
+        reach = reach or REACH_SECONDS * second
+        return cls(second, tick, reach, max(reach, delay) + second, taps)
+
+    @property
+    def lead(self) -> int:
+        """Taps before the echo's peak, for a weaker direct path and converters' ringing."""
+        return max(self.taps // 32, min(self.taps // 4, 32))
+
+    @property
+    def window(self) -> int:
+        """The most of the desired signal that a search looks at."""
+        return max(self.second // 2, self.reach // 4)
 
     def ticks(self, seconds: float) -> int:
         return max(1, round(seconds * self.second / self.tick))
+
+    def memory(self, seconds: float) -> float:
+        """What a sum keeps from tick to tick, to fade in this time."""
+        return math.exp(-self.tick / (seconds * self.second))

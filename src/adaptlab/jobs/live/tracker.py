@@ -1,195 +1,277 @@
 """Keeping a filter on the echo, wherever that moves.
 
 One path gives the output. When there is reason to think that another would do better, that one is
-put on trial, and takes over if its error is smaller. A wrong guess costs some work, and no echo.
+put on trial, and takes over if it removes more. A wrong guess costs some work, and no echo. A path
+is put in place by one assignment once it is ready, so an interrupt cannot leave half of one.
 """
 
 import math
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from adaptlab.jobs.live.clock import Clock
-from adaptlab.jobs.live.engines import Engine
-from adaptlab.jobs.live.history import Signals, energy
-from adaptlab.jobs.live.levels import Levels
-from adaptlab.jobs.live.lookout import Lookout, Report
+from adaptlab.checks import Array
+from adaptlab.compiled.records import Record
+from adaptlab.filters import DivergenceError
+from adaptlab.filters.block.live import LiveKalman
+from adaptlab.jobs.live.clock import SURE, USUAL_DRIFT
+from adaptlab.jobs.live.loop import FAINTEST
 from adaptlab.jobs.live.path import EchoPath
+from adaptlab.jobs.live.reading import LOOKAHEAD
 from adaptlab.jobs.live.scales import Scales
-from adaptlab.jobs.live.standby import Standby
-from adaptlab.jobs.live.trial import Score, Trial
+from adaptlab.jobs.live.search import DelaySearch, Peak
+from adaptlab.jobs.live.standby import match
 
+# Reductions.
+HARMFUL = 0.85  # This far below one is no accident of double talk.
+WORKING = 2.0  # The least that shows a path to be on an echo.
+SETTLED = 10.0  # It is then past its first learning.
+CLEAN = 100.0  # No other echo is then loud enough for a search to find.
+WORSE = 8.0  # A path that does this much worse than the standby did may have lost the echo.
+WIN = 1.25  # How much more a new path must remove to replace one that has worked: 1 dB.
+
+REVIEW_SECONDS = 0.25  # The longest time between decisions, and the shortest between standbys.
+HALF_LIFE_SECONDS = 1.0  # Of the standby's record, so that a room that has changed can replace it.
 REPLAY_SECONDS = 0.5  # The past that a new path learns from: as much as a search looks at.
+REPLAY_SPEED = 5  # Times real time. It bounds the work of a frame.
 TRIAL_SECONDS = 2.0  # By then a path that lies on the echo has learned most of it.
-WIN = 0.8  # What a new path must leave of the error to replace one that has worked: 1 dB less.
-HARMFUL = 0.85  # A reduction this far below one is no accident of double talk.
-SETTLED = 10.0  # A path that has once given this reduction is past its first learning.
-# A tick with more error than the last five together may be a talker, a small slip or a new volume.
-# That is too common to search for, so the standby alone is tried, after each of these times.
-SURGE, CHECK_SECONDS = 1.0, (0.07, 0.2, 0.4)
-CLEAN = 100.0  # With such a reduction no other echo is loud enough for a search to find.
-WARY_SECONDS = 1.25  # After an alarm, the longest delay and the time to find it.
+# A surge in the error may be a talker, a small slip or a new volume. That is too common to search
+# for, so the standby alone is tried, after each of these times.
+CHECK_SECONDS = 0.07, 0.2, 0.4
+# For the suppressor: how long a search's peak takes to confirm, a path to learn, or to find again.
+CONFIRM_SECONDS, LEARNING_SECONDS, RECOVERY_SECONDS = 0.1, 0.8, 1.25
+LEAST_DRIFT = 2e-6  # The filter follows less than this by itself.
+
+
+class Trial(NamedTuple):
+    path: EchoPath
+    margin: float  # The factor by which it must do better,
+    deadline: int  # by this sample.
 
 
 class Tracker:
-    """`delay` and `drift` are fixed if they are given, and are found if they are None.
+    """It starts from `path`, and from these `weights` at its lags if there are any.
 
-    `on_echo` is called whenever the path in use is newly known to lie on an echo.
+    `standby` is a copy of the path from when it last worked.
     """
 
     def __init__(
         self,
-        blank: Engine,
-        signals: Signals,
+        path: EchoPath,
+        weights: Array | None,
+        search: DelaySearch | None,
+        loop: Record,
+        history: Record,
         scales: Scales,
-        delay: int | None,
-        drift: float | None,
-        on_echo: Callable[[], None],
     ) -> None:
-        self._blank, self._signals, self._scales, self._on_echo = blank, signals, scales, on_echo
-        channels = len(signals.reference.rows)
-        lags = np.full(channels, max((delay or 0) - scales.lead, 0))
-        # Infinite units keep it idle until the reference's first sound has shown the true ones.
-        self.path = EchoPath(blank.copy(), lags, np.full(channels, np.inf), drift or 0.0, 0)
-        self.score, self._standby = Score(scales), Standby(signals, scales)
-        self._levels, self._lookout = Levels(channels, scales), Lookout(signals, scales)
-        self._searches = delay is None
-        self._clock = Clock(scales, signals.desired.rows.dtype) if drift is None else None
+        self.path, self._given, self._search = path, weights, search
+        self._loop, self._history, self._scales = loop, history, scales
+        self.standby: EchoPath | None = None
         self._trial: Trial | None = None
-        self._report: Report | None = None
-        self._refuted: list[float] = [math.inf] * channels  # The lags of the last trial that lost.
+        self._refuted = [math.inf] * path.engine.channels  # The lags of the last trial that lost.
         self._checks: list[float] = []
-        self._settled = False
+        self._alarmed = 0
         self.found = False  # Whether an echo has ever been found.
         self.lost = False  # Whether the path has done harm, and not worked since.
+        self.early = False  # Whether the echo comes before its reference.
 
-    @property
-    def drift(self) -> float:
-        return self._clock.drift if self._clock else self.path.drift
-
-    @property
-    def unmodelled(self) -> float:
-        """The power of the reference that may be echoing while the path is not yet on it."""
-        if self._settled and not self.lost:
-            return 0.0
-        age = self.path.now - self._lookout.since
-        return self._levels.held if age < WARY_SECONDS * self._scales.second else 0.0
-
-    def renumber(self, by: int, follow: bool) -> None:
-        """Renumber the reference. With `follow`, the paths go on reading the same samples."""
-        self._signals.reference.renumber(by)
-        self._report = None
-        self._lookout.forget()
+    def renumber(self, surplus: int, follow: bool) -> None:
+        """The reference gets this many extra samples. With `follow`, the paths keep their place."""
+        if self._search:
+            self._search.forget()
         if not follow:
-            self._lookout.alarm(self.path.now)
-            self.path.rewind(self._signals.reference, self.path.now)
-            return
-        for path in self.path, self._standby.path, self._trial and self._trial.path:
-            if path:
-                path.steer(-by)
+            self._alarm(self.path.now)
+        for path in self.path, self.standby, self._trial and self._trial.path:
+            if path and follow:
+                path["lags"] += surplus
 
-    def decide(self, now: int) -> bool:
-        """Do the work of a tick, of which at most one thing is costly. Say whether one was."""
-        signals, start = self._signals, now - self._scales.tick
-        struggling = self._assess(start, now)
-        if self._clock:
-            self._clock.follow(self.path, signals)
-        if begun := self._levels.onsets(signals.reference, now):
-            self._lookout.alarm(start - self._scales.tick)
-            self._start_afresh(dict.fromkeys(begun))
-
-        if trial := self._trial:
-            replaying = trial.path.now < start
-            if trial.advance(signals, now):
-                self._judge(trial)
-            if replaying:
-                return True
-        if report := self._report:
-            self._report = None
-            self._pursue(report, struggling)
-            return True
+    def decide(self) -> None:
+        """Make the decisions of a tick, and tell the loop when the next are due."""
+        loop, now, second = self._loop, self.path.now, self._scales.second
+        self._assess(now)
+        if loop["begun"].any() or self.path["diverged"]:
+            self._restart(now)
+        if self._trial:
+            self._advance(self._trial, now)
+        else:
+            self._try_drift(now)
         if self._checks and now >= self._checks[0]:
             del self._checks[0]
-            if self._searches and struggling:
-                self._try_standby(Report(0, None, False))
-                return True
-        audible = now - self._levels.last_sound < (self._scales.reach if self.found else math.inf)
-        if self._searches and audible and self.score.reduction < CLEAN:
-            self._report = self._lookout.look(now, self.lost or not self.found)
-        return self._report is not None
+            if self._is_struggling:
+                self._try_standby(None)
+        due = min([now + REVIEW_SECONDS * second, *self._checks])
+        if search := self._search:
+            audible = now - loop["last_sound"] < self._scales.reach
+            settled = self.found and search.is_sure and not self._is_struggling
+            if now >= search.due and audible and self.path.reduction < CLEAN and not settled:
+                self._pursue(search.look(now, self.lost or not self.found))
+            due = min(due, search.due) if search.due > now else due
 
-    def _assess(self, start: int, now: int) -> bool:
-        """Score the last tick, and say whether the path is doing badly."""
-        _, desired, errors = self._signals
-        left, lately = energy(errors.row(start, now)), self.score.left
-        self.score.add(energy(desired.row(start, now)), left)
-        reduction = self.score.reduction
-        self._settled |= reduction > SETTLED
-        struggling = self._standby.offer(self.path, reduction)
-        if self._standby.path:
+        loop["due"], loop["found"] = now if self._trial else due, self.found
+        loop["low"] = HARMFUL if self.standby and not self.lost else 0.0
+        loop["high"] = min(self._poor, SETTLED) if self.lost or not self.standby else math.inf
+        loop["poor"] = self._poor if self.standby and not self._checks else 0.0
+        loop["recovering"] = self._alarmed + RECOVERY_SECONDS * second if self.lost else 0
+
+    @property
+    def _record(self) -> float:
+        """The standby's reduction, less as it ages."""
+        if not (saved := self.standby):
+            return 0.0
+        age = (self.path.now - saved.now) / self._scales.second
+        return float(saved.reduction * 0.5 ** (age / HALF_LIFE_SECONDS))
+
+    @property
+    def _poor(self) -> float:
+        return max(self._record / WORSE, WORKING)
+
+    @property
+    def _is_struggling(self) -> bool:
+        return self.path.reduction < self._poor
+
+    def _assess(self, now: int) -> None:
+        reduction, saved, second = self.path.reduction, self.standby, self._scales.second
+        stale = not saved or now - saved.now >= REVIEW_SECONDS * second
+        if stale and reduction > max(self._record, WORKING):
+            self.standby = self.path.copy()
             self._confirm()
-            if struggling and left > SURGE * lately and not self._checks:
-                self._checks = [now + wait * self._scales.second for wait in CHECK_SECONDS]
-            if reduction < HARMFUL and not self.lost:
-                self._lookout.alarm(start - self._scales.tick)
-            self.lost = reduction < HARMFUL or (self.lost and struggling)
-        return struggling
+        if reduction > SETTLED:
+            self._loop["learning"] = self.early = False
+        if not saved:
+            return
+        if self._loop["surged"] and self._search:
+            self._checks = [now + wait * second for wait in CHECK_SECONDS]
+        if reduction < HARMFUL and not self.lost:
+            self._alarm(now - 2 * self._scales.tick)
+        self.lost = reduction < HARMFUL or (self.lost and reduction < min(self._poor, SETTLED))
+
+    def _alarm(self, sample: int) -> None:
+        self._alarmed = sample
+        if self._search:
+            self._search.alarm(sample)
 
     def _confirm(self) -> None:
         if not self.found:
-            self.found = True
-            self._on_echo()
+            self._loop["learning"] = self.path.now + LEARNING_SECONDS * self._scales.second
+            self._loop["trusted"] = self.found = True
 
-    def _pursue(self, report: Report, struggling: bool) -> None:
+    def _restart(self, now: int) -> None:
+        """What was learned while a signal was far fainter may be noise, and needs new units."""
+        begun, filter = self._loop["begun"].copy(), self.path.engine.filter
+        channels = np.flatnonzero(begun[: len(self._refuted)]).tolist()
+        self._alarm(now - 2 * self._scales.tick)
+        self._start_afresh(dict.fromkeys(channels or range(len(self._refuted))))
+        self._loop["begun"] = 0
+        if self._given is not None and channels and self._trial and not self.found:
+            self._start_warm(self._trial.path, self._given, now)
+        if not (begun.any() or filter.normalized) and self._trial:
+            self._advance(self._trial, now)
+            raise DivergenceError(str(filter), now, None)
+
+    def _start_warm(self, path: EchoPath, weights: Array, now: int) -> None:
+        """The weights are the first standby too, and so are moved if the delay is another."""
+        sizes = np.linalg.norm(weights * path["units"], axis=(1, 2))
+        path["desired_units"] = np.where(sizes > 0, sizes, sizes.max())
+        path.rewind(now, now, path.lags_at(now), weights)
+        if isinstance(filter := path.engine.filter, LiveKalman):
+            for state in path.filters["states"]:
+                filter.trust(state)
+        path.run(self._history, now)
+        self._trial, self._loop["trusted"] = None, True
+        self.path, self.standby = path, path.copy()
+
+    def _pursue(self, peak: Peak | None) -> None:
         """Look for the known echo where it may have gone. Failing that, learn a new one."""
-        now, (channel, sighting, confirmed) = self.path.now, report
-        if struggling and (self.lost or sighting) and self._try_standby(report):
+        if peak and peak.confirmed:
+            self.early = peak.lag < 0
+        if self._is_struggling and (self.lost or peak) and self._try_standby(peak):
             return
-        if sighting and (confirmed or not self.found):
-            lag = max(sighting.onset - self._scales.lead, 0)
-            if self._suits(lag, (self._trial or self).path.lags_at(now)[channel]):
-                if confirmed:
-                    self._confirm()
-                if confirmed and self.lost and not self._trial:  # The room itself has changed.
-                    self._start_afresh(dict.fromkeys(range(len(self.path.lags))))
-            elif struggling or not self._suits(lag, self._refuted[channel]):
-                self._start_afresh({channel: lag})
-
-    def _try_standby(self, report: Report) -> bool:
-        """Put the standby on trial if it matches, and say whether it did."""
-        if path := self._standby.matched(self.path, report):
-            path.rewind(self._signals.reference, self.path.now - 2 * self._scales.tick)
-            self._trial = Trial(path, self._scales, 1.0, self.path.now)
-        return path is not None
+        if not peak or peak.lag < 0 or (self.found and not peak.confirmed):
+            return
+        now, lag = self.path.now, max(peak.onset - self._scales.lead, 0)
+        if not self.found and now < self._alarmed + REPLAY_SECONDS * self._scales.second:
+            self._loop["learning"] = now + CONFIRM_SECONDS * self._scales.second
+        if self._suits(lag, (self._trial or self).path.lags_at(now)[peak.channel]):
+            if peak.confirmed:
+                self._confirm()
+                self.path["microphone"] = peak.microphone
+            if peak.confirmed and self.lost and not self._trial:  # The room itself has changed.
+                self._start_afresh(dict.fromkeys(range(len(self._refuted))))
+        elif self._is_struggling or not self._suits(lag, self._refuted[peak.channel]):
+            self._given = None
+            self._start_afresh({peak.channel: lag})
 
     def _suits(self, best: float, lag: float) -> bool:
         """Whether a filter at `lag` holds an echo about as well as one at the `best` lag would."""
         return -self._scales.lead / 2 <= best - lag <= max(self._scales.taps / 16, 2)
 
+    def _try_standby(self, peak: Peak | None) -> bool:
+        """Put the standby on trial if it matches, and say whether it did."""
+        saved, now = self.standby, self.path.now
+        if not (saved and (fit := match(saved, self.path, peak, self._history, self._scales))):
+            return False
+        path, (shifts, gain) = saved.copy(), fit
+        path["units"] /= gain
+        path.inherit(self.path)
+        path.rewind(now - 4 * self._scales.tick, now, saved.lags_at(now) + shifts)
+        self._trial = Trial(path, 1.0, now)
+        return True
+
     def _start_afresh(self, channels: dict[int, int | None]) -> None:
         """Put on trial a path that knows nothing of these channels, at any lags given for them."""
-        scales, now, proven = self._scales, self.path.now, self._standby.path is not None
+        scales, present, now = self._scales, self.path, self.path.now
+        proven = bool(self.standby) and not present["diverged"]
         lags = (self._trial or self).path.lags_at(now)
-        kept = lags == self.path.lags_at(now)
+        kept = (lags == present.lags_at(now)) & proven
         for channel, lag in channels.items():
             lags[channel], kept[channel] = lags[channel] if lag is None else lag, False
-        since_alarm = (now - max(self._lookout.since, 0)) // scales.tick
-        start = now - scales.tick * min(scales.ticks(REPLAY_SECONDS), since_alarm)
-        size = math.sqrt(energy(self._signals.desired.row(start, now)) / (now - start))
-        path = EchoPath(self._blank.copy(size), lags, self._levels.units, self.path.drift, now)
-        weights = self.path.weights * kept if proven and kept.any() else None
-        path.curve = self.path.curve
-        path.rewind(self._signals.reference, start, weights)
-        bar = WIN if proven else 1.0 if self.found else math.inf
-        self._trial = Trial(path, scales, bar, now + round(TRIAL_SECONDS * scales.second))
+        path = EchoPath(present.engine, scales)
+        path.inherit(present)
+        played, heard = np.split(self._loop["powers"], [len(lags)])
+        loudest = played.max() if played.max() > FAINTEST else np.inf  # For those not yet begun.
+        path["units"] = np.sqrt(np.where(played > FAINTEST, played, loudest))
+        path["desired_units"] = np.sqrt(heard)
+        ticks = min(scales.ticks(REPLAY_SECONDS), (now - max(self._alarmed, 0)) // scales.tick)
+        weights = present.weights * kept if kept.any() else None
+        path.rewind(now - scales.tick * ticks, now, lags, weights)
+        self._trial = Trial(path, WIN * proven, now + round(TRIAL_SECONDS * scales.second))
 
-    def _judge(self, trial: Trial) -> None:
-        if trial.is_ahead:
-            self.path, self.score, self._trial = trial.path, trial.score, None
-            self.lost &= self.score.reduction < 1
-            if self.found:
-                self._on_echo()
-            if self._clock:
-                self._clock.restart()
-        elif self.path.now >= trial.deadline:
-            self._trial, self._refuted = None, trial.path.lags.tolist()
+    def _try_drift(self, now: int) -> None:
+        """Try a drift once the clock is sure of it, and keep room to read ahead for it."""
+        present, drift, lags = self.path, self.path["clock.drift"], self.path.lags_at(now)
+        sure = abs(drift) > max(SURE * abs(present["clock.drift_variance"]) ** 0.5, LEAST_DRIFT)
+        steers, cramped = present["clock.steers"], lags < 1.5 * LOOKAHEAD
+        if not (cramped.any() if steers else sure):
+            return
+        # That room comes out of the taps before the echo, as far as they can be spared.
+        room = cramped * np.clip(present.peaks - LOOKAHEAD, 0, 2 * LOOKAHEAD)
+        if drift < 0 and (lags + room).min() < 1:
+            self.early = True
+        elif room.any() or not steers:
+            path, old = present.copy(), present.weights
+            path["clock.steers"], path["drift"], path["lags"], path["since"] = (
+                True,
+                drift,
+                lags,
+                now,
+            )
+            if room.any():
+                padded = np.pad(old, ((0, 0), (0, room.max()), (0, 0)))
+                taps = room + np.arange(old.shape[1])[:, None]
+                path.rewind(now, now, lags + room, np.take_along_axis(padded, taps[None], 1))
+            deadline = now + round(TRIAL_SECONDS * self._scales.second)
+            self._trial = Trial(path, 0.0 if steers else WIN, deadline)
+
+    def _advance(self, trial: Trial, now: int) -> None:
+        path, present, step = trial.path, self.path, REPLAY_SPEED * self._scales.tick
+        path.run(self._history, min(now, max(path.now, int(path["start"])) + step))
+        if path.now < now:
+            return
+        if path.reduction >= trial.margin * max(present.reduction, 1):
+            self._trial, self._loop["trusted"] = None, self.found
+            self.path = path
+        elif now >= trial.deadline:
+            self._trial, self._refuted = None, path["lags"].tolist()
+            if path["clock.steers"] and not present["clock.steers"]:  # The drift was not real.
+                present["clock.drift"], present["clock.drift_variance"] = 0, USUAL_DRIFT**2
+                present["clock.age"] = 0

@@ -3,7 +3,7 @@ import pytest
 from scipy import linalg, signal
 
 from adaptlab.compiled.records import Attributes, Record
-from adaptlab.dsp.whitener import fit, new_whitener, whiten
+from adaptlab.dsp.adaptive_whitening import fit, new_whitener, whiten
 
 ORDER, BLOCK = 6, 500
 
