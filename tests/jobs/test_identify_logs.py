@@ -120,7 +120,14 @@ def test_a_slow_plant_behind_a_dead_time_that_no_correlation_shows(rng):
     assert identify(x, y + rng.normal(0, 0.002, 150)).gain == pytest.approx(1, rel=0.02)
 
 
-def test_a_long_log_is_searched_where_it_moves_and_keeps_its_own_start(rng):
+@SEEDS
+def test_a_long_log_is_searched_where_it_moves(rng):
+    x = np.r_[1e-3 * rng.normal(size=5000), steps(rng, 6000, 30)]
+    result = identify(x, lfilter(*lag(30, 5), x) + rng.normal(0, 0.01, len(x)))
+    np.testing.assert_allclose(result.time_constants, [30, 5], rtol=0.1)
+
+
+def test_a_long_log_keeps_its_own_start(rng):
     x = np.r_[np.ones(300), np.zeros(5844), steps(rng, 6000, 30)]
     y = lfilter(*lag(40, 5), np.r_[np.full(500, 3), x])[500:]
     result = identify(x, y + rng.normal(0, 0.002, len(x)))
@@ -304,7 +311,8 @@ def test_a_smooth_input_is_not_taken_to_follow_its_own_delayed_copy(rng):
 def test_a_cooler_is_known_by_its_integral_action(rng, law):
     load = lfilter([0.001], [1, -0.97], rng.normal(size=300)) + rng.normal(0, 0.003, 300)
     x, y = regulated(lag(40, 4, gain=-1), law, 0, load)
-    assert not identify(x.round(3), y.round(3)).holds
+    x, y = (x, y) if len(law[0]) > 2 else (x.round(3), y.round(3))
+    assert "nothing of its own" in identify(x, y).verdict
 
 
 def test_a_huge_spike_hides_no_small_one(rng):
@@ -333,8 +341,9 @@ def test_the_delay_ignores_noise_and_the_bands_that_the_input_lacks():
     assert result.peak == pytest.approx(40, abs=1)
 
 
-def test_a_smooth_input_costs_no_early_taps_and_no_accuracy():
-    x = lfilter([1], [1, -0.95], X[:1000])
+@SEEDS
+def test_a_smooth_input_costs_no_early_taps_and_no_accuracy(rng):
+    x = lfilter([1], [1, -0.95], rng.normal(size=1000))
     y = lfilter(np.r_[np.zeros(30), 0.05, 0.1, 1, 0.5], 1, x)
     assert identify(x, y + NOISE[:1000], poles=0).first_lag <= 30
     result = identify(x[:200], lfilter([1, 2, 3, 4], 1, x[:200]), taps=4)
@@ -350,14 +359,12 @@ def test_a_chosen_response_that_peaks_at_its_end_does_not_hold(rng):
 
 
 def test_most_integrators_in_a_loop_hold():
-    holds = []
+    holds, plant = [], ([0, 0, 0.01], np.poly([1, 0.8]))
     for rng in map(np.random.default_rng, range(20)):
-        load = lfilter([0.004], [1, -0.98], rng.normal(size=400)) + rng.normal(0, 0.003, 400)
-        plant = [0, 0, 0.01], np.poly([1, 0.8])
-        holds.append(
-            identify(*regulated(plant, ([2.03, -2], [1, -1]), steps(rng, 400, 40), load)).holds
-        )
-    assert sum(holds) >= 15
+        load = lfilter([0.006], [1, -0.98], rng.normal(size=400)) + rng.normal(0, 0.003, 400)
+        x, y = regulated(plant, ([2.03, -2], [1, -1]), steps(rng, 400, 40), load)
+        holds.append(identify(x, y).holds)
+    assert sum(holds) >= 18
 
 
 def test_a_model_does_not_hold_if_its_rivals_disagree(monkeypatch):
