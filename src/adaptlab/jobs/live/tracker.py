@@ -234,7 +234,9 @@ class Tracker:
         ticks = min(scales.ticks(REPLAY_SECONDS), (now - max(self._alarmed, 0)) // scales.tick)
         weights = present.weights * kept if kept.any() else None
         path.rewind(now - scales.tick * ticks, now, lags, weights)
-        self._trial = Trial(path, WIN * proven, now + round(TRIAL_SECONDS * scales.second))
+        # A search's peak may be chance, so its path must do as well as even an unproven one.
+        margin = WIN if proven else float(any(lag is not None for lag in channels.values()))
+        self._trial = Trial(path, margin, now + round(TRIAL_SECONDS * scales.second))
 
     def _try_drift(self, now: int) -> None:
         """Try a drift once the clock is sure of it, and keep room to read ahead for it."""
