@@ -27,8 +27,10 @@ int main(void)
 #ifdef BLIND
         case 'b': status = f_process_blind(filter, a, b, count); break;
 #endif
+#ifndef F_LATENCY
         case 'o': f_output(filter, a, b); break;
         case 'l': status = f_learn(filter, a); break;
+#endif
         case 'i': f_init(filter); break;
         case 's': status = sizeof *filter; break;
         case 'w': fwrite(f_weights(filter), sizeof *f_weights(filter), F_WEIGHTS, stdout); break;

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from exporting.compiling import cc
+from exporting.compiling import Compiled, cc
 from filters.catalogue import system
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -48,6 +48,8 @@ def test_it_overwrites_only_its_own_files(tmp_path):
         (al.NLMS(4), {"dtype": np.int16}, "export a FixedPoint"),
         (al.NLMS(4), {"weights": [1, 2]}, "4 taps need as many weights"),
         (al.NLMS(4), {"channels": 0}, "channels must be at least 1"),
+        (al.NLMS(4), {"delay": 10**9}, "delay is limited"),
+        (al.FilteredXNLMS(4), {"delay": -1}, "cannot delay the sound"),
         (al.NLMS(4), {"self_test": (np.ones(9), np.ones(8))}, "desired must have shape"),
     ],
 )
@@ -95,3 +97,33 @@ def test_the_range_of_a_whole_number_holds_every_result(symbol, first, second):
     values = [scalars.OPERATIONS[symbol](a, b) for a in first for b in second]
     assert result.span[0] <= min(values) <= max(values) <= result.span[1]
     assert result.wide or max(map(abs, values)) <= 2**31
+
+
+@pytest.mark.parametrize(
+    ("filter", "delay", "options"),
+    [
+        (al.NLMS(12), 45, {"dtype": float, "channels": 2}),
+        (al.NLMS(4), -7, {"dtype": complex, "outputs": 2}),
+        (al.RLS(4), 1, {"dtype": np.float32}),
+        (al.FixedPoint(al.NLMS(4)), 33, {}),
+        (al.FixedPoint(al.NLMS(4)), -70, {}),
+    ],
+)
+def test_the_c_applies_a_delay_in_any_blocks_and_in_a_loop(filter, delay, options, tmp_path):
+    rng = np.random.default_rng(0)
+    x, d = (rng.integers(-999, 999, (400, options.get(n, 1))) for n in ("channels", "outputs"))
+    with Compiled(filter, tmp_path, delay=delay, self_test=True, **options) as c:
+        late_x, late_d = (
+            np.pad(each, ((max(count, 0), 0), (0, 0)))[:400].squeeze()
+            for each, count in ((x, delay), (d, -delay))
+        )
+        expected = filter.run(late_x, late_d).error.reshape(400, -1)
+        error = c.process(x[:300], d[:300], [1, 3, 80, 80, 200])
+        np.testing.assert_allclose(error, expected[:300], atol=1e-3)
+        for n in range(300, 400) if delay > 0 else ():
+            error = d[n] - c.output(x[n])
+            np.testing.assert_allclose(error, expected[n], atol=1e-3)
+            c.learn(error)
+        assert c.size == c.exported.memory.state
+    assert ("void f_output(" in c.exported.header.read_text("utf-8")) == (delay > 0)
+    assert cc(c.exported.source, c.exported.test, "-o", tmp_path / "test", then_run=True) == 0

@@ -12,7 +12,7 @@ from adaptlab.exporting.c.body import Body
 from adaptlab.exporting.c.scalars import INDEX, word
 from adaptlab.exporting.c.unit import Unit
 from adaptlab.exporting.delay_line import enter, latest
-from adaptlab.exporting.program import COUNT, Program, Signals
+from adaptlab.exporting.program import Program, Signals
 from adaptlab.filters import FixedPoint
 from adaptlab.filters.running import Running
 
@@ -77,19 +77,15 @@ class Fixed(Program):
         if self._first is not None:
             body.store_all(self.weights, body.unit.table(self._first, "first_weights"))
 
-    def process(self, body: Body) -> str:
-        given, taken = self.signals.given, self.signals.taken
-        self._call(body, drive, given("reference"), given("desired"), taken("error"), COUNT)
-        return "0"
+    def drive(self, body: Body, *arguments: Any, blind: bool) -> None:
+        body.call(drive, self.law, *arguments)
 
-    def output(self, body: Body) -> None:
-        signals = self.signals
-        reference = signals.given("reference", signals.channels)
-        self._call(body, give_output, reference, signals.taken("output", signals.emitted))
+    def output(self, body: Body, reference: View, output: View) -> None:
+        self._call(body, give_output, reference, output)
 
     def learn(self, body: Body) -> str:
         self._call(body, take_error, self.signals.given("error", self.signals.outputs))
-        return "0"
+        return self.status
 
     def _call(self, body: Body, function: Any, *arguments: Any) -> None:
         body.call(function, self.law, self.state, self.work, *arguments)

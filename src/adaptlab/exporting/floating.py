@@ -18,7 +18,7 @@ from adaptlab.exporting.c.body import Body
 from adaptlab.exporting.c.library import Intrinsic
 from adaptlab.exporting.c.scalars import BOOL, COMPLEX, INDEX, REAL, Scalar, Type, named, scalar
 from adaptlab.exporting.c.unit import Unit
-from adaptlab.exporting.program import COUNT, Program, Signals
+from adaptlab.exporting.program import Program, Signals
 from adaptlab.exporting.starting import starter
 from adaptlab.filters import QRRLS, Filter, FilteredX, LatticeRLS, LMSNewton
 from adaptlab.filters.least_squares import LeastSquares
@@ -113,38 +113,24 @@ class Floating(Program):
     def start(self, body: Body) -> None:
         self._call(body, driver.restart, scalar(0.0))
 
-    def process(self, body: Body) -> str:
-        given, taken = self.signals.given, self.signals.taken
-        return self._drive(body, given("reference"), given("desired"), taken("error"), blind=False)
-
-    def process_blind(self, body: Body) -> str:
-        given, taken = self.signals.given, self.signals.taken
-        return self._drive(body, given("reference"), given("output"), taken("output"), blind=True)
-
-    def output(self, body: Body) -> None:
-        signals = self.signals
+    def skip_unanswered(self, body: Body) -> None:
         self._answer(body, frozen=True)
-        self._call(
-            body,
-            driver.give_output,
-            signals.given("reference", signals.channels),
-            signals.taken("output", signals.emitted),
-        )
+
+    def drive(self, body: Body, *arguments: Any, blind: bool) -> None:
+        body.call(driver.drive, self.rule, *arguments, self._blind(blind))
+
+    def output(self, body: Body, reference: View, output: View) -> None:
+        self._call(body, driver.give_output, reference, output)
 
     def learn(self, body: Body) -> str:
         desired, error = self.work["desired"], self.signals.given("error", self.signals.outputs)
         body.store_all(desired, arithmetic.operate(body, desired, error, symbol="+"))
         self._answer(body, frozen=False)
-        return self._status
+        return self.status
 
     def expose_weights(self, body: Body) -> str:
         body.call(self.rule.expose_weights, self.state)
         return self.weights.pointer
-
-    def _drive(self, body: Body, *signals: View, blind: bool) -> str:
-        self._answer(body, frozen=True)
-        self._call(body, driver.drive, *signals, COUNT, self._blind(blind))
-        return self._status
 
     def _answer(self, body: Body, frozen: bool) -> None:
         self._call(body, driver.answer, named(scalar(frozen).text, BOOL), self._blind(False))
@@ -157,7 +143,7 @@ class Floating(Program):
         body.call(function, self.rule, self.state, self.work, *arguments)
 
     @property
-    def _status(self) -> str:
+    def status(self) -> str:
         status = f"filter->work.status ? {self.name.upper()}_DIVERGED : 0"
         if self.checks_indices:
             return f"*out_of_range ? {self.name.upper()}_OUT_OF_RANGE : {status}"

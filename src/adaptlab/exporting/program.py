@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from adaptlab.checks import Array
+from adaptlab.exporting import bulk_delay
 from adaptlab.exporting.c.arrays import Member, Record, Struct, View
 from adaptlab.exporting.c.body import Body
+from adaptlab.exporting.c.library import Intrinsic
 from adaptlab.exporting.c.scalars import INDEX, Type, named, spelled
 from adaptlab.exporting.c.unit import Unit
 from adaptlab.filters.base import Signal
@@ -43,13 +46,26 @@ class Program:
     runs_blind = False
     checks_indices = False
     can_fail = True
+    delay = 0
 
     def __init__(self, name: str, state: Struct, work: Struct) -> None:
         members = {"state": Member("state", state, ()), "work": Member("work", work, ())}
         self.name, self.struct = name, Struct(f"{name}_t", members)
-        filter = Record("filter", self.struct, "filter")
-        self.state: Record = filter["state"]
-        self.work: Record = filter["work"]
+        self.memory = Record("filter", self.struct, "filter")
+        self.state: Record = self.memory["state"]
+        self.work: Record = self.memory["work"]
+
+    def delay_by(self, samples: int) -> None:
+        """Hold back the reference, or if negative, the desired signal."""
+        signals, self.delay = self.signals, samples
+        columns = signals.channels if samples > 0 else signals.outputs
+        members = (
+            Member("ring", signals.type, (abs(samples) * columns,)),
+            Member("next", INDEX, ()),
+        )
+        known = {"holds_reference": samples > 0, "columns": columns, "outputs": signals.outputs}
+        delay = Struct(f"{self.name}_delay_t", {each.name: each for each in members}, known)
+        self.struct.members["delay"] = Member("delay", delay, ())
 
     @property
     def weights(self) -> View:
@@ -67,17 +83,22 @@ class Program:
         """What `init` does after it has cleared the memory."""
         raise NotImplementedError
 
-    def process(self, body: Body) -> str:
+    def skip_unanswered(self, body: Body) -> None:
+        """Let the last sample pass without adapting, if its output was given but not its error."""
+
+    def drive(self, body: Body, *arguments: Any, blind: bool) -> None:
+        """Run a block. It is given the state, the work, three signals and their length."""
         raise NotImplementedError
 
-    def process_blind(self, body: Body) -> str:
-        raise NotImplementedError
-
-    def output(self, body: Body) -> None:
+    def output(self, body: Body, reference: View, output: View) -> None:
         raise NotImplementedError
 
     def learn(self, body: Body) -> str:
         raise NotImplementedError
+
+    @property
+    def status(self) -> str:
+        return "0"
 
     def expose_weights(self, body: Body) -> str:
         return self.weights.pointer
@@ -90,7 +111,7 @@ class Program:
         self._publish(
             "int",
             "process",
-            self.process,
+            partial(self._process, blind=False),
             f"{given}reference",
             f"{given}desired",
             f"{taken}error",
@@ -100,18 +121,41 @@ class Program:
             self._publish(
                 "int",
                 "process_blind",
-                self.process_blind,
+                partial(self._process, blind=True),
                 f"{given}reference",
                 f"{taken}output",
                 "int count",
             )
-        self._publish("void", "output", self.output, f"{given}reference", f"{taken}output")
-        self._publish("int", "learn", self.learn, f"{given}error")
+        if self.delay >= 0:  # Otherwise an output would be needed before its reference.
+            self._publish("void", "output", self._output, f"{given}reference", f"{taken}output")
+            self._publish("int", "learn", self.learn, f"{given}error")
         self._publish(f"const {self.weights.type.name} *", "weights", self.expose_weights)
 
     def _init(self, body: Body) -> None:
         body.emit("memset(filter, 0, sizeof *filter);")
         self.start(body)
+
+    def _process(self, body: Body, blind: bool) -> str:
+        given, taken = self.signals.given, self.signals.taken
+        desired, result = ("output", "output") if blind else ("desired", "error")
+        arguments = self.state, self.work, given("reference"), given(desired), taken(result), COUNT
+        self.skip_unanswered(body)
+        if self.delay > 0 or (self.delay and not blind):
+            drive = Intrinsic(partial(self.drive, blind=blind))
+            body.call(bulk_delay.drive_delayed, drive, self.memory["delay"], *arguments)
+        else:
+            self.drive(body, *arguments, blind=blind)
+        return self.status
+
+    def _output(self, body: Body) -> None:
+        signals = self.signals
+        reference = signals.given("reference", signals.channels)
+        self.skip_unanswered(body)
+        if self.delay:
+            late = body.buffer("late", reference.type, reference.shape)
+            body.call(bulk_delay.delay_sample, self.memory["delay"], reference, late)
+            reference = late
+        self.output(body, reference, signals.taken("output", signals.emitted))
 
     def _publish(
         self, result: str, name: str, write: Callable[[Body], Any], *parameters: str

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.checks import Array
+from adaptlab.exporting.bulk_delay import delayed
 from adaptlab.exporting.c.listing import table_lines
 from adaptlab.exporting.c.scalars import Kind, scalar, spelled
 from adaptlab.exporting.program import Program
@@ -37,7 +38,7 @@ def vectors_for(
     program: Program, filter: Filter, weights: Array | None, pair: Pair | None
 ) -> Vectors:
     """Run the filter on a part of the pair, or on signals that are made up to suit it."""
-    count = min(max(2 * filter.taps, _FEWEST), _MOST)
+    count = min(max(2 * filter.taps, _FEWEST), _MOST) + abs(program.delay)
     if pair is not None:
         return _run(program, filter, weights, *_opening(program, pair, count))
     for level in _levels(program, filter):
@@ -49,8 +50,8 @@ def vectors_for(
 
 
 def _run(program: Program, filter: Filter, weights: Array | None, x: Array, d: Array) -> Vectors:
-    def error(*signals: Array) -> Array:
-        return filter.run(*signals, weights=weights).error
+    def error(reference: Array, desired: Array) -> Array:
+        return filter.run(*delayed(reference, desired, program.delay), weights=weights).error
 
     x, d = program.as_samples(x), program.as_samples(d)
     if x.dtype.kind == "i":
@@ -100,7 +101,7 @@ def _made_up(program: Program, level: float, count: int) -> tuple[Array, Array]:
 
     x = noise(signals.channels)
     x[: count // 4] /= 32
-    mixed = x.mean(axis=1, keepdims=True)
+    mixed = np.roll(x.mean(axis=1, keepdims=True), program.delay, axis=0)
     return x, mixed / 2 - np.pad(mixed, ((1, 0), (0, 0)))[:-1] / 4 + noise(signals.outputs) / 64
 
 

@@ -21,6 +21,7 @@ from adaptlab.filters import FILTERS, Filter
 
 MARK = "Written by adaptlab"  # A file that does not say so is never overwritten.
 
+_MACROS = "H CHANNELS OUTPUTS EMITTED WEIGHTS DELAY LATENCY DIVERGED OUT_OF_RANGE"
 _INCLUDES = {
     "complex.h": r"_Complex|\bI\b",
     "limits.h": "",
@@ -86,10 +87,7 @@ def credit() -> str:
 
 
 def source(program: Program, filter: Filter, stem: str) -> str:
-    macros = {
-        f"{program.name.upper()}_{end}"
-        for end in ("H", "CHANNELS", "OUTPUTS", "EMITTED", "WEIGHTS", "DIVERGED", "OUT_OF_RANGE")
-    }
+    macros = {f"{program.name.upper()}_{end}" for end in _MACROS.split()}
     code = program.unit.listing.text(program.single, macros)
     return TEMPLATES.get_template("source.c.jinja").render(
         banner=f"{stem}.c: {filter}\n\nThe header says how to use it.\n{credit()}",

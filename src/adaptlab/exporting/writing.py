@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.compiled.diagnosis import RuleError
-from adaptlab.exporting import texts
+from adaptlab.exporting import bulk_delay, texts
 from adaptlab.exporting.c import names
 from adaptlab.exporting.c.scalars import Untranslatable
 from adaptlab.exporting.c.source import REFUSAL
@@ -21,7 +21,7 @@ from adaptlab.exporting.floating import Floating, layers
 from adaptlab.exporting.program import Program
 from adaptlab.exporting.self_test import Pair, self_test_text, vectors_for
 from adaptlab.files.atomic import PathLike, check_outputs, write_text
-from adaptlab.filters import Filter, FixedPoint
+from adaptlab.filters import Filter, FilteredX, FixedPoint
 from adaptlab.filters.structures.outputs import with_outputs
 from adaptlab.results import Summary
 
@@ -82,6 +82,7 @@ def export(
     channels: int | None = None,
     outputs: int | None = None,
     weights: ArrayLike | None = None,
+    delay: int = 0,
     self_test: bool | Pair = False,
     notes: Mapping[str, str] | None = None,
 ) -> Exported:
@@ -104,6 +105,9 @@ def export(
         The columns of the reference and of the desired signal. Left out, the fewest that it takes.
     weights : array_like, optional
         The weights to start from, as in `Filter.stream`.
+    delay : int
+        Samples by which the C delays the reference, for an echo that lies outside the taps: the
+        `delay` of `Scenario.fitted`. If negative, it delays the desired signal, and so the error.
     self_test : bool, or a reference and a desired signal
         Whether also to write hiss_test.c, which checks the compiled filter against what `run` gave
         on 400 samples or more: made-up ones, or some of these.
@@ -134,8 +138,13 @@ def export(
     whole = with_outputs(filter, outputs)
     fewest = whole.output_count if whole.blind else 1
     columns = checks.count("channels", fewest if channels is None else channels)
+    delay = checks.count("delay", delay, -bulk_delay.LONGEST, bulk_delay.LONGEST)
+    if delay < 0 and any(isinstance(each, FilteredX) for each in layers(filter)):
+        raise ValueError("a controller cannot delay the sound that it cancels: delay is negative")
     try:
         program = _program(source.stem.replace("-", "_"), whole, dtype, columns, given)
+        if delay:
+            program.delay_by(delay)
         program.translate()
     except Untranslatable as error:
         raise RuleError(REFUSAL, str(error)) from None
