@@ -75,6 +75,29 @@ def test_chosen_on_half_a_recording_it_holds_on_the_other_half(law, seed):
     assert loss_in_streams(fixed.replace(weight_bits=fixed.weight_bits - 4), *signals) > 0.5
 
 
+def swelling(levels):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=16_000) * np.repeat(levels, 16_000 // len(levels))
+    return x, through(PLANT, x) + rng.normal(0, 1e-4, len(x))
+
+
+@pytest.mark.parametrize("levels", [[0.1], [0.002, 0.01, 0.05, 0.2], [0.2, 0.002] * 8])
+def test_the_loss_is_against_the_users_filter_whose_regularization_follows_the_level(levels):
+    law, (x, d) = al.NLMS(4, 0.02), swelling(levels)
+    found = al.word_length(law, al.Scenario.fitted(x, d, 4))
+    loss = power_db(found.filter.run(x, d).error) - power_db(law.run(x, d).error)
+    assert loss < found.loss.value + 0.05
+    assert found.met == (found.loss.value <= 0.5) == ("missed" not in found.rows())
+
+
+def test_it_says_what_a_start_at_another_moment_loses():
+    law, (x, d) = al.NLMS(4, 0.02), swelling([0.2, 0.2, 0.001, 0.001])
+    found = al.word_length(law, al.Scenario.fitted(x, d, 4))
+    fixed, floating = (each.run(x[-4000:], d[-4000:]).error for each in (found.filter, law))
+    assert found.fresh_start_db + 0.3 > power_db(fixed) - power_db(floating) > 1
+    assert f"up to {found.fresh_start_db:.1f} dB" in found.rows()["fresh start"]
+
+
 def test_a_recording_of_words_is_run_as_words():
     rng = np.random.default_rng(0)
     x = rng.integers(-3000, 3000, 4000)

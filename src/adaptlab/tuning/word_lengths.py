@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +15,7 @@ from adaptlab.checks import Array, Seed
 from adaptlab.filters import Filter, FixedPoint
 from adaptlab.filters.fixed.filter import FEWEST_BITS, MOST_BITS
 from adaptlab.results import Estimate, Summary
-from adaptlab.scenarios import Scenario
+from adaptlab.scenarios import Fitted, Scenario
 from adaptlab.simulation.experiment import check_pair
 from adaptlab.simulation.workers import workers
 from adaptlab.tuning.rounding_loss import Bench, Outcome, bench_for
@@ -39,11 +39,14 @@ class WordLength(Summary):
     filter : FixedPoint
         With the chosen `weight_bits`, and the `bits`, `headroom` and `full_scale` that go with it.
     loss : Estimate
-        How many decibels its mean-square error lies above that of `filter.filter`.
+        How many decibels its mean-square error lies above that of floating point.
     allowed_db : float
-    regularization_db : float
-        On a recording, what a fixed regularization loses besides, against one that follows the
-        level. It is often a gain.
+    met : bool
+        False if no word is long enough, because a regularization that follows the level does better
+        on this recording than any fixed one. Rounding alone is then within `allowed_db`.
+    fresh_start_db : float or None
+        If the regularization had to be fixed: the largest loss over a quarter of the recording, of
+        32 that each start from zero weights. No word length cures it.
     saturated : float
         The share of samples at which a signal or a weight met the end of its range.
     lengths, losses, errors : ndarray
@@ -60,7 +63,8 @@ class WordLength(Summary):
     filter: FixedPoint
     loss: Estimate
     allowed_db: float
-    regularization_db: float
+    met: bool
+    fresh_start_db: float | None
     saturated: float
     lengths: Array
     losses: Array
@@ -84,9 +88,15 @@ class WordLength(Summary):
         }
         for shorter in self.losses[self.lengths == fixed.weight_bits - 1]:
             rows["a bit fewer"] = f"{shorter:z.2f} dB"
-        if self.regularization_db:
-            rows["regularization"] = (
-                f"fixing it changes the error by {self.regularization_db:+.2f} dB"
+        if not self.met:
+            rows["missed"] = (
+                f"by {loss.value - self.allowed_db:.2f} dB, and more bits would not meet it: in "
+                "integers the regularization cannot follow the level"
+            )
+        if (fresh := self.fresh_start_db or 0) > self.allowed_db:
+            rows["fresh start"] = (
+                f"switched on elsewhere in the recording, it loses up to {fresh:.1f} dB while it "
+                "first converges, since its regularization is fixed"
             )
         return rows | {"saturated": f"{100 * self.saturated:.2g}% of samples"}
 
@@ -103,7 +113,8 @@ def word_length(
     """The fewest bits for the weights that lose at most `loss_db` against floating point.
 
     Both filters start from zero weights and meet the same signals, so a stall counts as loss.
-    A `regularization` that was left out is first given a fixed value, as it must have in integers.
+    A `regularization` that was left out is given a fixed value, as it must have in integers, and
+    what that loses counts too.
 
     Parameters
     ----------
@@ -153,19 +164,22 @@ def word_length(
         if given.headroom is None:
             fixed = fixed.replace(headroom=_headroom(outcome, fixed.replace(bits=choices[-1])))
 
-        def passes(candidate: FixedPoint) -> bool:
-            return outcome(candidate).loss.value + 2 * outcome(candidate).loss.error <= allowed
+        def passes(candidate: FixedPoint, overall: bool) -> bool:
+            loss = outcome(candidate).loss if overall else outcome(candidate).rounding
+            return loss.value + 2 * loss.error <= allowed
 
         longest = [fixed.replace(bits=each) for each in choices]
-        if not any(map(passes, longest)):
+        if not any(passes(each, overall=False) for each in longest):
             raise ValueError(_hopeless(longest[-1], outcome(longest[-1]), allowed))
-        fixed = next(each for each in longest if passes(each))
+        met = any(passes(each, overall=True) for each in longest)
+        suffices = partial(passes, overall=met)
+        fixed = next(each for each in longest if suffices(each))
         fewest = max(FEWEST_BITS, (fixed.headroom or 0) + 2)
         every = [fixed.replace(weight_bits=each) for each in range(fewest, MOST_BITS + 1)]
-        first = bisect_left(every, True, key=passes)
+        first = bisect_left(every, True, key=suffices)
         near = [every[first + k] for k in _SHOWN if 0 <= first + k < len(every)]
         # The loss need not fall with every bit, and a length that is good by luck is no answer.
-        chosen = every[max([first] + [every.index(f) + 1 for f in near if not passes(f)])]
+        chosen = every[max([first] + [every.index(f) + 1 for f in near if not suffices(f)])]
         near += [chosen] * (chosen not in near)
         losses = [outcome(each).loss for each in near]
 
@@ -173,7 +187,8 @@ def word_length(
         filter=chosen,
         loss=outcome(chosen).loss,
         allowed_db=allowed,
-        regularization_db=bench.regularization_db,
+        met=met,
+        fresh_start_db=bench.fresh_start_db(chosen),
         saturated=outcome(chosen).saturated,
         lengths=np.array([each.weight_bits for each in near]),
         losses=np.array([loss.value for loss in losses]),
@@ -184,14 +199,22 @@ def word_length(
 Measure = Callable[[FixedPoint], Outcome]
 
 
-def _full_scale(outcome: Measure, fixed: FixedPoint, bench: Bench, bits: int) -> float:
+def recorded_full_scale(recording: Fitted, bits: int) -> float:
     """1 if the signals fit in that, or else a power of two."""
-    if bench.peak <= 1 and bench.is_recording:
+    x = recording.input.loop
+    peak = max(float(abs(x).max()), recording.desired_peak * (1 - 1e-9))
+    if peak <= 1:
         return 1.0
+    scale = math.ldexp(1, math.ceil(math.log2(peak)))
+    # Whole numbers are a converter's words. Any other recording may later get louder.
+    is_whole = peak > 127 and (x == x.round()).all()
+    return max(scale, math.ldexp(1, bits - 1)) if is_whole else 2 * scale
+
+
+def _full_scale(outcome: Measure, fixed: FixedPoint, bench: Bench, bits: int) -> float:
+    if bench.recording:
+        return recorded_full_scale(bench.recording, bits)
     scale = math.ldexp(1, max(math.ceil(math.log2(bench.peak)), 0))
-    if bench.is_recording:
-        # Whole numbers are a converter's words. Any other recording may later get louder.
-        return max(scale, math.ldexp(1, bits - 1)) if bench.is_whole else 2 * scale
     ample = fixed.replace(bits=MOST_BITS, headroom=_AMPLE_HEADROOM)
     scales = [scale * 2**k for k in range(_MOST_DOUBLINGS)]
     quiet: Iterator[float] = (
@@ -215,6 +238,6 @@ def _hopeless(fixed: FixedPoint, outcome: Outcome, allowed: float) -> str:
     if outcome.saturated > _RARELY:
         cause = f"{100 * outcome.saturated:.2g}% of samples saturate"
     return (
-        f"even weights of {MOST_BITS} bits lose {outcome.loss.value:.2f} dB, and {allowed:g} is "
-        f"allowed: {cause}. Give a FixedPoint with other bits, headroom or full_scale"
+        f"even weights of {MOST_BITS} bits lose {outcome.rounding.value:.2f} dB, and {allowed:g} "
+        f"is allowed: {cause}. Give a FixedPoint with other bits, headroom or full_scale"
     )
