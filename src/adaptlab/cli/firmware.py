@@ -1,19 +1,26 @@
 """What `adaptlab export` chooses before it writes: the step, the words and the first weights."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.signal import lfilter
 
 from adaptlab.checks import Array
-from adaptlab.cli.study_options import InputOptions
-from adaptlab.cli.study_setup import MODELS, Setup, read_response
+from adaptlab.cli.study_options import InputOptions, PlantOptions
+from adaptlab.cli.study_setup import MODELS, Setup, fit_recordings, read_response
 from adaptlab.dsp.level import decibels, power
-from adaptlab.filters import Filter, FixedPoint
+from adaptlab.exporting.bulk_delay import delayed
+from adaptlab.filters import DivergenceError, Filter, FilteredX, FixedPoint
+from adaptlab.filters.fixed.stream import FixedResult
 from adaptlab.scenarios import Fitted
-from adaptlab.scenarios.fitted import aligned
+from adaptlab.scenarios.fitted import _bulk_delay
+from adaptlab.simulation.experiment import Experiment
 from adaptlab.tuning import design, word_length
+from adaptlab.tuning.recorded_speed import WITHIN, quickest
+from adaptlab.tuning.word_lengths import recorded_full_scale
 
 Pair = tuple[Array, Array]
 
@@ -27,15 +34,52 @@ def within_full_scale(source: InputOptions) -> InputOptions:
 
 
 def recorded_pair(setup: Setup) -> Pair | None:
-    """The reference and the desired signal, with the delay between them taken out."""
+    """The reference and the desired signal, as they were recorded."""
     if not isinstance(setup.scenario, Fitted):
         return None
     x, d = (signal.samples for signal in setup.signals[:2])
-    length = min(len(x), len(d))
-    return aligned(x[:length], d[:length], setup.scenario.delay)
+    return x[: len(d)], d[: len(x)]
 
 
-def with_step(setup: Setup, filter: Filter, misadjustment: float, seed: int) -> Filter:
+def choose_delay(setup: Setup, filter: Filter, source: InputOptions, plant: PlantOptions) -> int:
+    """The delay that the C applies. The scenario is fitted again, to what the filter then meets."""
+    if not (pair := recorded_pair(setup)):
+        return 0
+    (x, d), delay = pair, plant.delay
+    is_controller = isinstance(filter, FilteredX)
+    path = np.ravel(filter.parameters()["secondary"]) if is_controller else np.ones(1)
+    if delay is None:
+        # A controller's path is a part of the delay already, and it cannot hold back the sound.
+        found = _bulk_delay(lfilter(path, 1, x.reshape(len(x), -1), axis=0), d, filter.taps)
+        delay = max(found, 0) if is_controller else found
+    taps = filter.taps + int(abs(path).argmax())
+    if (delay, taps) != (plant.delay or 0, filter.taps):
+        fitted = fit_recordings(setup, source.input, str(plant.desired), taps, delay)
+        setup.scenario = replace(fitted, drift=plant.drift)
+    late = "reference" if delay > 0 else "desired signal, and so the error"
+    said = f"{abs(delay)} samples, by which the C delays the {late}"
+    setup.choices["delay"] = said if delay else "none"
+    return delay
+
+
+def with_step(
+    setup: Setup, filter: Filter, misadjustment: float | None, delay: int, seed: int
+) -> Filter:
+    name, pair = str(filter.speed_parameter), recorded_pair(setup)
+    if (
+        pair
+        and misadjustment is None
+        and name in ("step", "forgetting")
+        and not setup.scenario.drifts
+    ):
+        prepared = Experiment.at_any_speed(filter, setup.scenario).filter
+        filter = quickest(filter, prepared, *delayed(*pair, delay))
+        setup.choices[name] = (
+            f"{filter.parameters()[name]:.8g}, the quickest whose error in the second half of the "
+            f"recordings is within {WITHIN - 1:.0%} of the least"
+        )
+        return filter
+    misadjustment = 0.1 if misadjustment is None else misadjustment
     found = design(filter, setup.scenario, misadjustment, RISK, HORIZON, rng=seed)
     setup.choices[found.parameter] = (
         f"{found.filter.parameters()[found.parameter]:.6g}, for a misadjustment of "
@@ -50,7 +94,7 @@ def with_word_length(
     found = word_length(filter, setup.scenario, loss_db, bits=bits, rng=seed)
     rows = found.rows()
     setup.choices |= {"signal words": rows["signals"], "weight words": rows["weights"]}
-    setup.choices |= {label: rows[label] for label in ("loss", "regularization") if label in rows}
+    setup.choices |= {key: rows[key] for key in ("loss", "missed", "fresh start") if key in rows}
     return found.filter
 
 
@@ -63,33 +107,50 @@ def with_spare_bits(setup: Setup, fixed: FixedPoint) -> FixedPoint:
 
 
 def in_given_words(
-    setup: Setup, filter: Filter, bits: int, weight_bits: Any, cmsis: bool
+    setup: Setup, filter: Filter, bits: int, weight_bits: Any, cmsis: bool, delay: int
 ) -> FixedPoint:
-    """The full scale is 1, or for recordings that pass that, the next power of two."""
-    peak = max((abs(each).max() for each in recorded_pair(setup) or ()), default=1.0)
-    full_scale = 2.0 ** max(math.ceil(math.log2(peak)), 0)
+    """With the full scale that any recordings need, and headroom for their weights."""
+    scenario = setup.scenario
+    full_scale = recorded_full_scale(scenario, bits) if isinstance(scenario, Fitted) else 1.0
     arithmetic: Any = "cmsis" if cmsis else "saturating"
-    return FixedPoint(filter, bits, weight_bits, arithmetic=arithmetic, full_scale=full_scale)
+    fixed = FixedPoint(filter, bits, weight_bits, arithmetic=arithmetic, full_scale=full_scale)
+    reach = filter.parameters()["step"] * full_scale**2 if cmsis else 0.0  # Its mu must fit too.
+    if pair := recorded_pair(setup):
+        reach = max(reach, abs(filter.run(*delayed(*pair, delay)).weights).max())
+    headroom = math.frexp(reach)[1]
+    is_short = headroom > fixed.weight_bits - 1 - fixed.fraction
+    return fixed.replace(headroom=headroom) if is_short else fixed
 
 
-def first_weights(setup: Setup, filter: Filter, given: str | None) -> Array | None:
+def first_weights(setup: Setup, filter: Filter, given: str | None, delay: int) -> Array | None:
     if given != "learned":
         return None if given is None else read_response(setup, "first weights", given)
     if not (pair := recorded_pair(setup)):
         raise ValueError("--weights learned needs a recorded pair: give --input and --desired")
     setup.choices["first weights"] = "those that it learns from the recordings"
-    return filter.run(*pair).weights
+    return filter.run(*delayed(*pair, delay)).weights
 
 
-def try_on_recordings(setup: Setup, filter: Filter, weights: Array | None) -> None:
+def try_on_recordings(
+    setup: Setup, filter: Filter, floating: Filter, weights: Array | None, delay: int
+) -> None:
     """Run the very filter that is exported, so that one that diverges is never written."""
-    if pair := recorded_pair(setup):
-        result, half = filter.run(*pair, weights=weights), len(pair[1]) // 2
-        left = power(result.error[half:]) / (power(pair[1][half:]) or math.nan)
-        outcome = f"removes {-decibels(left):.1f} dB in the second half of the recordings"
-        if saturated := getattr(result, "saturated", 0):
-            outcome += f", and saturates at {saturated:,} samples"
-        setup.choices["result"] = outcome
+    if not (pair := recorded_pair(setup)):
+        return
+    x, d = delayed(*pair, delay)
+    result, half = filter.run(x, d, weights=weights), len(d) // 2
+
+    def effect(error: Array) -> str:
+        left = decibels(power(error[half:]) / (power(d[half:]) or math.nan))
+        return f"removes {-left:z.1f} dB" if left <= 0 else f"ADDS {left:.1f} dB"
+
+    outcome = f"{effect(result.error)} in the second half of the recordings"
+    if isinstance(result, FixedResult):
+        outcome += f", and saturates at {result.saturated:,} samples" * bool(result.saturated)
+        with suppress(DivergenceError):
+            error = floating.run(x, d, weights=weights).error
+            outcome += f". Floating point {effect(error)}"
+    setup.choices["result"] = outcome
 
 
 def usual_type(setup: Setup, filter: Filter) -> type | None:

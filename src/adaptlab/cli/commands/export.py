@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -66,7 +66,8 @@ def command(
     source: InputOptions,
     plant: PlantOptions,
     misadjustment: Annotated[
-        float | None, option("--misadjustment", "X", "Target for the step.  [default: 0.1]")
+        float | None,
+        option("--misadjustment", "X", "Target for the step.  [default: by trial, or 0.1]"),
     ] = None,
     words: Words,
     dtype: Annotated[
@@ -84,8 +85,8 @@ def command(
 ) -> None:
     """Write a filter as C99, with a self-test.
 
-    Given --input and --desired, or a model of the signals, it chooses the step. With --bits it
-    also chooses the word length of the weights.
+    Given --input and --desired, or a model of the signals, it chooses the step, and the C
+    applies any delay between the recordings. With --bits it also chooses the weights' word length.
     """
     from adaptlab.cli import firmware
     from adaptlab.cli.output import show
@@ -97,12 +98,14 @@ def command(
         raise ValueError("--loss chooses the bits of a weight, which --weight-bits or --cmsis sets")
     described = (source, plant, misadjustment) != (InputOptions(), PlantOptions(), None)
     source = firmware.within_full_scale(source) if words.are_wanted else source
-    setup = set_up([filter or ("fxnlms" if secondary else "nlms")], parameters, source, plant)
+    undelayed = replace(plant, delay=plant.delay or 0) if plant.desired else plant
+    setup = set_up([filter or ("fxnlms" if secondary else "nlms")], parameters, source, undelayed)
     (chosen,), (given,), pair = setup.filters, setup.given, firmware.recorded_pair(setup)
     if secondary is not None:
         if "secondary" not in chosen.parameters():
             raise ValueError(f"--secondary is for fxlms and fxnlms, and not for {chosen.name}")
         chosen = chosen.replace(secondary=read_response(setup, "secondary path", secondary))
+    delay = firmware.choose_delay(setup, chosen, source, plant)
 
     lacks_step = chosen.needs_step and chosen.parameters().get("step", 0) is None
     tunes = (described or lacks_step) and chosen.speed_parameter not in given and not chosen.blind
@@ -116,17 +119,17 @@ def command(
             f"{setup.scenario.channels}. Record them all, or give --step and --weight-bits"
         )
     if tunes:
-        target = 0.1 if misadjustment is None else misadjustment
-        chosen = firmware.with_step(setup, chosen, target, seed)
+        chosen = firmware.with_step(setup, chosen, misadjustment, delay, seed)
+    floating = chosen
     if words.are_chosen:
         loss = 0.5 if words.loss is None else words.loss
         chosen = firmware.with_word_length(setup, chosen, words.bits, loss, seed)
         chosen = chosen if described else firmware.with_spare_bits(setup, chosen)
     elif words.are_wanted:
         bits = 16 if words.bits is None else words.bits
-        chosen = firmware.in_given_words(setup, chosen, bits, words.weight_bits, words.cmsis)
-    weights = firmware.first_weights(setup, chosen, start)
-    firmware.try_on_recordings(setup, chosen, weights)
+        chosen = firmware.in_given_words(setup, chosen, bits, words.weight_bits, words.cmsis, delay)
+    weights = firmware.first_weights(setup, chosen, start, delay)
+    firmware.try_on_recordings(setup, chosen, floating, weights, delay)
 
     notes = "\n".join(f"{label}: {text}" for label, text in setup.choices.items())
     written = export(
@@ -135,6 +138,7 @@ def command(
         dtype=dtype.value if dtype else firmware.usual_type(setup, chosen),
         channels=setup.scenario.channels if channels is None else channels,
         weights=weights,
+        delay=delay,
         self_test=pair or True,
         notes={"Chosen for": notes} if notes else {},
     )
