@@ -82,3 +82,9 @@ def test_the_echo_stays_muted_through_a_slip():
 def test_a_dropout_stays_silent():
     mic = then(ECHO + hiss(), 0 * ECHO, 2)
     assert not fed(Canceller(RATE, suppress=True), FAR, mic, 1000)[2 * RATE + 200 :].any()
+
+
+def test_a_talker_who_starts_with_the_hiss_of_the_line_is_heard():
+    near = np.r_[np.zeros(800), NEAR[600 : RATE + 600]]
+    output = fed(Canceller(RATE, suppress=True), hiss()[-len(near) :], near + hiss(len(near)))
+    assert removed(near, output - near, 0, 1) > 20

@@ -41,6 +41,7 @@ CLICK, HOLD_EARNED, LONGEST_HOLD, NEAR = 5, 10.0, 100.0, 0.1
 # Before an echo is found, one is suspected only if the microphone rises by this much, this soon
 # after the reference's onset. It is muted for as long as a search may take to tell.
 SUSPECT_RISE, SUSPECT_WITHIN, SUSPECT_FOR = 100.0, 38, 30
+LOUDEST_ECHO = 300.0  # More than this times the reference is no suspect, as over a line's hiss.
 # While a lost echo is sought, a talker must be this far above the echo of the last second's peak.
 RECOVERY_MARGIN, PEAK_MEMORY = 3.0, 0.984
 
@@ -196,7 +197,8 @@ def _is_blind(own: Any, loop: Any, now: int) -> Any:
     own.played_peak = max(PEAK_MEMORY * own.played_peak, _total(own.powers[2]))
     loudest = own.played_peak * (_total(own.coupled) / OF_ESTIMATE / _total(own.played_sum))
     is_sought = now < loop.recovering and heard < RECOVERY_MARGIN * loudest
-    return own.suspect > 0 or now < loop.learning or is_sought
+    is_suspect = own.suspect > 0 and heard < LOUDEST_ECHO * own.played_peak
+    return is_suspect or now < loop.learning or is_sought
 
 
 def _excess(state: Any, own: Any) -> float:
