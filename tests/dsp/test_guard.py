@@ -46,3 +46,29 @@ def test_a_band_that_only_the_estimate_has_is_not_added(extra):
 def test_a_dropout_stays_as_it_was():
     alive = (N < 5000) | (N > 5050)
     assert not cleaned((10 * WANTED + NOISE) * alive, NOISE)[~alive].any()
+
+
+def test_a_line_is_cut_out_narrowly():
+    n = np.arange(200_000)
+    noise = signal.lfilter([0.1], [1, -0.99], np.random.default_rng(1).normal(size=len(n)))
+    # A tenth of this noise lies within the five bins of a usual segment from the drift.
+    left = noise - harmless(noise, noise + n / 1000 - 100, View.of(noise), 512)
+    assert left.var() < noise.var() / 12
+
+
+def test_a_filter_that_takes_out_rumble_leaves_no_ringing_at_the_ends():
+    rumble = signal.sosfilt(signal.butter(6, 0.004, output="sos"), OTHER)[4000:]
+    given = (WANTED + NOISE)[4000:]
+    view = View.of(given + 5000 * rumble)
+    left = given - harmless(given, NOISE[4000:] + 5000 * rumble, view, 64)
+    assert abs(left).max() < 1.5 * abs(given).max()
+
+
+def test_fading_a_loud_band_does_not_spread_it_into_a_quiet_one():
+    loud = signal.sosfilt(signal.butter(8, 0.3, output="sos"), NOISE)
+    present = np.convolve(abs(N - 8000) > 1000, np.hanning(400) / 199.5, "same")
+    given = loud * present + 1e-5 * WANTED
+    left = given - harmless(given, loud, View(np.ones(1), N >= 0), 64)
+    pair = np.array([given, left])
+    before, after = signal.welch(pair, window=("kaiser", 16), detrend=False)[1][:, 110:]
+    assert after.sum() < 1.5 * before.sum()

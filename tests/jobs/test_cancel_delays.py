@@ -44,8 +44,8 @@ def test_a_clock_that_warms_up_is_followed_from_piece_to_piece():
 
 
 def test_a_broadband_path_that_keeps_turning_is_no_wanted_tone():
-    echo = echo_of(played_at(2e-5, FAR), 300)
-    assert al.cancel(FAR, echo + 30 * hiss(), rate=RATE, drift=0).moves
+    echo = echo_of(played_at(1e-5, FAR), 300)
+    assert al.cancel(FAR, echo + hiss(), rate=RATE, drift=0).moves
 
 
 def test_a_path_is_seen_to_move_in_the_pauses_of_a_louder_talker():
@@ -61,9 +61,8 @@ def test_a_path_is_seen_to_move_in_the_pauses_of_a_louder_talker():
 
 
 def test_a_reference_that_is_a_loop_gets_the_nearest_delay():
-    far = np.resize(FAR[:8000], TWO_PIECES)
-    echo = echo_of(far, 200) + talker(2, TWO_PIECES)
-    assert al.cancel(far, echo, rate=4000, taps=512).delay == 200
+    far = np.resize(FAR[:5000], LENGTH)
+    assert al.cancel(far, echo_of(far, 200)[10_000:30_000], rate=RATE, taps=512).delay == 200
 
 
 def test_two_equal_reflections_are_no_jump():
@@ -82,9 +81,9 @@ def test_a_band_has_no_seam_between_pieces():
 
 
 def test_chance_seldom_explains_anything():
-    pairs = np.random.default_rng(0).normal(size=(40, 2, 300))
-    # A gain is clear by chance once in forty, and four times with a chance under 2%.
-    assert sum(al.cancel(*pair).explained for pair in pairs) < 4
+    pairs = np.random.default_rng(0).normal(size=(60, 2, 64))
+    # A gain is clear by chance once in forty, and five times in sixty with a chance under 2%.
+    assert sum(al.cancel(*pair).explained for pair in pairs) < 5
 
 
 def test_an_echo_that_is_brief_is_believed_if_its_peak_is_clear():

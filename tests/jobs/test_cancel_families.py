@@ -173,3 +173,15 @@ def test_a_steady_wanted_tone_under_an_echo_costs_no_more_than_least_squares_mus
     cleaned = al.cancel(far, heard(rng, far, 900, 0.5) + tone, rate=RATE).cleaned
     # Each weight takes one sample's worth of the tone's power, and 300 are needed.
     assert np.var(cleaned - tone) < 3 * 300 / len(far) * tone.var()
+
+
+def test_moving_weights_do_not_follow_a_wandering_baseline(rng):
+    brain, gaze = signal.lfilter([1], [1, -0.99], rng.normal(size=(2, 12_000)))
+    eye = blinks(rng, 12_000) + gaze
+    assert not al.cancel(eye, brain + 0.5 * eye, rate=128).moves
+
+
+def test_a_jump_that_comes_with_a_change_of_level_is_no_crosstalk(rng):
+    far, late = voice(rng, 10), np.arange(10 * RATE) > 5 * RATE
+    echo = np.where(late, 4 * np.roll(heard(rng, far, 0, 1), -60), heard(rng, far, 60, 0.1))
+    assert not al.cancel(far, echo, rate=RATE).crosstalk

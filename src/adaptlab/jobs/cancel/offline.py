@@ -20,7 +20,6 @@ from adaptlab.jobs.cancel.trials import Model, best_run, choose_model, piece_for
 from adaptlab.jobs.cancel.weighted import WeightedFit
 from adaptlab.jobs.choosing import Request
 
-WANDER = 2e-5  # How far one clock's drift may stray. More is a glitch that looks like drift.
 OVERLAP = 32  # A piece reaches one part in this many into its neighbours, so that they join up.
 SYLLABLE = 0.25  # In seconds. Two voices may cancel each other for a part of one.
 LEAST_VALID = 16  # Samples, without which nothing can be judged.
@@ -125,13 +124,12 @@ def _route(
     chosen: Alignment, best: int, spans: list[slice], findings: list[Finding]
 ) -> list[Alignment]:
     """An alignment for each piece, working outwards. They join up unless the echo has crept off."""
-    alignments, usual = [chosen] * len(spans), chosen.drift
+    alignments, drift = [chosen] * len(spans), chosen.drift
     for k in [*range(best + 1, len(spans)), *reversed(range(best))]:
         alignment, joint = (
             (alignments[k - 1], spans[k].start) if k > best else (alignments[k + 1], spans[k].stop)
         )
         found, middle = findings[k].alignment, findings[k].middle
-        drift = found.drift if usual and abs(found.drift - usual) < WANDER else usual
         if abs(found.at(middle) - alignment.at(middle)) <= LEAST_JUMP:
             alignments[k] = alignment.bent(joint, drift)
         else:
