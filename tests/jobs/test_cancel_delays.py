@@ -7,7 +7,7 @@ from scipy import signal
 
 import adaptlab as al
 from adaptlab.jobs.cancel.aligning import Aligner
-from adaptlab.jobs.cancel.movement import may_move
+from adaptlab.jobs.cancel.movement import could_be_wanted, may_move
 from adaptlab.jobs.cancel.pair import Alignment, Pair
 from adaptlab.jobs.cancel.piece import Path, Window
 from adaptlab.jobs.cancel.recording import Recording
@@ -44,8 +44,10 @@ def test_a_clock_that_warms_up_is_followed_from_piece_to_piece():
 
 
 def test_a_broadband_path_that_keeps_turning_is_no_wanted_tone():
-    echo = echo_of(played_at(1e-5, FAR), 300)
-    assert al.cancel(FAR, echo + hiss(), rate=RATE, drift=0).moves
+    turned = (signal.hilbert(FAR) * np.exp(2j * np.pi * 0.5 * np.arange(LENGTH) / RATE)).real
+    pair = Pair(Recording("reference", FAR), Recording("desired", turned), RATE)
+    piece = Stretch.of(pair, slice(0, LENGTH), Alignment()).piece(Window(0, 1))
+    assert not could_be_wanted(piece, piece.desired, 0 * piece.desired)
 
 
 def test_a_path_is_seen_to_move_in_the_pauses_of_a_louder_talker():

@@ -178,7 +178,10 @@ def test_a_steady_wanted_tone_under_an_echo_costs_no_more_than_least_squares_mus
 def test_moving_weights_do_not_follow_a_wandering_baseline(rng):
     brain, gaze = signal.lfilter([1], [1, -0.99], rng.normal(size=(2, 12_000)))
     eye = blinks(rng, 12_000) + gaze
-    assert not al.cancel(eye, brain + 0.5 * eye, rate=128).moves
+    result = al.cancel(eye, brain + 0.5 * eye, rate=128)
+    assert not result.moves
+    # Plain least squares would leave about -30 dB, since the brain is as slow as the blinks.
+    assert removed(result.cleaned, 0.5 * eye, brain) > 35
 
 
 def test_a_jump_that_comes_with_a_change_of_level_is_no_crosstalk(rng):

@@ -210,6 +210,14 @@ def test_a_pulse_that_keeps_crossing_the_stride_is_kept(rng):
     assert not al.cancel(reference, pulse + 2 * motion, rate=125).moves
 
 
+@pytest.mark.parametrize("hertz", [49.8, 49.97, 50.05])
+def test_a_tone_that_breathes_is_followed_wherever_it_lies_between_bins(rng, hertz):
+    seconds = np.arange(15_000) / 500
+    reference, wanted = np.sin(2 * np.pi * hertz * seconds), rng.normal(0, 0.05, len(seconds))
+    hum = (1 + 0.3 * np.sin(1.5 * seconds)) * np.roll(reference, 2)
+    assert al.cancel(reference, wanted + hum, rate=500).moves
+
+
 def test_a_tone_that_swells_is_followed(rng):
     reference, _, motion = stride_and_pulse(rng, np.zeros_like)
     motion *= 2 + swaying(rng, len(motion), 0.05 / 125)

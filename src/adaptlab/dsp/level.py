@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import scipy.ndimage
 
 from adaptlab.checks import Array
 
@@ -47,6 +48,10 @@ def centred(values: Array) -> Array:
 
 def frame_means(values: Array, frame: int) -> Array:
     return np.asarray(values[: len(values) // frame * frame].reshape(-1, frame).mean(axis=1))
+
+
+def moving_mean(values: Array, length: float) -> Array:
+    return np.asarray(scipy.ndimage.uniform_filter1d(values, round(length), axis=0))
 
 
 def between_frames(values: Array, frame: int, length: int) -> Array:

@@ -12,7 +12,7 @@ import scipy.linalg
 import scipy.ndimage
 
 from adaptlab.checks import Array
-from adaptlab.dsp.level import powers
+from adaptlab.dsp.level import moving_mean, powers
 from adaptlab.jobs.cancel.piece import Path, Piece
 from adaptlab.jobs.cancel.regression import FOLDS, block_sums, outputs
 from adaptlab.jobs.cancel.scoring import Candidate
@@ -25,9 +25,7 @@ LEAK = 0.25  # The least excess of the gain between the bursts, or the least gai
 def path_of_bursts(piece: Piece) -> Candidate | None:
     """The path that removes the bursts and does least between them, if there is a leak."""
     steady = piece.detrended(piece.second)  # A baseline that shifts is loud too, but no burst.
-    level = scipy.ndimage.uniform_filter1d(
-        powers(steady.aligned).sum(axis=1), round(piece.second / 8)
-    )
+    level = moving_mean(powers(steady.aligned).sum(axis=1), piece.second / 8)
     loud = piece.valid & (level > 2 * BURST * np.median(level[piece.valid]))
     quiet = piece.valid & ~scipy.ndimage.maximum_filter1d(loud, 2 * piece.window.taps + 1)
     least = FOLDS * piece.window.taps * piece.channels // 4

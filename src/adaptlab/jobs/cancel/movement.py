@@ -70,7 +70,8 @@ def could_be_wanted(piece: Piece, before: Array, after: Array) -> bool:
     tonality = abs(kept) / whole
     carrier = reference.conj() * (tonality / np.sqrt(level))
     sidebands = stft((errors[:, None] * carrier).transpose(0, 1, 3, 2), SIDE_FRAMES)
-    excess = powers(sidebands).sum(axis=1) @ np.sign(np.fft.fftfreq(SIDE_FRAMES)) / SIDE_FRAMES
+    # Summed over the bins first, since a tone between two has more of one sideband in each.
+    excess = powers(sidebands).sum(axis=(1, 2)) @ np.sign(np.fft.fftfreq(SIDE_FRAMES)) / SIDE_FRAMES
     one_sided = abs(excess[0] - excess[1]).sum() / (powers(errors[0] - errors[1]).sum() + 1e-30)
     explained, gained = (
         power(each[piece.valid]) for each in (piece.heard - before, before - after)

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import scipy.ndimage
 
 from adaptlab.checks import Array
+from adaptlab.dsp.level import moving_mean
 from adaptlab.dsp.spectra import Convolver
 from adaptlab.dsp.whitening import whitened
 
@@ -100,8 +100,7 @@ class Piece:
     def detrended(self, length: float) -> Self:
         """Without what is slower than so many samples. A path between the two stays as it was."""
         reference, desired = (
-            each - scipy.ndimage.uniform_filter1d(each, round(length), axis=0)
-            for each in (self.reference, self.desired)
+            each - moving_mean(each, length) for each in (self.reference, self.desired)
         )
         return replace(self, reference=reference, desired=desired)
 

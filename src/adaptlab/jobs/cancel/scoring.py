@@ -50,7 +50,8 @@ class Candidate:
 class Score:
     """An error's power block by block, and the mean of its logarithm, frame by frame.
 
-    The logarithm ranks candidates as a likelihood would, so a second talker cannot drown it.
+    The logarithm ranks candidates as a likelihood would, so a second talker cannot drown it. Half
+    of it is that of the error's innovation, since a slow error can be guessed from its neighbours.
     """
 
     power: Array
@@ -59,8 +60,9 @@ class Score:
     @classmethod
     def of(cls, error: Array, piece: Piece) -> "Score":
         known = error[piece.valid]
-        frames = frame_means(powers(known), min(piece.frame, max(len(known) // 8, 1)))
-        logs = np.log(frames + FLOOR * frames.mean() + 1e-14)
+        frame = min(piece.frame, max(len(known) // 8, 1))
+        frames = [frame_means(powers(each), frame) for each in (known, _innovation(known))]
+        logs = np.mean([np.log(each + FLOOR * each.mean() + 1e-14) for each in frames], axis=0)
         edges = np.linspace(0, len(logs), min(len(logs), BLOCKS) + 1).astype(int)
         log_power = np.add.reduceat(logs, edges[:-1], dtype=float) / np.diff(edges)
         return cls(block_losses(known, BLOCKS), log_power)
@@ -83,3 +85,9 @@ def _as_losses(scores: Sequence[Score]) -> Array:
     """Logs shifted to lie near one, where a difference of 0.01 is again a loss of 1%."""
     logs = np.array([score.log_power for score in scores])
     return np.asarray(1 + logs - logs.min(axis=0))
+
+
+def _innovation(signal: Array) -> Array:
+    """What each sample adds to the last."""
+    carried = np.vdot(signal[:-1], signal[1:]) / (np.vdot(signal, signal) + 1e-30)
+    return np.concatenate([[0], signal[1:] - carried * signal[:-1]])

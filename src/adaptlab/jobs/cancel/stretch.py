@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import scipy.ndimage
 
 from adaptlab.checks import Array
-from adaptlab.dsp.level import known_mean, size_of
+from adaptlab.dsp.level import known_mean, moving_mean, size_of
 from adaptlab.dsp.whitening import whitened, widened, with_a_past
 from adaptlab.jobs.cancel.pair import Alignment, Pair
 from adaptlab.jobs.cancel.piece import Path, Piece, Window
@@ -97,7 +96,7 @@ class Stretch:
 def _baseline(signal: Array, known: Array) -> Array:
     """In the gaps, a line between the means of the samples on each side."""
     places, gaps = np.flatnonzero(known), np.flatnonzero(~known)
-    means = scipy.ndimage.uniform_filter1d(signal[known], GAP_REACH, axis=0)
+    means = moving_mean(signal[known], GAP_REACH)
     return np.transpose([np.interp(gaps, places, each) for each in means.T])
 
 

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 from adaptlab.checks import Array
+from adaptlab.dsp.level import power
 from adaptlab.filters import DivergenceError
 from adaptlab.jobs.cancel.bursts import path_of_bursts
 from adaptlab.jobs.cancel.movement import could_be_wanted, may_move
 from adaptlab.jobs.cancel.passes import TwoPasses
 from adaptlab.jobs.cancel.piece import Path, Piece, Window
 from adaptlab.jobs.cancel.regression import fixed_paths
-from adaptlab.jobs.cancel.scoring import TOLERANCE, Candidate, Score, Tracker, simplest_best
+from adaptlab.jobs.cancel.scoring import Candidate, Score, Tracker, simplest_best
 from adaptlab.jobs.cancel.shortlist import Shortlist
 from adaptlab.jobs.cancel.stretch import Stretch
 from adaptlab.jobs.cancel.weighted import WeightedFit
@@ -39,8 +40,9 @@ def choose_model(shortlist: Shortlist) -> Model:
     for ladder in reversed(ladders := shortlist.ladders()):
         fixed[:0] = fixed_paths(stretch.piece(ladder[-1]), ladder)
     piece = stretch.piece(Window(0, 1))
-    fixed = [Candidate(piece.desired), *sorted(fixed, key=lambda each: each.taps)]
-    scores = [Score.of(each.error, piece) for each in fixed]
+    scored = [(each, Score.of(each.error, piece)) for each in (Candidate(piece.desired), *fixed)]
+    scored.sort(key=lambda each: (each[0].taps, each[1].log_power.mean()))
+    fixed, scores = [each for each, _ in scored], [score for _, score in scored]
     finalists = {simplest_best(scores)}
     if shortlist.names_a_filter:
         return _requested(shortlist, fixed[min(finalists)].path, scores[0])
@@ -131,5 +133,6 @@ def _long_path(shortlist: Shortlist) -> Candidate:
     fit.weights = path.weights
     fit.refine(1)
     weighted, plain = fit.candidates()
-    losses = [Score.of(each.error, piece).log_power.mean() for each in (weighted, plain)]
-    return plain if losses[1] < losses[0] - TOLERANCE else weighted
+    # Reweighting can lock on to the nulls of a beat, which flatters only the log of its power.
+    ours, theirs = (power(each.error[piece.valid]) for each in (plain, weighted))
+    return plain if ours < 0.99 * theirs else weighted

@@ -25,7 +25,6 @@ LONGEST_SEGMENT = 4096
 PRESUMED = 0.005  # Information for each bin that the reference is presumed to share, in nats.
 LOUD = 0.9  # The quantile of the shared spectrum that counts as the interference's level.
 KNEE = 100.0  # In power. What lies less far above the interference, as a talker may, mostly stays.
-DEPTH = 1000.0  # What lies far above it ends this far below it.
 DEEPEST = 1e12  # The range over which a whitener can be found in double precision.
 
 
@@ -99,7 +98,7 @@ def _unshared(
     excess = (levels - shared + powers(drift).mean(axis=1)) / (usual[:, None] + shared)
     drifts = (powers(drift[..., 0]).mean(axis=1) > 10 * (usual + shared[:, 0])).any()
     excess = excess[0] + excess[1:].mean(axis=0)
-    return np.asarray(np.minimum(1 + excess**2 / (KNEE + excess / DEPTH), DEEPEST)), bool(drifts)
+    return np.asarray(np.minimum(1 + excess**2 / (KNEE + excess), DEEPEST)), bool(drifts)
 
 
 def _bridged(signals: Array, trusted: Array) -> Array:
