@@ -93,10 +93,10 @@ class WordLength(Summary):
                 f"by {loss.value - self.allowed_db:.2f} dB, and more bits would not meet it: in "
                 "integers the regularization cannot follow the level"
             )
-        if (fresh := self.fresh_start_db or 0) > self.allowed_db:
+        if self.fresh_start_db is not None:
             rows["fresh start"] = (
-                f"switched on elsewhere in the recording, it loses up to {fresh:.1f} dB while it "
-                "first converges, since its regularization is fixed"
+                "the limit does not cover a start at another moment, since the regularization is "
+                f"fixed. Those tried lose up to {self.fresh_start_db:z.1f} dB; others may lose more"
             )
         return rows | {"saturated": f"{100 * self.saturated:.2g}% of samples"}
 
