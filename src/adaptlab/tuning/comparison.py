@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _CURVE_RUNS, _LONGEST_CURVE = 2048, 20_000  # The curves are only drawn, so they are kept cheap.
+_STALLS = "Any slower, and it stalls, so it can't reach this misadjustment."
 _SINGULAR = 1e13  # A condition number past which rounding spoils the inverse.
 
 
@@ -34,7 +35,7 @@ class Contender:
     """A tuned filter. If it is not `matched`, no setting gave the misadjustment asked for.
 
     Like the times, `curve` is what experiments show. `caveat` says so if runs from the filter's own
-    start did not meet runs from the optimum.
+    start did not meet runs from the optimum, at this speed or a slower one.
     """
 
     filter: Filter
@@ -209,7 +210,8 @@ def compare(
             learning_time=learning.time,
             settling_time=learning.settling,
             curve=curves[k],
-            caveat=setting.caveat,
+            caveat=setting.caveat
+            or _STALLS * (tuners[k].stalled and not tuners[k].allows(setting)),
         )
         for k, (setting, learning) in enumerate(trials)
     }
