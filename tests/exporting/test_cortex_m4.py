@@ -52,5 +52,5 @@ def test_the_self_test_passes_on_the_board_and_can_fail_there(filter, tmp_path):
 
 def test_the_example_reaches_the_board(tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
-    runpy.run_path(ROOT / "examples" / "firmware.py")
+    runpy.run_path(str(ROOT / "examples" / "firmware.py"))  # inspect fails on a Path in __file__.
     assert "duct: passed" in "".join(capfd.readouterr())
