@@ -115,7 +115,9 @@ def _end_cycle(comb: Any) -> None:
         noise = measure(line, comb.lines[0], leads, seen, _room(comb, k))
         # A new line must stand clear of what aliases onto it, and a folded one of its surroundings.
         size, least = abs2(line.amplitude), 8 * FAINT * comb.after + 3 * noise * (height > 1)
-        is_there = line.support > PERSISTENT and (amplitude != 0 or size > least)
+        if amplitude != 0:  # An old one stays until it sinks into the noise of its average.
+            least = line.noise / 32
+        is_there = line.support > PERSISTENT and size > least
         if k == 0 or height < 1 - MIRRORED:
             comb.is_there[k] = is_there
             is_hum = is_hum or comb.is_there[0] > 0
