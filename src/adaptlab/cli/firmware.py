@@ -16,7 +16,7 @@ from adaptlab.exporting.bulk_delay import delayed
 from adaptlab.filters import DivergenceError, Filter, FilteredX, FixedPoint
 from adaptlab.filters.fixed.stream import FixedResult
 from adaptlab.scenarios import Fitted
-from adaptlab.scenarios.fitted import _bulk_delay
+from adaptlab.scenarios.fitted import bulk_delay
 from adaptlab.simulation.experiment import Experiment
 from adaptlab.tuning import design, word_length
 from adaptlab.tuning.recorded_speed import WITHIN, quickest
@@ -50,7 +50,7 @@ def choose_delay(setup: Setup, filter: Filter, source: InputOptions, plant: Plan
     path = np.ravel(filter.parameters()["secondary"]) if is_controller else np.ones(1)
     if delay is None:
         # A controller's path is a part of the delay already, and it cannot hold back the sound.
-        found = _bulk_delay(lfilter(path, 1, x.reshape(len(x), -1), axis=0), d, filter.taps)
+        found = bulk_delay(lfilter(path, 1, x.reshape(len(x), -1), axis=0), d, filter.taps)
         delay = max(found, 0) if is_controller else found
     taps = filter.taps + int(abs(path).argmax())
     if (delay, taps) != (plant.delay or 0, filter.taps):

@@ -66,7 +66,7 @@ class Fitted(Scenario):
             raise ValueError(f"fitting {taps} taps takes {needed:,} samples, not {len(d):,}")
         if delay is not None:
             delay = checks.count("delay", delay, least=needed - len(d), most=len(d) - needed)
-        elif delay := _bulk_delay(x, d, taps):
+        elif delay := bulk_delay(x, d, taps):
             late = "reference" if delay > 0 else "desired signal"
             say_once(
                 f"adaptlab: the echo lies outside the filter's {taps} taps, so this scenario "
@@ -148,7 +148,7 @@ def _samples_needed(x: Array, taps: int) -> int:
     return ROWS_PER_WEIGHT * taps * int(x.shape[1]) + taps
 
 
-def _bulk_delay(x: Array, d: Array, taps: int) -> int:
+def bulk_delay(x: Array, d: Array, taps: int) -> int:
     """None, unless the strongest path lies outside the taps, and reaching it clearly pays."""
     x, d = x[:_SEARCHED] - x.mean(axis=0), d[:_SEARCHED] - d.mean()
     reach = min(len(d) // 2, len(d) - _samples_needed(x, taps) - taps)
