@@ -175,6 +175,12 @@ def test_a_steady_wanted_tone_under_an_echo_costs_no_more_than_least_squares_mus
     assert np.var(cleaned - tone) < 3 * 300 / len(far) * tone.var()
 
 
+def test_a_long_filter_does_not_notch_a_wanted_tone(rng):
+    far, tone = rng.normal(size=5 * RATE), 0.2 * np.sin(0.2 * np.arange(5 * RATE))
+    room = np.r_[np.zeros(900), 0.5, rng.normal(0, 0.1, 200) * 0.98 ** np.arange(200)]
+    assert not al.cancel(far, signal.lfilter(room, 1, far) + tone, rate=RATE).moves
+
+
 def test_moving_weights_do_not_follow_a_wandering_baseline(rng):
     brain, gaze = signal.lfilter([1], [1, -0.99], rng.normal(size=(2, 12_000)))
     eye = blinks(rng, 12_000) + gaze

@@ -151,7 +151,7 @@ def _estimate(
         if piece.valid.sum() < LEAST_VALID:
             return 0 * estimate, None
         rest = piece.less(estimate)
-        run, (_, after) = best_run(model.followers, rest, path, screen=not model.run)
+        run, (_, after) = best_run(model.followers, rest, path, moved=bool(model.run))
         before = Score.of(piece.desired, piece)
         if not simplest_best([before, after]):
             return 0 * estimate, None

@@ -1,6 +1,8 @@
 """Choosing the model on one piece: first a fixed path, then a filter to follow what it leaves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.dsp.level import power
@@ -83,27 +85,48 @@ def best_run(
     piece: Piece,
     path: Path | None,
     fixed: Array | None = None,
-    screen: bool = False,
+    moved: bool | None = None,
 ) -> tuple[Candidate | None, tuple[Score, Score]]:
     """The slowest of the best runs that spare the wanted signal, and scores before and after.
 
-    `piece` is what `path` leaves. Trackers that work alone are checked against the error of a
-    `fixed` path, and the slowest of them is always allowed.
+    `piece` is what `path` leaves. A filter that works alone is checked against the error of a
+    `fixed` path, and is always allowed at its slowest. `moved` is whether the path did in the piece
+    that was tried first.
     """
     before = Score.of(piece.desired, piece)
+    is_long = any(isinstance(each, TwoPasses) for each in trackers)
     # A long filter costs too much to be run just in case, and so does any in piece after piece.
-    costly = screen or any(isinstance(each, TwoPasses) for each in trackers)
-    if path and trackers and costly and not may_move(path, piece):
+    if path and trackers and (is_long or moved is False) and not may_move(path, piece):
         return None, (before, before)
-    alone = not path and any(isinstance(each, TwoPasses) for each in trackers)
     runs = [Candidate(piece.desired), *_runs(trackers, piece)]
     scores = [before, *(Score.of(run.error, piece) for run in runs[1:])]
+
+    def is_allowed(run: Candidate) -> bool:
+        if is_long and (moved or (not path and run is runs[1])):
+            return True
+        if could_be_wanted(piece, piece.desired if fixed is None else fixed, run.error):
+            return False
+        return not (is_long and path and _needs_no_path(run, piece))
+
     while best := simplest_best(scores):
-        errors = piece.desired if fixed is None else fixed, runs[best].error
-        if (alone and best == 1) or not could_be_wanted(piece, *errors):
+        if is_allowed(runs[best]):
             return runs[best], (before, scores[best])
         del runs[best], scores[best]
     return None, (before, before)
+
+
+def _needs_no_path(run: Candidate, piece: Piece) -> bool:
+    """Whether a long filter gains half as much from a reference whose sign keeps flipping.
+
+    Its own updates act as a notch on any tone in its error, whatever the reference is.
+    """
+    assert run.tracker
+    signs = (-1) ** (np.arange(len(piece.original)) // max(round(piece.second / 4), 1))
+    rival = run.tracker(replace(piece, original=piece.original * signs[:, None]))
+    before, ours, theirs = (
+        Score.of(error, piece).log_power.mean() for error in (piece.desired, run.error, rival.error)
+    )
+    return bool(before - theirs > (before - ours) / 2)
 
 
 def _runs(trackers: list[Tracker], piece: Piece) -> list[Candidate]:
