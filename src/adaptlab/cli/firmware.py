@@ -50,7 +50,7 @@ def choose_delay(setup: Setup, filter: Filter, source: InputOptions, plant: Plan
     path = np.ravel(filter.parameters()["secondary"]) if is_controller else np.ones(1)
     if delay is None:
         # A controller's path is a part of the delay already, and it cannot hold back the sound.
-        found = bulk_delay(lfilter(path, 1, x.reshape(len(x), -1), axis=0), d, filter.taps)
+        found = bulk_delay(lfilter(path, [1.0], x.reshape(len(x), -1), axis=0), d, filter.taps)
         delay = max(found, 0) if is_controller else found
     taps = filter.taps + int(abs(path).argmax())
     if (delay, taps) != (plant.delay or 0, filter.taps):

@@ -72,6 +72,7 @@ class Fitted(Scenario):
                 f"adaptlab: the echo lies outside the filter's {taps} taps, so this scenario "
                 f"delays the {late} by {abs(delay):,} samples. Do the same when you run the filter"
             )
+        delay = delay or 0
         x, d = aligned(x, d, delay)
         weights, residual = _fit(x, d, taps)
         noise = Recorded(residual) if power(residual) > _EXACT * power(d) else 0.0

@@ -33,7 +33,7 @@ def applied(
     slow, settling = quiet.at_speed(step), _settling(quiet)
     jobs = [partial(_move, slow.but(weights=vector), settling) for vector in vectors]
     moves = [pool.map(job, [runs] * populations, settling + steps, seed) for job in jobs]
-    return np.array([list(each) for each in moves]) / (steps * step)
+    return np.asarray(np.array([list(each) for each in moves]) / (steps * step))
 
 
 def unstable_mode(pool: Workers, experiment: Experiment) -> Array | None:
@@ -58,7 +58,7 @@ def unstable_mode(pool: Workers, experiment: Experiment) -> Array | None:
     matrix = applied(pool, experiment, basis, WIDTH, 1, steps)[:, 0].T
     if not np.isfinite(matrix).all():
         return None
-    eigenvalues, lefts, rights = linalg.eig(matrix, left=True)
+    eigenvalues, lefts, rights = linalg.eig(matrix, left=True)  # type: ignore[misc]
     worst, rounding = eigenvalues.real.argmin(), 1e-7 * abs(eigenvalues).max()
     if eigenvalues[worst].real > -rounding:
         return None

@@ -94,9 +94,10 @@ class Stretch:
 
 
 def _baseline(signal: Array, known: Array) -> Array:
-    """In the gaps, a line between the means of the samples on each side."""
+    """In the gaps, a line between the means on each side, in channels that are mostly drift."""
     places, gaps = np.flatnonzero(known), np.flatnonzero(~known)
     means = moving_mean(signal[known], GAP_REACH)
+    means *= means.var(axis=0) > signal[known].var(axis=0) / 2
     return np.transpose([np.interp(gaps, places, each) for each in means.T])
 
 
