@@ -83,10 +83,17 @@ def test_it_follows_a_drifting_clock(delay, drift):
     assert removed(echo, left, 4, 7.5) > 38
 
 
-@pytest.mark.parametrize("delay", [800, 3000])
-def test_it_learns_a_changed_room(delay):
+@pytest.mark.parametrize(("delay", "least"), [(800, 33), (3000, 30)])
+def test_it_learns_a_changed_room(delay, least):
     echo = then(ECHO, echo_of(FAR, delay, room(1)), 4)
-    assert removed(echo, call(FAR, echo)[1], 6) > 30
+    assert removed(echo, call(FAR, echo)[1], 6) > least
+
+
+@pytest.mark.parametrize("seed", [4, 9])
+def test_it_forgets_a_room_of_which_only_the_direct_path_is_left(seed):
+    far = voice(seed)
+    echo = then(echo_of(far, 800), echo_of(far, 800, room(seed)), 4)
+    assert removed(echo, call(far, echo)[1], 6) > 34.5
 
 
 def test_a_gliding_pitch_is_not_taken_for_drift():

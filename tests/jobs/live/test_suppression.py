@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from jobs.live.calls import ECHO, FAR, NEAR, RATE, echo_of, fed, hiss, removed, then, voice
+from jobs.live.calls import ECHO, FAR, NEAR, RATE, echo_of, fed, hiss, removed, room, then, voice
 from scipy import signal
 
 from adaptlab.jobs.live import Canceller
@@ -77,6 +77,13 @@ def test_an_echo_that_is_not_linear_is_not_taken_for_a_talker(echo):
 def test_the_echo_stays_muted_through_a_slip():
     echo = then(ECHO, echo_of(FAR, 2800), 4)
     assert removed(echo, left(echo, 0, True), 4.2) > 35
+
+
+@pytest.mark.parametrize(("seed", "delay"), [(1, 800), (4, 800), (5, 800), (2, 3000), (5, 3000)])
+def test_a_changed_room_is_not_long_taken_for_a_talker(seed, delay):
+    far = voice(seed)
+    echo = then(echo_of(far, 800), echo_of(far, delay, room(seed)), 4)
+    assert removed(echo, left(echo, 0, True, far), 5) > 45
 
 
 def test_a_dropout_stays_silent():

@@ -8,13 +8,14 @@ from adaptlab.checks import Array
 from adaptlab.compiled.records import Record
 from adaptlab.dsp.level import powers
 from adaptlab.dsp.spectra import single, vertex
-from adaptlab.jobs.live.history import span
+from adaptlab.jobs.live.history import TINY, span
 from adaptlab.jobs.live.path import EchoPath
 from adaptlab.jobs.live.reading import convolved, ramps
 from adaptlab.jobs.live.scales import Scales
 from adaptlab.jobs.live.search import Peak
 
 MATCH_SECONDS = 0.064  # Several periods of a voice, and soon filled by the echo in its new place.
+COMPARE_SECONDS = 0.25  # Longer than a vowel, which a filter can partly fit by chance.
 SLIP_SECONDS = 0.064  # Shifts this far around a guess are tried: a few of a sound card's buffers.
 SAME_SECONDS = 0.0005  # Shifts this near to each other agree.
 WHOLE = 0.1  # Buffers slip by whole samples, so a shift this near to one is taken for it.
@@ -46,11 +47,7 @@ def match(
     def estimates(least: int, most: int) -> Array:
         """Each channel's echo, whitened, from `most` samples later to `least`."""
         x = saved.inputs(history, start + least - most - scales.taps + 1, now, least)
-        if top := saved["peak"]:
-            x += top * (saved["curve"] @ ramps(x.ravel() / top)).reshape(x.shape)
-        weights = [np.convolve(each, whitener) for each in saved.weights[microphone].T]
-        units = saved["units"][:, None]
-        return convolved(single(x.T / units), single(weights * units / unit))
+        return _echoes(saved, x, microphone, whitener / unit)
 
     each, still = estimates(least, most), estimates(0, 0)
     (left, place), moved = _best_place(each.sum(axis=0), heard), np.ones(len(lags), bool)
@@ -68,6 +65,34 @@ def match(
     if powers(heard - gain * unmoved).sum() < MOVED * min(error, as_it_was):
         return 0 * lags, gain
     return (0 * lags, 1.0) if as_it_was < UNMOVED * error else None
+
+
+def compare(
+    saved: EchoPath, present: EchoPath, history: Record, scales: Scales
+) -> tuple[float, float]:
+    """The reductions of a saved path and of this one, over the same last moments."""
+    now, microphone = present.now, present["microphone"]
+    start = now - round(COMPARE_SECONDS * scales.second)
+    whitener = present[f"whiteners.{microphone}.coefficients"]
+    heard = np.convolve(span(history["desired"][microphone], start, now), whitener, "valid")
+    if not (unit := np.linalg.norm(heard)):
+        return 1.0, 1.0
+
+    def reduction(path: EchoPath) -> float:
+        x = path.inputs(history, start - scales.taps + 1, now)
+        echo = _echoes(path, x, microphone, whitener / unit).sum(axis=0)
+        return 1 / (float(powers(heard / unit - echo).sum()) + TINY)
+
+    return reduction(saved), reduction(present)
+
+
+def _echoes(path: EchoPath, x: Array, microphone: int, whitener: Array) -> Array:
+    """Each channel's echo of the inputs `x`, whitened."""
+    if top := path["peak"]:
+        x = x + top * (path["curve"] @ ramps(x.ravel() / top)).reshape(x.shape)
+    weights = [np.convolve(each, whitener) for each in path.weights[microphone].T]
+    units = path["units"][:, None]
+    return convolved(single(x.T / units), single(weights * units))
 
 
 def _best_place(estimate: Array, heard: Array) -> tuple[float, float]:

@@ -70,6 +70,7 @@ class Suppressor:
             "noise": np.full(len(some), np.inf),
             "leak": np.full(len(some), 0.1),
             "ceiling": MOST_CEILING,
+            "changed": 0.0,
         }
         microphone |= dict.fromkeys(("played_peak", "heard_peak", "suspect", "run", "hold"), 0.0)
         self.state = Record(
@@ -222,6 +223,10 @@ def _excess(state: Any, own: Any) -> float:
 def _choose_shares(state: Any, own: Any, loop: Any, now: int) -> None:
     """Decide whether someone talks, and then the share of each band that is to be muted."""
     blind, excess = _is_blind(own, loop, now), _excess(state, own)
+    if own.changed < loop.changed:  # What passed for a talker was echo, and must be judged anew.
+        own.changed, ceiling = loop.changed, min(MARGIN * loop.unlearned, MOST_CEILING)
+        if ceiling > own.ceiling:
+            own.ceiling, own.hold = ceiling, 0.0
     if excess > own.ceiling and loop.found and not blind:
         own.run = min(own.run + 1, LONGEST_HOLD)
         own.hold = min(own.hold + (HOLD_EARNED if own.run > CLICK else 1.0), LONGEST_HOLD)

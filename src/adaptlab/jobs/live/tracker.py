@@ -20,7 +20,7 @@ from adaptlab.jobs.live.path import EchoPath
 from adaptlab.jobs.live.reading import LOOKAHEAD
 from adaptlab.jobs.live.scales import Scales
 from adaptlab.jobs.live.search import DelaySearch, Peak
-from adaptlab.jobs.live.standby import match
+from adaptlab.jobs.live.standby import compare, match
 
 # Reductions.
 HARMFUL = 0.85  # This far below one is no accident of double talk.
@@ -29,6 +29,7 @@ SETTLED = 10.0  # It is then past its first learning.
 CLEAN = 100.0  # No other echo is then loud enough for a search to find.
 WORSE = 8.0  # A path that does this much worse than the standby did may have lost the echo.
 WIN = 1.25  # How much more a new path must remove to replace one that has worked: 1 dB.
+CHANGED = 2.0  # A path that has learned to do this much better than the standby has a new echo.
 
 REVIEW_SECONDS = 0.25  # The longest time between decisions, and the shortest between standbys.
 HALF_LIFE_SECONDS = 1.0  # Of the standby's record, so that a room that has changed can replace it.
@@ -47,6 +48,7 @@ class Trial(NamedTuple):
     path: EchoPath
     margin: float  # The factor by which it must do better,
     deadline: int  # by this sample.
+    restored: bool = False  # Whether it is the standby.
 
 
 class Tracker:
@@ -67,10 +69,11 @@ class Tracker:
         self.path, self._given, self._search = path, weights, search
         self._loop, self._history, self._scales = loop, history, scales
         self.standby: EchoPath | None = None
+        self._baseline: EchoPath | None = None  # The standby, as moved by any slip since.
         self._trial: Trial | None = None
         self._refuted = [math.inf] * path.engine.channels  # The lags of the last trial that lost.
         self._checks: list[float] = []
-        self._alarmed = 0
+        self._alarmed = self._compared = 0
         self.found = False  # Whether an echo has ever been found.
         self.lost = False  # Whether the path has done harm, and not worked since.
         self.early = False  # Whether the echo comes before its reference.
@@ -81,7 +84,7 @@ class Tracker:
             self._search.forget()
         if not follow:
             self._alarm(self.path.now)
-        for path in self.path, self.standby, self._trial and self._trial.path:
+        for path in {self.path, self.standby, self._baseline, self._trial and self._trial.path}:
             if path and follow:
                 path["lags"] += surplus
 
@@ -99,6 +102,7 @@ class Tracker:
             del self._checks[0]
             if self._is_struggling:
                 self._try_standby(None)
+        self._notice_change(now)
         due = min([now + REVIEW_SECONDS * second, *self._checks])
         if search := self._search:
             audible = now - loop["last_sound"] < self._scales.reach
@@ -133,7 +137,7 @@ class Tracker:
         reduction, saved, second = self.path.reduction, self.standby, self._scales.second
         stale = not saved or now - saved.now >= REVIEW_SECONDS * second
         if stale and reduction > max(self._record, WORKING):
-            self.standby = self.path.copy()
+            self.standby = self._baseline = self.path.copy()
             self._confirm()
         if reduction > SETTLED:
             self._loop["learning"] = self.early = False
@@ -144,6 +148,22 @@ class Tracker:
         if reduction < HARMFUL and not self.lost:
             self._alarm(now - 2 * self._scales.tick)
         self.lost = reduction < HARMFUL or (self.lost and reduction < min(self._poor, SETTLED))
+
+    def _notice_change(self, now: int) -> None:
+        """A talker is in every path's error. If this one has learned it away, it was echo."""
+        saved, wait = self._baseline, REVIEW_SECONDS * self._scales.second
+        if not (saved and self._is_struggling and now >= max(self._compared, saved.now) + wait):
+            return
+        self._compared = now
+        if now - self._loop["last_sound"] > self.path["lags"].max() + wait:  # There is no echo.
+            return
+        old, new = compare(saved, self.path, self._history, self._scales)
+        if new > CHANGED * old:
+            self._loop["changed"], self._loop["unlearned"] = now, 1 / new
+            if old < WORKING:  # So little is left of the old room that forgetting may be quicker.
+                self._baseline = None
+                if not self._trial:
+                    self._start_afresh(dict.fromkeys(range(len(self._refuted))))
 
     def _alarm(self, sample: int) -> None:
         self._alarmed = sample
@@ -178,7 +198,8 @@ class Tracker:
                 filter.trust(state)
         path.run(self._history, now)
         self._trial, self._loop["trusted"] = None, True
-        self.path, self.standby = path, path.copy()
+        self.standby = self._baseline = path.copy()
+        self.path = path
 
     def _pursue(self, peak: Peak | None) -> None:
         """Look for the known echo where it may have gone. Failing that, learn a new one."""
@@ -214,7 +235,7 @@ class Tracker:
         path["units"] /= gain
         path.inherit(self.path)
         path.rewind(now - 4 * self._scales.tick, now, saved.lags_at(now) + shifts)
-        self._trial = Trial(path, 1.0, now)
+        self._trial = Trial(path, 1.0, now, restored=True)
         return True
 
     def _start_afresh(self, channels: dict[int, int | None]) -> None:
@@ -272,6 +293,8 @@ class Tracker:
         if path.reduction >= trial.margin * max(present.reduction, 1):
             self._trial, self._loop["trusted"] = None, self.found
             self.path = path
+            if trial.restored:
+                self._baseline = path.copy()
         elif now >= trial.deadline:
             self._trial, self._refuted = None, path["lags"].tolist()
             if path["clock.steers"] and not present["clock.steers"]:  # The drift was not real.
