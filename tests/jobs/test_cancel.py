@@ -232,3 +232,17 @@ def test_a_path_that_changes_only_in_a_later_piece_is_followed_there():
     result = al.cancel(x, wanted + noise, rate=1000)
     assert result.moves
     assert np.var(result.cleaned - wanted) < noise.var() / 100
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_odd_little_records_come_back_whole_and_no_louder(seed):
+    rng = np.random.default_rng(seed)
+    n = np.arange(rng.choice([32, 100, 257]))
+    noise = rng.normal(size=len(n))
+    shapes = np.array([noise, noise.cumsum(), np.sin(n), n % 7 == 0, n, n == 20, n > 25, 0 * n])
+    reference = shapes[rng.integers(8, size=rng.integers(1, 6))].T * rng.choice([1, 1j])
+    desired = 2 * reference[:, 0] + shapes[rng.integers(8)] + 1e9 * (n == rng.integers(500))
+    desired[rng.random(len(n)) < rng.choice([0, 0.1])] = np.nan
+    cleaned = al.cancel(reference, desired, rate=rng.choice([1, 250, 16_000])).cleaned
+    np.testing.assert_array_equal(np.isnan(cleaned), np.isnan(desired))
+    assert np.nanvar(cleaned) <= 1.5 * np.nanvar(desired)

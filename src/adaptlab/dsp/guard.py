@@ -62,14 +62,13 @@ def harmless(
 def without_bursts(signal: Array, estimate: Array, view: View, stretch: int = 0) -> Array:
     """Faded where it would add a click, as a glitch in a reference does. Every row counts."""
     frame, padding = BURST_FRAME, (view.order, -len(signal) % BURST_FRAME)
-    before, after = (
-        frame_means(
-            powers(whitened(np.pad(each, padding, "edge"), view.whitener))[view.order :], frame
-        )
+    white = (
+        whitened(np.pad(each, padding, "edge"), view.whitener)
         for each in (signal, signal - estimate)
     )
+    before, after = (powers(each[view.order :]).reshape(-1, frame).max(axis=1) for each in white)
     around = scipy.ndimage.maximum_filter1d(before, max(3, stretch // (4 * frame)))
-    usual = scipy.ndimage.median_filter(after, len(after) // 4 + 1)
+    usual = scipy.ndimage.median_filter(after, min(max(5, len(after) // 4), len(after)))
     shares = _shares(BURST * np.maximum(around, usual), after)
     return _faded(estimate, scipy.ndimage.minimum_filter1d(shares, 3), frame)
 

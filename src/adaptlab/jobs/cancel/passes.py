@@ -61,7 +61,7 @@ class TwoPasses:
 
 
 def _unwhitened(signal: Array, whitener: Array) -> Array:
-    fft, size = transforms(signal), scipy.fft.next_fast_len(len(signal) + 1024, real=True)
+    fft, size = transforms(signal, whitener), scipy.fft.next_fast_len(len(signal) + 1024, real=True)
     response = fft.forward(whitener, size)
     inverse = response.conj() / np.maximum(powers(response), NOTCH)
     return np.asarray(fft.inverse(fft.forward(signal, size) * inverse, size)[: len(signal)])

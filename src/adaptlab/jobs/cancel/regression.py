@@ -23,7 +23,7 @@ def fixed_paths(piece: Piece, windows: Sequence[Window]) -> Iterator[Candidate]:
     block, size = -(-len(piece.desired) // FOLDS), piece.window.taps * piece.channels
     sums = block_sums(piece, block)
     total = sums.sum(axis=0)
-    ridge = 1e-12 * len(piece.desired)
+    ridge = 1e-12 * max(len(piece.desired), abs(total).max())
     others = np.zeros((len(sums), size, len(windows)), sums.dtype)
     paths = []
     for k, window in enumerate(windows):

@@ -13,6 +13,7 @@ from adaptlab.jobs.cancel.piece import Path, Piece, Window
 from adaptlab.jobs.cancel.view import PairView
 
 GAP_REACH = 64  # Lags around the bulk delay that must be known: they hold most of a path's energy.
+ROUNDING = 1e-12  # A signal of which the view keeps a smaller share is constant there.
 
 
 @dataclass(eq=False)
@@ -42,13 +43,13 @@ class Stretch:
         sizes = size_of(signals.T)
         signals /= sizes[:, None]
         view = PairView.between(pair, signals, known)
-        rows = (
-            view.kept & with_a_past(~missing, view.order) & ~view.glitches(signals[1:].T, ~missing)
-        )
+        glitches = view.glitches(signals[1:].T, ~missing)
+        rows = view.kept & with_a_past(~missing, view.order) & ~glitches
         means = signals @ rows / max(np.count_nonzero(rows), 1)  # A spike has moved them.
         signals -= means[:, None] * known
         if units is None:
-            units = sizes * size_of(whitened(signals.T, view.whitener) * rows[:, None])
+            seen = size_of(whitened(signals.T, view.whitener) * rows[:, None])
+            units = sizes * np.where(seen > ROUNDING, seen, 1)
         desired, offset = signals[0] * sizes[0], offset + (means * sizes)[1:]
         view = view.scaled(sizes[1:] / units[1:])
         return cls(pair, span, alignment, view, desired / units[0], offset / units[1:], units)
