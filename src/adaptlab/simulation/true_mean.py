@@ -52,7 +52,6 @@ class TrueMean:
 
 def lasting(condition: Array) -> Array:
     """The steps at which it holds, and mostly does nearby: any one step may be a fluke."""
-    # Not a median filter: in SciPy 1.15.0 that corrupts memory on an array shorter than its window.
     return np.asarray(condition & (ndimage.uniform_filter1d(1.0 * condition, LASTING_STEPS) > 0.5))
 
 
