@@ -10,7 +10,7 @@ from adaptlab.checks import Array
 from adaptlab.filters import FILTERS, Filter, Stream
 
 STEP_SHARES = (1 / 300, 1 / 100, 1 / 30, 1 / 10, 1 / 3, 1.0)
-"""Of the filter's safe step. Like the memories, the calmest comes first."""
+"""Of the filter's safe step. Like the memories, the slowest comes first."""
 MEMORIES_PER_WEIGHT = (500, 100, 25, 8)
 
 
@@ -92,7 +92,7 @@ def signal(name: str, values: ArrayLike, dimensions: tuple[int, ...], least: int
     return array.astype(np.result_type(array, float), copy=False)
 
 
-def liveliest(x: Array, length: int) -> slice:
+def most_active(x: Array, length: int) -> slice:
     """The stretch in which the signal moves most, so that a trial is not spent on silence.
 
     Each half counts, since a trial learns from the first and is scored on the second.

@@ -67,8 +67,8 @@ class WeightedFit:
             floor = QUIET * usual + 1e-3 * usual.mean() + 1e-14
             cells = 1 / (np.maximum(left - DISTORTION * explained, 0) + floor)
             # Scaled so that a change of one in the loss is what a weight gains by chance.
-            say = cells * (explained + 1e-3 * left)
-            cells /= np.maximum((say * cells * left).sum(axis=0) / (say.sum(axis=0) + 1e-30), 1)
+            mass = cells * (explained + 1e-3 * left)
+            cells /= np.maximum((mass * cells * left).sum(axis=0) / (mass.sum(axis=0) + 1e-30), 1)
             self._weighting = self._weighted(cells)
             self.weights = self._solved(self._weighting, self.weights, STEPS)
 

@@ -105,26 +105,26 @@ def tracker(start: Equalizer, step: float, constellation: str) -> Filter:
 
 
 def best_tracking(receiver: Receiver, start: Equalizer, known: Array) -> Tracked:
-    """The trial symbols, at the calmest steps that keep up with the channel and the carrier."""
+    """The trial symbols, at the slowest steps that keep up with the channel and the carrier."""
     window = start.window(receiver, receiver.trial)
 
     @cache
     def trial(speed: Speed) -> Tracked:
         return _track(receiver, start, known, speed, window)
 
-    def calmest(speeds: Iterable[Speed]) -> Speed:
+    def slowest(speeds: Iterable[Speed]) -> Speed:
         return selection.choose(speeds, lambda speed: trial(speed).losses(), TOLERANCE).winner
 
     def behind(phase_step: float) -> list[Speed]:
         return [Speed(float(f"{step / start.size:.1g}"), phase_step) for step in STEPS]
 
     if receiver.alphabet.is_real:
-        return trial(calmest(behind(0.0)))
+        return trial(slowest(behind(0.0)))
     # One at a time. The first step is chosen behind a fast loop, lest it follow the carrier too.
-    # The calmest of all stands by in case that loop diverges.
-    step = calmest([*behind(PHASE_STEPS[-2]), behind(0.0)[0]]).step
-    phase_step = calmest(Speed(step, each) for each in PHASE_STEPS).phase_step
-    return trial(calmest(behind(phase_step)))
+    # The slowest of all stands by in case that loop diverges.
+    step = slowest([*behind(PHASE_STEPS[-2]), behind(0.0)[0]]).step
+    phase_step = slowest(Speed(step, each) for each in PHASE_STEPS).phase_step
+    return trial(slowest(behind(phase_step)))
 
 
 def track(receiver: Receiver, start: Equalizer, known: Array, speed: Speed) -> Tracked:

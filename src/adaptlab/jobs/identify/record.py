@@ -71,7 +71,7 @@ class Record:
         return {Start.SETTLED: levels[0]} if self.rest else dict(zip(Start, levels, strict=True))
 
     def most_active(self, length: int) -> Self:
-        return self[:length] if self.rest else self[choosing.liveliest(self.x, length)]
+        return self[:length] if self.rest else self[choosing.most_active(self.x, length)]
 
 
 def lagged(signal: Array, lags: int) -> Array:

@@ -18,7 +18,7 @@ def choose(request: Request, x: Array, delay: int) -> Filter:
         for taps in sorted(lengths)
         for candidate in request.candidates(choosing.affordable(taps, len(x)), taps, 1, len(x))
     ]
-    trial = x[choosing.liveliest(x, max(TRIAL_SAMPLES, 10 * max(lengths)) + delay)]
+    trial = x[choosing.most_active(x, max(TRIAL_SAMPLES, 10 * max(lengths)) + delay)]
 
     def losses(candidate: Filter) -> Array:
         error = candidate.run(trial[:-delay], trial[delay:]).error

@@ -96,7 +96,7 @@ def choose(
 ) -> Method:
     """From `x`, the known part of so many `samples`. A `season` of None is looked for."""
     length = max(TRIAL_SAMPLES, 10 * (request.taps or 0), 8 * (season or 0)) + ahead
-    trial = x[choosing.liveliest(np.nan_to_num(x), length)] if len(x) > length else x
+    trial = x[choosing.most_active(np.nan_to_num(x), length)] if len(x) > length else x
 
     def losses(method: Method) -> Array:
         error = trial - method.predict(trial, ahead)[0][: len(trial)]
