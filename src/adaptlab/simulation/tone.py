@@ -34,7 +34,8 @@ class Tone:
 def loudest_tone(rule: LanesRule, scenario: Scenario, moment: float = 1.0) -> Tone:
     """The tone whose growth best repays its rarity. It has no strength if errors never grow."""
     numerator, denominator = _transfer(scenario)
-    frequencies, response = signal.freqz(numerator, denominator, _GRID, whole=True)
+    frequencies = 2 * np.pi * np.arange(_GRID) / _GRID
+    response = signal.freqz(numerator, denominator, _GRID, whole=True)[1]
     is_complex = scenario.input.is_complex
     gains = abs(response) * _deviation(scenario)
     if not is_complex:
