@@ -158,5 +158,7 @@ def test_design_meets_its_target_in_integers_or_says_that_it_cannot():
     floating = al.design(al.LMS(4), QUIET, **options)
     fixed = al.design(al.FixedPoint(al.LMS(4), 16, 32), QUIET, **options)
     assert fixed.filter.filter.step == pytest.approx(floating.filter.step, rel=0.1)
-    with pytest.raises(ValueError, match=r"the least found was 0\.0[3-6]"):
-        al.design(al.FixedPoint(al.LMS(4), 16, 10), QUIET, **options)
+    coarse = al.design(al.FixedPoint(al.LMS(4), 16, 10), QUIET, **options)
+    assert coarse.bound_by == "stalling"
+    assert "rules out the misadjustment" in coarse.verdict
+    assert 0.03 < coarse.misadjustment.value < 0.07
