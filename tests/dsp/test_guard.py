@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from dsp.views import own_view
 from scipy import signal
 
 from adaptlab.dsp.guard import harmless
@@ -10,7 +11,7 @@ WANTED, NOISE, OTHER = np.random.default_rng(0).normal(size=(3, len(N)))
 
 
 def cleaned(given, estimate):
-    return given - harmless(given, estimate, View.of(given), 512)
+    return given - harmless(given, estimate, own_view(given), 512)
 
 
 @pytest.mark.parametrize("size", [0.1, 1, 10])
@@ -52,14 +53,14 @@ def test_a_line_is_cut_out_narrowly():
     n = np.arange(200_000)
     noise = signal.lfilter([0.1], [1, -0.99], np.random.default_rng(1).normal(size=len(n)))
     # A tenth of this noise lies within the five bins of a usual segment from the drift.
-    left = noise - harmless(noise, noise + n / 1000 - 100, View.of(noise), 512)
+    left = noise - harmless(noise, noise + n / 1000 - 100, own_view(noise), 512)
     assert left.var() < noise.var() / 12
 
 
 def test_a_filter_that_takes_out_rumble_leaves_no_ringing_at_the_ends():
     rumble = signal.sosfilt(signal.butter(6, 0.004, output="sos"), OTHER)[4000:]
     given = (WANTED + NOISE)[4000:]
-    view = View.of(given + 5000 * rumble)
+    view = own_view(given + 5000 * rumble)
     left = given - harmless(given, NOISE[4000:] + 5000 * rumble, view, 64)
     assert abs(left).max() < 1.5 * abs(given).max()
 

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from dsp.views import own_view
 from filters.catalogue import coloured
 from scipy import signal
 
 from adaptlab.dsp.delay import innovations, phase_correlation
-from adaptlab.dsp.whitening import View, flat, whitener_for, widened
+from adaptlab.dsp.whitening import flat, whitener_for, widened
 
 N = np.arange(8000)
 NUISANCES = {
@@ -20,7 +21,7 @@ def test_the_whitener_of_an_autoregression_is_its_denominator(kind):
     poles = np.array([1, -1.2, 0.5]) * (np.exp(0.3j * np.arange(3)) if kind is complex else 1)
     x = signal.lfilter([1], poles, coloured(np.random.default_rng(0), len(N), pole=0, kind=kind))
     # Each weight has a standard error of under 1 / sqrt(4000).
-    np.testing.assert_allclose(View.of(x, order=2).whitener, poles, atol=0.06)
+    np.testing.assert_allclose(own_view(x, order=2).whitener, poles, atol=0.06)
     spectrum = abs(signal.freqz(1, poles, 512, whole=True)[1]) ** 2
     found = whitener_for(spectrum if kind is complex else spectrum[:257], 2, kind is float)
     np.testing.assert_allclose(found, poles, atol=1e-9)
@@ -29,7 +30,7 @@ def test_the_whitener_of_an_autoregression_is_its_denominator(kind):
 @pytest.mark.parametrize("name", NUISANCES)
 def test_a_nuisance_is_all_but_gone_from_the_view(name):
     x = np.random.default_rng(1).normal(size=len(N)) + NUISANCES[name]
-    view = View.of(x)
+    view = own_view(x)
     assert view.kept.mean() > 0.98
     assert np.var(view(x)) < 1.2
 

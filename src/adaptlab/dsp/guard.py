@@ -38,7 +38,7 @@ def harmless(
     """
     spectra = _spectra(signal, estimate, view, length := _segment(len(signal)))
     stretch = min(max(stretch, round(FREEDOM * spectra.memory)), len(signal) // 4)
-    given, estimate = estimate, without_bursts(signal, estimate, view, stretch)
+    given, estimate = estimate, _without_bursts(signal, estimate, view, stretch)
     unfiltered, estimate = estimate, band_limited(estimate, *band) if band else estimate
     if estimate is not given:
         spectra = _spectra(signal, estimate, view, length)
@@ -53,13 +53,13 @@ def harmless(
     shares = _shares(*(scipy.ndimage.gaussian_filter1d(each, 4.0) for each in levels))
     faded = _faded(estimate, shares, frame)
     if estimate is not unfiltered:  # A filter rings at the ends, and the view may hide that.
-        faded = without_bursts(signal, faded, View(np.ones(1), view.kept), stretch)
+        faded = _without_bursts(signal, faded, View(np.ones(1), view.kept), stretch)
     if faded is not estimate:  # Fading spreads a loud band into quiet ones.
         estimate = _by_band(faded, _spectra(signal, faded, view, length))
     return np.where(flat(signal), 0, estimate)
 
 
-def without_bursts(signal: Array, estimate: Array, view: View, stretch: int = 0) -> Array:
+def _without_bursts(signal: Array, estimate: Array, view: View, stretch: int) -> Array:
     """Faded where it would add a click, as a glitch in a reference does. Every row counts."""
     frame, padding = BURST_FRAME, (view.order, -len(signal) % BURST_FRAME)
     white = (

@@ -7,7 +7,6 @@ sides of a linear path leaves that path as it was, so what is fitted here holds 
 """
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import scipy.fft
@@ -39,17 +38,6 @@ class View:
 
     whitener: Array
     kept: Array
-
-    @classmethod
-    def of(cls, signal: Array, known: Array | None = None, order: int = ORDER) -> Self:
-        """Whitened by the signal's own spectrum, without its gaps, flat stretches and outliers.
-
-        `signal` is one channel of finite samples, and `known` is false in its gaps.
-        """
-        order = min(order, len(signal) // ROWS_PER_WEIGHT)
-        usable = with_a_past(~flat(signal) if known is None else known & ~flat(signal), order)
-        whitener = robust_whitener(signal, usable, order)
-        return cls(whitener, _without_outliers(whitened(signal, whitener), usable, order))
 
     @property
     def order(self) -> int:
@@ -121,13 +109,6 @@ def usual_size(values: Array) -> float:
     return quantile(sizes, 0.75) / 1.15 if len(sizes) else 0.0
 
 
-def outliers(values: Array, usable: Array | None = None) -> Array:
-    """Which of some white values lie far out."""
-    return np.asarray(
-        abs(values) > OUTLIER * usual_size(values if usable is None else values[usable])
-    )
-
-
 def widened(marks: Array, before: int, after: int) -> Array:
     """With so many more samples marked on each side of every mark."""
     if not marks.any():
@@ -146,8 +127,3 @@ def with_a_past(known: Array, order: int) -> Array:
     usable = ~widened(~known, 0, order)
     usable[:order] = False
     return usable
-
-
-def _without_outliers(white: Array, usable: Array, order: int) -> Array:
-    kept = usable & ~widened(outliers(white, usable) & usable, order // 4, order)
-    return kept if np.count_nonzero(kept) >= LEAST_KEPT * np.count_nonzero(usable) else usable

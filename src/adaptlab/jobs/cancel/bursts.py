@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 import scipy.linalg
-import scipy.ndimage
 
 from adaptlab.checks import Array
 from adaptlab.dsp.level import moving_mean, powers
+from adaptlab.dsp.whitening import widened
 from adaptlab.jobs.cancel.piece import Path, Piece
 from adaptlab.jobs.cancel.regression import FOLDS, block_sums, outputs
 from adaptlab.jobs.cancel.scoring import Candidate
@@ -27,7 +27,7 @@ def path_of_bursts(piece: Piece) -> Candidate | None:
     steady = piece.detrended(piece.second)  # A baseline that shifts is loud too, but no burst.
     level = moving_mean(powers(steady.aligned).sum(axis=1), piece.second / 8)
     loud = piece.valid & (level > 2 * BURST * np.median(level[piece.valid]))
-    quiet = piece.valid & ~scipy.ndimage.maximum_filter1d(loud, 2 * piece.window.taps + 1)
+    quiet = piece.valid & ~widened(loud, piece.window.taps, piece.window.taps)
     least = FOLDS * piece.window.taps * piece.channels // 4
     if not least <= loud.sum() <= RARE * piece.valid.sum() or quiet.sum() < loud.sum():
         return None
