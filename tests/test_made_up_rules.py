@@ -13,8 +13,8 @@ from adaptlab.compiled.records import LanesRecord
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.filters import trial
 from adaptlab.filters.base import Signal
+from adaptlab.filters.lanes import LanesRule
 from adaptlab.rules import RuleError
-from adaptlab.simulation.rule import LanesRule
 
 TAPS, SAMPLES = 4, 80
 FIELDS = ["state.weights", "state.a", "state.b"]

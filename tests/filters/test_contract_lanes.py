@@ -8,7 +8,7 @@ import adaptlab as al
 from adaptlab.compiled.records import LanesRecord
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.filters.base import Signal
-from adaptlab.simulation.rule import LanesRule
+from adaptlab.filters.lanes import LanesRule
 from adaptlab.simulation.symmetries import find_symmetries
 
 

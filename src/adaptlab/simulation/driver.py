@@ -21,9 +21,9 @@ from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import abs2, add_scaled, anywhere, dot, energy, fill, where
 from adaptlab.compiled.views import window
+from adaptlab.filters.lanes import call_correction, call_rule
 from adaptlab.simulation.draws import draw_batch, draw_vectors
 from adaptlab.simulation.resampling import RESAMPLE_BELOW, resample, weigh
-from adaptlab.simulation.rule import call_correction, call_rule
 
 # What is squared and summed over runs at each step.
 ERROR = 0

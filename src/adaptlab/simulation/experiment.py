@@ -13,13 +13,13 @@ from adaptlab.compiled.records import Record
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.filters import Filter
 from adaptlab.filters.base import Signal
+from adaptlab.filters.lanes import LanesRule, numbers_in
 from adaptlab.filters.structures.outputs import with_outputs
 from adaptlab.results import Estimate
 from adaptlab.scenarios import Generated, Independent, Process, Recorded, Scenario, Tones, White
 from adaptlab.scenarios.process import Source
 from adaptlab.simulation import generated, speed
 from adaptlab.simulation.few_runs import FewRunsRule
-from adaptlab.simulation.rule import LanesRule, numbers_in
 from adaptlab.simulation.sources import can_shift, can_tilt, source_constants
 from adaptlab.simulation.symmetries import Symmetries
 from adaptlab.simulation.tone import Tone, tone_constants

@@ -17,8 +17,8 @@ from adaptlab.compiled.record_type import laid_over
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.compiled.views import window
 from adaptlab.filters import Filter
-from adaptlab.simulation.rule import LanesRule
-from adaptlab.simulation.scalar_rule import put, scalar_run, take
+from adaptlab.filters.lanes import LanesRule
+from adaptlab.filters.scalar_rule import put, scalar_run, take
 
 
 class FewRunsRule(LanesRule):

@@ -12,13 +12,13 @@ import math
 import numpy as np
 
 from adaptlab.checks import Array
+from adaptlab.filters.lanes import LanesRule
 from adaptlab.filters.probing import has_own_update
 from adaptlab.results import Estimate
 from adaptlab.scenarios import Generated
 from adaptlab.simulation import driver
 from adaptlab.simulation.experiment import Experiment, Floor
 from adaptlab.simulation.population import Population
-from adaptlab.simulation.rule import LanesRule
 from adaptlab.simulation.speed import speed_for
 from adaptlab.simulation.steady import held_state
 from adaptlab.simulation.symmetries import Symmetries

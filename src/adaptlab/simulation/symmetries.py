@@ -10,7 +10,7 @@ from adaptlab.compiled.diagnosis import RuleError
 from adaptlab.compiled.records import LanesRecord, leaves
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.filters import Filter
-from adaptlab.simulation.rule import LanesRule
+from adaptlab.filters.lanes import LanesRule
 from adaptlab.simulation.speed import gentle
 
 _DECLARED, _UNDECLARED = 32, 256  # Samples in each half of a trial.

@@ -15,8 +15,8 @@ from scipy import signal
 from adaptlab.checks import Array
 from adaptlab.compiled.records import LanesRecord
 from adaptlab.compiled.vectors import WIDTH
+from adaptlab.filters.lanes import LanesRule
 from adaptlab.scenarios import Scenario
-from adaptlab.simulation.rule import LanesRule
 
 _GRID = 8192  # Frequencies: enough to find the peak of a pole at radius 0.999.
 _USUAL_STRENGTH = 2.3  # The best s for LMS at its mean-square limit, whatever the input.

@@ -8,9 +8,9 @@ import numpy as np
 from adaptlab.compiled.records import LanesRecord
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.filters import DivergenceError, Filter, Structure
+from adaptlab.filters.lanes import LanesRule
 from adaptlab.filters.probing import has_own_update, is_transversal
 from adaptlab.filters.structures.outputs import Parallel
-from adaptlab.simulation.rule import LanesRule
 from adaptlab.simulation.speed import gentle
 from adaptlab.simulation.symmetries import Symmetries, find_symmetries
 

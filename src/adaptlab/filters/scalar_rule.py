@@ -13,7 +13,7 @@ from adaptlab.compiled.primitives import energy
 from adaptlab.compiled.record_type import laid_over
 from adaptlab.compiled.records import LanesRecord, Record, leaves
 from adaptlab.compiled.vectors import WIDTH
-from adaptlab.filters import Filter
+from adaptlab.filters.base import Filter
 
 LOST = 1e150  # A run with such a weight is counted as diverged, and NumPy would refuse to go on.
 

@@ -1,4 +1,4 @@
-"""A filter's rule compiled for lanes, and the symmetries that a driver may exploit."""
+"""A filter's rule compiled for lanes, which simulations and banks run."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -16,10 +16,12 @@ from adaptlab.compiled.record_type import call_through
 from adaptlab.compiled.records import LanesRecord, Record, leaves
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.compiled.views import on_stack, window
-from adaptlab.filters import DivergenceError, Filter, trial
+from adaptlab.filters import trial
+from adaptlab.filters.base import Filter
 from adaptlab.filters.failures import OF_A_RULE
+from adaptlab.filters.result import DivergenceError
+from adaptlab.filters.scalar_rule import OneAtATime
 from adaptlab.progress import say_once
-from adaptlab.simulation.scalar_rule import OneAtATime
 
 
 def call_rule(rule: Any, state: Any, x: Array, desired: Value, expose: bool) -> Value:
