@@ -193,6 +193,14 @@ class FixedPoint(Wrapper):
         shape = len(output), *np.shape(getattr(self.filter, "secondary", 0))[2:]
         return played(self, weights, line).reshape(shape)
 
+    @property
+    def emitted_shape(self) -> tuple[int, ...]:
+        return np.shape(getattr(self.filter, "secondary", 0))[2:]
+
+    def emit(self, state: State, sent: Array) -> None:
+        for s in range(len(sent)):
+            sent[s] = state.outputs[s] * self.unit
+
     def to_word(self, value: Value) -> Value:
         limited = min(max(value * self.words_per_unit, -(2.0**32)), 2.0**32)
         return saturate(whole(limited), self.bits)
