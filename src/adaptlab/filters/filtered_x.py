@@ -187,6 +187,14 @@ class FilteredX(Filter):
             correction = self.law.correction(state, together, desired[m], missed)
             self.law.descend(state, correction, filtered)
 
+    @property
+    def emitted_shape(self) -> tuple[int, ...]:
+        return np.shape(self.secondary)[2:]
+
+    def emit(self, state: State, sent: Array) -> None:
+        for s in range(len(sent)):
+            sent[s] = state.outputs[s]
+
     def emitted(self, weights: Array, line: Array, output: Array) -> Array:
         shape = len(output), *np.shape(self.secondary)[2:]
         if not len(output):

@@ -8,7 +8,7 @@ import numpy as np
 from adaptlab.checks import Array
 from adaptlab.compiled.binding import with_arrays
 from adaptlab.compiled.lanes import Value
-from adaptlab.compiled.primitives import add_scaled, dot
+from adaptlab.compiled.primitives import add_scaled, anywhere, dot
 from adaptlab.compiled.records import Record
 from adaptlab.filters.base import Filter, Signal, State
 from adaptlab.filters.probing import is_transversal
@@ -193,7 +193,7 @@ class Structure(Wrapper):
         state["weights"] = weights
 
     def follow_level(self, state: State, power: float) -> None:
-        if power != state.reference_power:
+        if anywhere(power != state.reference_power):
             for k in range(len(state.scales)):
                 state.scales[k] = power ** self.scale_exponents[k]
         state.reference_power = power

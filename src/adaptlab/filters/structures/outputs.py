@@ -71,6 +71,15 @@ class Parallel(Wrapper):
         for law in state["laws"]:
             self.law.resume(law)
 
+    @property
+    def emitted_shape(self) -> tuple[int, ...] | None:
+        shape = getattr(self.filter, "emitted_shape", None)
+        return None if shape is None else (*shape, self.outputs)
+
+    def emit(self, state: State, sent: Array) -> None:
+        for k in range(self.outputs):
+            self.law.emit(state.laws[k], sent[k :: self.outputs])
+
     def emitted(self, weights: Array, line: Array, output: Array) -> Array:
         each = (
             self.law.emitted(weights[k :: self.outputs], line, y) for k, y in enumerate(output.T)
