@@ -33,10 +33,10 @@ fan = lfilter(*butter(1, 400, fs=RATE), rng.normal(0, 0.1, 10 * RATE))
 fan_heard = microphone(fan, from_fan)
 
 secondary = al.identify(probe, probe_heard, taps=8).weights
-scenario = al.Scenario.fitted(fan, fan_heard, TAPS)
-design = al.design(al.FilteredXNLMS(TAPS, secondary=secondary), scenario, rng=0)
+scenario = al.Scenario.fitted(fan, fan_heard, TAPS, secondary=secondary)
+design = al.design(al.FilteredXNLMS(TAPS, secondary=secondary), scenario)
 words = al.word_length(design.filter, scenario, loss_db=0.5, bits=16, rng=0)
-written = al.export(words.filter, "build/duct", self_test=(fan, fan_heard))
+written = al.export(words.filter, "build/duct", delay=scenario.delay, self_test=(fan, fan_heard))
 print(design, words, written, sep="\n")
 
 left = words.filter.run(fan, fan_heard).error[-RATE:]

@@ -121,7 +121,7 @@ def test_given_words_get_the_headroom_that_a_loud_echo_needs(options, run_json):
     ("options", "message"),
     [
         ("-o 9lives", "cannot name C functions"),
-        ("-o f --filter lms --secondary 0,1", "--secondary is for"),
+        ("-o f --filter lms --secondary 0,1", "lms has no secondary"),
         ("-o f --cmsis --loss 1", "--loss chooses"),
         ("-o f --step 0.1 --misadjustment 0.1", "--misadjustment chooses"),
         ("-o f --weights learned", "needs a recorded pair"),

@@ -85,10 +85,10 @@ def test_a_path_that_moves_is_tracked_best():
 def test_a_design_holds_on_signals_that_it_has_not_seen():
     x, d = pair()
     scenario = pickle.loads(pickle.dumps(al.Scenario.fitted(x[: N // 2], d[: N // 2], 12)))
-    found = al.design(al.LMS(12), scenario, 0.2, 0.01, 500, rng=0)
+    found = al.design(al.LMS(12), scenario, 0.05)
     x, d = x[N // 2 :], d[N // 2 :]
     floor = np.mean((d - through(scenario.plant, x))[100:] ** 2)
-    assert on_the_recording(found.filter, x, d) / floor - 1 == pytest.approx(0.2, abs=0.04)
+    assert on_the_recording(found.filter, x, d) / floor - 1 == pytest.approx(0.05, abs=0.01)
 
 
 def test_a_curve_is_the_mean_of_runs_that_start_all_over_the_recording():
@@ -117,6 +117,16 @@ def test_a_bulk_delay_is_found_and_said(lag, kind, capsys):
     assert al.Scenario.fitted(x, d, 32, delay=0).noise_power > 2 * floor
     if not kind:
         assert f"by {abs(scenario.delay)} samples" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("lag", "least", "most"), [(24, 0, 0), (100, 73, 80), (5, 0, 0)])
+def test_a_secondary_path_supplies_its_part_of_the_delay(lag, least, most):
+    x, noise = np.random.default_rng(0).normal(size=(2, 8000))
+    path, d = np.eye(21)[20], np.roll(x, lag) + 0.01 * noise
+    scenario = al.Scenario.fitted(x, d, 8, secondary=path)
+    assert least <= scenario.delay <= most
+    left = np.mean(scenario.residual(8, path) ** 2)
+    assert left == pytest.approx(1e-4 if lag > 20 else 1, rel=0.1)
 
 
 def test_no_delay_is_made_up():

@@ -6,25 +6,20 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.signal import lfilter
 
 from adaptlab.checks import Array
-from adaptlab.cli.study_options import InputOptions, PlantOptions
-from adaptlab.cli.study_setup import MODELS, Setup, fit_recordings, read_response
+from adaptlab.cli.study_options import InputOptions
+from adaptlab.cli.study_setup import MODELS, Setup, read_response
 from adaptlab.dsp.level import decibels, power
 from adaptlab.exporting.bulk_delay import delayed
-from adaptlab.filters import DivergenceError, Filter, FilteredX, FixedPoint
+from adaptlab.filters import DivergenceError, Filter, FixedPoint
 from adaptlab.filters.fixed.stream import FixedResult
 from adaptlab.scenarios import Fitted
-from adaptlab.scenarios.fitted import bulk_delay
-from adaptlab.simulation.experiment import Experiment
 from adaptlab.tuning import design, word_length
-from adaptlab.tuning.recorded_speed import WITHIN, quickest
 from adaptlab.tuning.word_lengths import recorded_full_scale
 
 Pair = tuple[Array, Array]
 
-RISK, HORIZON = 1e-3, 10_000
 MODEL_POWER = 2.0**-6  # 18 dB below full scale, where Gaussian peaks do not clip.
 
 
@@ -37,53 +32,15 @@ def recorded_pair(setup: Setup) -> Pair | None:
     """The reference and the desired signal, as they were recorded."""
     if not isinstance(setup.scenario, Fitted):
         return None
-    x, d = (signal.samples for signal in setup.signals[:2])
+    x, d = (signal.samples for signal in setup.signals[-2:])
     return x[: len(d)], d[: len(x)]
 
 
-def choose_delay(setup: Setup, filter: Filter, source: InputOptions, plant: PlantOptions) -> int:
-    """The delay that the C applies. The scenario is fitted again, to what the filter then meets."""
-    if not (pair := recorded_pair(setup)):
-        return 0
-    (x, d), delay = pair, plant.delay
-    is_controller = isinstance(filter, FilteredX)
-    path = np.ravel(filter.parameters()["secondary"]) if is_controller else np.ones(1)
-    if delay is None:
-        # A controller's path is a part of the delay already, and it cannot hold back the sound.
-        found = bulk_delay(lfilter(path, [1.0], x.reshape(len(x), -1), axis=0), d, filter.taps)
-        delay = max(found, 0) if is_controller else found
-    taps = filter.taps + int(abs(path).argmax())
-    if (delay, taps) != (plant.delay or 0, filter.taps):
-        fitted = fit_recordings(setup, source.input, str(plant.desired), taps, delay)
-        setup.scenario = replace(fitted, drift=plant.drift)
-    late = "reference" if delay > 0 else "desired signal, and so the error"
-    said = f"{abs(delay)} samples, by which the C delays the {late}"
-    setup.choices["delay"] = said if delay else "none"
-    return delay
-
-
-def with_step(
-    setup: Setup, filter: Filter, misadjustment: float | None, delay: int, seed: int
-) -> Filter:
-    name, pair = str(filter.speed_parameter), recorded_pair(setup)
-    if (
-        pair
-        and misadjustment is None
-        and name in ("step", "forgetting")
-        and not setup.scenario.drifts
-    ):
-        prepared = Experiment.at_any_speed(filter, setup.scenario).filter
-        filter = quickest(filter, prepared, *delayed(*pair, delay))
-        setup.choices[name] = (
-            f"{filter.parameters()[name]:.8g}, the quickest whose error in the second half of the "
-            f"recordings is within {WITHIN - 1:.0%} of the least"
-        )
-        return filter
-    misadjustment = 0.1 if misadjustment is None else misadjustment
-    found = design(filter, setup.scenario, misadjustment, RISK, HORIZON, rng=seed)
+def with_step(setup: Setup, filter: Filter, misadjustment: float, seed: int) -> Filter:
+    found = design(filter, setup.scenario, misadjustment, rng=seed)
     setup.choices[found.parameter] = (
-        f"{found.filter.parameters()[found.parameter]:.6g}, for a misadjustment of "
-        f"{found.misadjustment}. {found.verdict}"
+        f"{found.filter.parameters()[found.parameter]:.6g}, with a misadjustment of "
+        f"{found.misadjustment.value:.2g}. {found.verdict}"
     )
     return found.filter
 

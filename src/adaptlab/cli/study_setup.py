@@ -38,7 +38,11 @@ class Setup(Summary):
 
 
 def set_up(
-    specs: list[str], parameters: FilterOptions, source: InputOptions, options: PlantOptions | None
+    specs: list[str],
+    parameters: FilterOptions,
+    source: InputOptions,
+    options: PlantOptions | None,
+    secondary: str | None = None,
 ) -> Setup:
     """With no `options`, the plant and the noise do not matter, and are not reported."""
     setup = Setup()
@@ -48,6 +52,9 @@ def set_up(
         else None
     )
     requests = [_parse_filter(spec) for spec in specs]
+    if secondary is not None:
+        for _, given in requests:
+            given["secondary"] = read_response(setup, "secondary path", secondary)
     model, _, rest = source.input.partition(":")
     variances = _numbers(rest) if model.lower() == "independent" else None
     lengths = [len(each) for each in (variances, plant) if each is not None]
@@ -186,7 +193,8 @@ def _recorded_pair(setup: Setup, source: InputOptions, options: PlantOptions, ta
     if source.input.partition(":")[0].lower() in MODELS:
         raise ValueError("--desired needs the reference that was recorded with it, as --input FILE")
     scenario = fit_recordings(setup, source.input, str(options.desired), taps, options.delay)
-    setup.choices["drift"] = _drift(options)
+    if options.drift:
+        setup.choices["drift"] = _drift(options)
     return replace(scenario, drift=options.drift)
 
 
@@ -199,13 +207,15 @@ def fit_recordings(
     setup.signals += [x, d]
     # Two recorders never stop together, but columns of unequal length are a mistake.
     length = min(len(x), len(d)) if x.is_sound and d.is_sound else max(len(x), len(d))
-    scenario = Scenario.fitted(x.samples[:length], d.samples[:length], taps, delay=delay)
+    secondary = next((each["secondary"] for each in setup.given if "secondary" in each), None)
+    scenario = Fitted.of(x.samples[:length], d.samples[:length], taps, delay, secondary)
+    late = "input" if scenario.delay > 0 else "desired signal"
     left = decibels(scenario.noise_power / scenario.desired_power)
     setup.choices |= {
-        "input": f"random stretches of {Path(reference).name}, power {scenario.input.power:.4g}",
-        "desired": f"the same stretches of {Path(desired).name} ({length:,} samples)",
-        "delay": f"{scenario.delay} samples, to put in front of the filter",
-        "plant": f"{taps} taps by least squares, norm {np.linalg.norm(scenario.response):.4g}",
+        "input": f"{Path(reference).name}, power {scenario.input.power:.4g}",
+        "desired": f"{Path(desired).name}, {length:,} samples",
+        "delay": f"{abs(scenario.delay)} samples, of the {late}" if scenario.delay else "none",
+        "plant": f"{len(scenario.response)} taps by least squares",
         "noise": f"what they leave, {-left:.1f} dB below the desired signal",
     }
     return scenario

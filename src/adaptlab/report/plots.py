@@ -16,6 +16,7 @@ from adaptlab.report.style import GREY, INK, literal, new_axes, styled
 from adaptlab.results import LearningCurve
 from adaptlab.results.curve import DB_PER_NEPER, Metric
 from adaptlab.theory.recursion import log_power
+from adaptlab.tuning.recorded_comparison import RecordedComparison
 
 if TYPE_CHECKING:
     from adaptlab.tuning import Comparison, Contender, Sweep
@@ -28,6 +29,7 @@ _AXIS = {
     "misalignment": "Misalignment (dB)",
     "misadjustment": "Misadjustment (dB)",
 }
+_DEPTH_DB = 80  # Digital silence would squeeze the rest of a plot.
 _DASHED: dict[str, Any] = {"linestyle": (0, (5, 2.5)), "linewidth": 1.1, "zorder": 4}
 
 
@@ -148,6 +150,8 @@ def _darker(shade: ColorType) -> ColorType:
 def plot_comparison(comparison: "Comparison", ax: Axes | None = None) -> Axes:
     """Draw each filter's curve, quickest first, beside LMS/Newton and batch least squares."""
     ax = ax or new_axes()
+    if isinstance(comparison, RecordedComparison):
+        return _plot_recorded(comparison, ax)
     ideal, contenders = comparison.newton, list(comparison.ranking)
     if ideal and ideal not in contenders:
         contenders.append(ideal)
@@ -166,6 +170,24 @@ def plot_comparison(comparison: "Comparison", ax: Axes | None = None) -> Axes:
     if legend := ax.get_legend():  # Too wide to find room among the curves.
         legend.set_loc("upper center")
         legend.set_bbox_to_anchor((0.5, -0.16))
+    return ax
+
+
+def _plot_recorded(comparison: RecordedComparison, ax: Axes) -> Axes:
+    """Each filter's error through the recording, under the desired signal."""
+    parts = len(comparison.powers)
+    middles = (np.arange(parts) + 0.5) * comparison.samples / parts
+    lowest = comparison.powers.max() * 10 ** (-_DEPTH_DB / 10)
+    lines = [("desired signal", comparison.powers, GREY)] + [
+        (f"{each.filter}: removes {each.removed_db:z.1f} dB", each.powers, None)
+        for each in comparison.ranking
+    ]
+    for label, powers, color in lines:
+        ax.plot(middles, _in_db(powers.clip(lowest)), color=color, label=literal(label))
+    ax.set(xlabel="Sample", ylabel="Mean-square error (dB)", xlim=(0, comparison.samples))
+    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    with styled():
+        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16))
     return ax
 
 

@@ -8,14 +8,13 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
-from scipy import linalg
+from scipy import linalg, signal
 
 from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.dsp.delay import innovations, phase_correlation
 from adaptlab.dsp.level import power
 from adaptlab.dsp.spectra import transforms
-from adaptlab.progress import say_once
 from adaptlab.scenarios.scenario import MAX_LENGTH, Scenario
 from adaptlab.scenarios.signals import Recorded
 
@@ -53,11 +52,23 @@ class Fitted(Scenario):
             raise ValueError("a fitted scenario takes its reference from the recording alone")
 
     @classmethod
-    def of(cls, reference: ArrayLike, desired: ArrayLike, taps: int, delay: int | None) -> Self:
+    def of(
+        cls,
+        reference: ArrayLike,
+        desired: ArrayLike,
+        taps: int,
+        delay: int | None,
+        secondary: ArrayLike | None,
+    ) -> Self:
         x, d = checks.constant("reference", reference, (1, 2)), checks.constant("desired", desired)
         if len(x) != len(d):
-            raise ValueError(f"reference has {len(x):,} samples, but desired has {len(d):,}")
-        x, taps = x.reshape(len(x), -1), checks.count("taps", taps)
+            raise ValueError(
+                f"reference has {len(x):,} samples, but desired has {len(d):,}. "
+                "If they start together, cut both to the shorter"
+            )
+        x, own_taps = x.reshape(len(x), -1), checks.count("taps", taps)
+        paths = _paths(secondary)
+        taps = own_taps + int(abs(paths).sum(axis=1).argmax())  # The filter's, and then the path.
         checks.count("taps × channels in a scenario", taps * x.shape[1], most=MAX_LENGTH)
         for name, values in (("reference", x), ("desired signal", d)):
             if not values.any():
@@ -66,13 +77,9 @@ class Fitted(Scenario):
             raise ValueError(f"fitting {taps} taps takes {needed:,} samples, not {len(d):,}")
         if delay is not None:
             delay = checks.count("delay", delay, least=needed - len(d), most=len(d) - needed)
-        elif delay := bulk_delay(x, d, taps):
-            late = "reference" if delay > 0 else "desired signal"
-            say_once(
-                f"adaptlab: the echo lies outside the filter's {taps} taps, so this scenario "
-                f"delays the {late} by {abs(delay):,} samples. Do the same when you run the filter"
-            )
-        delay = delay or 0
+        else:
+            delay = _bulk_delay(_through(paths, x), d, own_taps)
+            delay = delay if secondary is None else max(delay, 0)  # Sound can't be held back.
         x, d = aligned(x, d, delay)
         weights, residual = _fit(x, d, taps)
         noise = Recorded(residual) if power(residual) > _EXACT * power(d) else 0.0
@@ -83,6 +90,30 @@ class Fitted(Scenario):
     def __repr__(self) -> str:
         length, taps = len(self.input.loop), len(self.response)
         return f"Scenario.fitted({length:,} samples, taps={taps}, delay={self.delay})"
+
+    @property
+    def pair(self) -> tuple[Array, Array]:
+        """The reference and the desired signal, with the delay applied."""
+        return self.input.loop, self._unlooped
+
+    @cached_property
+    def _unlooped(self) -> Array:
+        return self.excerpt(0, len(self.input.loop))[1]
+
+    def excerpt(self, start: int, length: int) -> tuple[Array, Array]:
+        """A part of the pair, less the echo of earlier samples, which a new filter has not seen."""
+        part, plant = slice(start, start + length), self.response.reshape(len(self.response), -1)
+        echo = signal.oaconvolve(self._columns[part], plant, axes=0).sum(axis=1)[:length]
+        noise = self.noise.loop[part] if self.replays else 0.0  # type: ignore[union-attr]
+        return self.input.loop[part], echo + noise
+
+    def residual(self, taps: int, secondary: ArrayLike | None = None) -> Array:
+        """What the best fixed filter leaves, if its output passes through that path."""
+        x = _through(_paths(secondary), self._columns)
+        checks.count("taps × channels in a scenario", taps * x.shape[1], most=MAX_LENGTH)
+        if len(x) < (needed := _samples_needed(x, taps)):
+            raise ValueError(f"a filter of {taps} taps takes {needed:,} recorded samples")
+        return _fit(x, self.pair[1], taps)[1]
 
     def memories(self, runs: int, rng: np.random.Generator) -> dict[str, Array]:
         memories, places = super().memories(runs, rng), self.input.memory(runs, rng)
@@ -145,11 +176,23 @@ def aligned(reference: Array, desired: Array, delay: int) -> tuple[Array, Array]
     return reference[early : len(reference) - late], desired[late : len(desired) - early]
 
 
+def _paths(secondary: ArrayLike | None) -> Array:
+    """A column for each loudspeaker."""
+    paths = checks.constant("secondary", [1.0] if secondary is None else secondary, (1, 3))
+    if paths.shape[1:2] not in ((), (1,)):
+        raise ValueError("a recorded pair has one microphone, and this secondary path has several")
+    return paths.reshape(len(paths), -1)
+
+
+def _through(paths: Array, x: Array) -> Array:
+    return np.hstack([signal.lfilter(path, [1.0], x, axis=0) for path in paths.T])
+
+
 def _samples_needed(x: Array, taps: int) -> int:
     return ROWS_PER_WEIGHT * taps * int(x.shape[1]) + taps
 
 
-def bulk_delay(x: Array, d: Array, taps: int) -> int:
+def _bulk_delay(x: Array, d: Array, taps: int) -> int:
     """None, unless the strongest path lies outside the taps, and reaching it clearly pays."""
     x, d = x[:_SEARCHED] - x.mean(axis=0), d[:_SEARCHED] - d.mean()
     reach = min(len(d) // 2, len(d) - _samples_needed(x, taps) - taps)

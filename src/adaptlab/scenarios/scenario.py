@@ -13,6 +13,7 @@ from scipy import linalg
 
 from adaptlab import checks
 from adaptlab.checks import Array
+from adaptlab.progress import say_once
 from adaptlab.scenarios.process import Process
 from adaptlab.scenarios.signals import Impulsive, Independent, White
 
@@ -157,7 +158,12 @@ class Scenario:
 
     @staticmethod
     def fitted(
-        reference: ArrayLike, desired: ArrayLike, taps: int, *, delay: int | None = None
+        reference: ArrayLike,
+        desired: ArrayLike,
+        taps: int,
+        *,
+        delay: int | None = None,
+        secondary: ArrayLike | None = None,
     ) -> "Fitted":
         """A scenario that replays a recorded pair, each run from a place of its own.
 
@@ -173,11 +179,15 @@ class Scenario:
         delay : int, optional
             Samples by which to delay the reference first; if negative, the desired signal is
             delayed. Left out, it is zero unless the strongest path lies outside the taps.
+        secondary : array_like, optional
+            The path of a filtered-x filter. It supplies a part of the delay, and the rest is
+            never negative.
 
         Returns
         -------
         Scenario
-            Its `delay` is the one applied, which the filter will need in front of it too.
+            Its `delay` is the one applied, which the filter will need in front of it too: give it
+            to `export`. Its `pair` holds the two signals with that delay, to give to `run`.
 
         Examples
         --------
@@ -188,7 +198,15 @@ class Scenario:
         """
         from adaptlab.scenarios.fitted import Fitted  # A subclass.
 
-        return Fitted.of(reference, desired, taps, delay)
+        scenario = Fitted.of(reference, desired, taps, delay, secondary)
+        if scenario.delay and delay is None:
+            say_once(
+                f"adaptlab: the echo lies outside the filter's {taps} taps, so this scenario "
+                f"delays the {'reference' if scenario.delay > 0 else 'desired signal'} by "
+                f"{abs(scenario.delay):,} samples. Run the filter on scenario.pair, and export it "
+                "with delay=scenario.delay"
+            )
+        return scenario
 
     @classmethod
     def equalization(

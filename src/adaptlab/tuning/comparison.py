@@ -19,6 +19,7 @@ from adaptlab.simulation.experiment import check_pair
 from adaptlab.simulation.speed import at_speed
 from adaptlab.simulation.workers import Workers, workers
 from adaptlab.tuning.learning import Learning, measure_learning
+from adaptlab.tuning.recorded import is_recorded
 from adaptlab.tuning.safe_step import check_misadjustment
 from adaptlab.tuning.tuner import MATCH, Setting, Tuner, steady_experiment
 
@@ -150,6 +151,9 @@ def compare(
 ) -> Comparison:
     """Tune each filter to the misadjustment by simulation, and see which learns first.
 
+    On a recorded pair each filter is tuned as by `design`, and they are ranked by how much they
+    remove from it. Their lengths may then differ.
+
     Parameters
     ----------
     filters : iterable of Filter
@@ -180,6 +184,10 @@ def compare(
     checks.count("the number of filters", len(filters), most=64)
     for filter in filters:
         check_pair(filter, scenario)
+    if is_recorded(scenario):
+        from adaptlab.tuning.recorded_comparison import RecordedComparison  # A subclass.
+
+        return RecordedComparison.of(filters, scenario, target)
     taps = filters[0].taps
     if any(filter.taps != taps for filter in filters):
         raise ValueError("misadjustments compare only between filters with the same number of taps")

@@ -1,5 +1,6 @@
 """Chooses the largest step that meets both a misadjustment and a risk of bursts."""
 
+import math
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -11,12 +12,14 @@ from adaptlab import checks
 from adaptlab.checks import Seed
 from adaptlab.filters import Filter
 from adaptlab.results import Estimate, Summary
-from adaptlab.scenarios import Scenario
-from adaptlab.simulation.experiment import Experiment
+from adaptlab.scenarios import Fitted, Scenario
+from adaptlab.simulation.experiment import Experiment, check_pair
 from adaptlab.simulation.risk import sample_risk
 from adaptlab.simulation.search import crossing, side
 from adaptlab.simulation.speed import at_speed
 from adaptlab.simulation.workers import workers
+from adaptlab.tuning import recorded
+from adaptlab.tuning.fresh_starts import fresh_starts
 from adaptlab.tuning.learning import measure_learning
 from adaptlab.tuning.tuner import MATCH, Setting, Tuner
 
@@ -25,7 +28,7 @@ _BURSTS = 6  # Plain runs are enough to expect this many at the risk allowed,
 _FEWEST_RUNS, _MOST_RUNS = 1024, 2**16  # within bounds. Rarer bursts are left to the tilted runs.
 _TILTED_RUNS = 2048
 
-Reason = Literal["misadjustment", "risk", "tracking", "stalling"]
+Reason = Literal["misadjustment", "risk", "tracking", "stalling", "recording"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,7 +40,7 @@ class Design(Summary):
     filter : Filter
     parameter : str
         What was chosen, such as "step" or "forgetting".
-    bound_by : {"misadjustment", "risk", "tracking", "stalling"}
+    bound_by : {"misadjustment", "risk", "tracking", "stalling", "recording"}
         What keeps it from being faster.
     misadjustment, floor : Estimate
         The steady excess error over the floor, which is the least error that this filter can reach.
@@ -100,6 +103,8 @@ def design(
     """The fastest step, or forgetting factor, that simulation finds to meet both demands.
 
     If the plant drifts, it is the one that tracks the plant best, unless the risk forbids that.
+    On a recorded pair the filter is run, and not simulated. It is judged on the second half, and
+    must not burst even at twice its speed, whatever the `risk`.
 
     Parameters
     ----------
@@ -128,6 +133,8 @@ def design(
     target = check_misadjustment(misadjustment)
     risk = checks.number("risk", risk, least=LEAST_RISK, below=1)
     horizon = checks.count("horizon", horizon, most=checks.MAX_STEPS)
+    if recorded.is_recorded(scenario):
+        return _on_recording(filter, scenario, target, horizon)
     with workers(f"Designing {type(filter).__name__}", executor, rng) as pool:
         tuner = Tuner(pool, filter, scenario, target)
         setting = tuner.tune(may_track=True)
@@ -187,6 +194,25 @@ def design(
         settling_time=learning.settling,
         textbook=tuner.textbook(),
         verdict=f"{verdict} {setting.caveat}".strip(),
+    )
+
+
+def _on_recording(filter: Filter, recording: Fitted, target: float, horizon: int) -> Design:
+    check_pair(filter, recording)
+    found = recorded.tune(filter, recording, target)
+    learning, samples = fresh_starts(found)[0], len(found.squares)
+    no_burst = f"no burst in the {samples:,} recorded samples, even at twice the speed"
+    return Design(
+        filter=found.filter,
+        parameter=str(filter.speed_parameter),
+        bound_by=found.bound_by,
+        misadjustment=found.misadjustment,
+        floor=found.floor,
+        risk=Estimate(0.0, min(horizon / samples, 1.0), no_burst),
+        learning_time=learning.time,
+        settling_time=learning.settling,
+        textbook=Estimate(math.nan, 0.0, "no formula covers a recorded pair"),
+        verdict=found.verdict,
     )
 
 

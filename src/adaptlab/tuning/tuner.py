@@ -70,14 +70,7 @@ class Tuner:
 
     def __init__(self, pool: Workers, filter: Filter, scenario: Scenario, target: float) -> None:
         check_pair(filter, scenario)
-        if filter.blind:
-            raise ValueError(
-                f"{type(filter).__name__} is blind: its error is taken from its own decisions, "
-                "so it has no misadjustment to design for"
-            )
-        if not (name := filter.speed_parameter):
-            raise ValueError(f"{type(filter).__name__} has no step or forgetting factor to choose")
-        self.name, self.target = name, target
+        self.name, self.target = tuned_parameter(filter), target
         self._pool, self._seed = pool, pool.seed()
         self.tracks = scenario.drifts  # Whether the least misadjustment is sought, not the target.
         self.stalled = False  # Whether stalling kept it from the speed that it would have chosen.
@@ -221,6 +214,17 @@ class Tuner:
     def _log_ratio(self, setting: Setting) -> float:
         below_floor = self.tracks and self._lowest < 0  # Then the whole error is what to compare.
         return math.log(np.clip((setting.eventual.value + below_floor) / self.target, 1e-6, 1e100))
+
+
+def tuned_parameter(filter: Filter) -> str:
+    if filter.blind:
+        raise ValueError(
+            f"{type(filter).__name__} is blind: its error is taken from its own decisions, "
+            "so it has no misadjustment to design for"
+        )
+    if not filter.speed_parameter:
+        raise ValueError(f"{type(filter).__name__} has no step or forgetting factor to choose")
+    return filter.speed_parameter
 
 
 def steady_experiment(filter: Filter, scenario: Scenario) -> Experiment:

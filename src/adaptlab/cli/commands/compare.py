@@ -29,12 +29,15 @@ def command(
 ) -> None:
     """Tune filters to equal misadjustment, and rank them by learning and settling time.
 
-    They are measured against the ideal LMS/Newton filter and against batch least squares.
+    They are measured against the ideal LMS/Newton filter and against batch least squares. With
+    --input and --desired, they are ranked by how much they remove from those recordings.
     """
     from adaptlab.cli import study
     from adaptlab.cli.study_setup import set_up
+    from adaptlab.report.recorded import RecordedComparisonStudy
     from adaptlab.report.tuning import ComparisonStudy
     from adaptlab.tuning import compare
+    from adaptlab.tuning.recorded_comparison import RecordedComparison
 
     setup = set_up(filters or DEFAULT_FILTERS, parameters, source, plant)
     study.refuse_tuned(setup)
@@ -42,4 +45,7 @@ def command(
         found = compare(
             setup.filters, setup.scenario, misadjustment, rng=run.seed, executor=executor
         )
-    study.deliver(ComparisonStudy(setup, found), run)
+    if isinstance(found, RecordedComparison):
+        study.deliver(RecordedComparisonStudy(setup, found), run)
+    else:
+        study.deliver(ComparisonStudy(setup, found), run)

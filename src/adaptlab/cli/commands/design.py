@@ -37,13 +37,14 @@ def command(
     from adaptlab.report.tuning import DesignStudy
     from adaptlab.simulation import learning_curve
     from adaptlab.tuning import design
+    from adaptlab.tuning.recorded import is_recorded
 
     setup = set_up([filter], parameters, source, plant)
     study.refuse_tuned(setup)
     scenario, curves = setup.scenario, []
-    setup.choices["wanted"] = (
-        f"a misadjustment of {misadjustment:g}, and a burst risk of {risk:g} in {horizon:,} steps"
-    )
+    setup.choices["wanted"] = f"a misadjustment of {misadjustment:g}"
+    if not is_recorded(scenario):
+        setup.choices["wanted"] += f", and a burst risk of {risk:g} in {horizon:,} steps"
     with study.started(setup, run) as executor:
         found = design(
             setup.filters[0],

@@ -1,4 +1,4 @@
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -67,7 +67,7 @@ def command(
     plant: PlantOptions,
     misadjustment: Annotated[
         float | None,
-        option("--misadjustment", "X", "Target for the step.  [default: by trial, or 0.1]"),
+        option("--misadjustment", "X", "Target for the step.  [default: 0.1]"),
     ] = None,
     words: Words,
     dtype: Annotated[
@@ -90,22 +90,19 @@ def command(
     """
     from adaptlab.cli import firmware
     from adaptlab.cli.output import show
-    from adaptlab.cli.study_setup import read_response, set_up
+    from adaptlab.cli.study_setup import set_up
     from adaptlab.exporting.writing import export, files_at
+    from adaptlab.scenarios import Fitted
 
     files_at(output, with_test=True)  # Refuses a bad name before the long work.
     if words.loss is not None and not words.are_chosen:
         raise ValueError("--loss chooses the bits of a weight, which --weight-bits or --cmsis sets")
     described = (source, plant, misadjustment) != (InputOptions(), PlantOptions(), None)
     source = firmware.within_full_scale(source) if words.are_wanted else source
-    undelayed = replace(plant, delay=plant.delay or 0) if plant.desired else plant
-    setup = set_up([filter or ("fxnlms" if secondary else "nlms")], parameters, source, undelayed)
+    spec = filter or ("fxnlms" if secondary else "nlms")
+    setup = set_up([spec], parameters, source, plant, secondary)
     (chosen,), (given,), pair = setup.filters, setup.given, firmware.recorded_pair(setup)
-    if secondary is not None:
-        if "secondary" not in chosen.parameters():
-            raise ValueError(f"--secondary is for fxlms and fxnlms, and not for {chosen.name}")
-        chosen = chosen.replace(secondary=read_response(setup, "secondary path", secondary))
-    delay = firmware.choose_delay(setup, chosen, source, plant)
+    delay = setup.scenario.delay if isinstance(setup.scenario, Fitted) else 0
 
     lacks_step = chosen.needs_step and chosen.parameters().get("step", 0) is None
     tunes = (described or lacks_step) and chosen.speed_parameter not in given and not chosen.blind
@@ -119,7 +116,9 @@ def command(
             f"{setup.scenario.channels}. Record them all, or give --step and --weight-bits"
         )
     if tunes:
-        chosen = firmware.with_step(setup, chosen, misadjustment, delay, seed)
+        chosen = firmware.with_step(
+            setup, chosen, 0.1 if misadjustment is None else misadjustment, seed
+        )
     floating = chosen
     if words.are_chosen:
         loss = 0.5 if words.loss is None else words.loss

@@ -1,0 +1,175 @@
+"""Tunes a filter on a recorded pair by running it there, as its user will.
+
+A simulation tunes the steady state. On a real recording, with its pauses and its moving path, the
+steady state of a small step can lie minutes away. So here the error is what `run` leaves in the
+second half of the recording, where being too slow costs as much as being too noisy.
+"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal, TypeGuard
+
+import numpy as np
+
+from adaptlab.checks import Array
+from adaptlab.dsp.level import decibels, power
+from adaptlab.filters import DivergenceError, Filter
+from adaptlab.filters.base import Signal
+from adaptlab.progress import progress
+from adaptlab.results import Estimate
+from adaptlab.scenarios import Fitted, Scenario
+from adaptlab.simulation.risk import burst_level
+from adaptlab.simulation.speed import at_speed, speed_for
+from adaptlab.tuning.tuner import tuned_parameter
+
+_OCTAVE = 16  # Speeds lie on a grid with so many to a factor of two.
+_REACH = 24 * _OCTAVE  # From the first guess, either way.
+_AS_GOOD = 1.02  # Errors within this factor are alike, and the faster filter is preferred.
+_MUCH_WORSE = 3
+_PARTS = 16  # Of a signal, to see how much it varies.
+
+Reason = Literal["misadjustment", "risk", "tracking", "recording"]
+
+
+def is_recorded(scenario: Scenario) -> TypeGuard[Fitted]:
+    """Whether a run meets just the recorded pair, with no made-up noise or drift."""
+    return isinstance(scenario, Fitted) and scenario.replays and not scenario.drifts
+
+
+@dataclass(frozen=True, eq=False)
+class Playback:
+    """A tuned filter, and its squared error at each sample of the recording."""
+
+    filter: Filter
+    recording: Fitted
+    squares: Array
+    floor: Estimate
+    misadjustment: Estimate
+    bound_by: Reason
+
+    @property
+    def removed_db(self) -> float:
+        return decibels(power(self.recording.pair[1]) / self.squares.mean())
+
+    @property
+    def finally_removed_db(self) -> float:
+        return decibels(power(_late(self.recording.pair[1])) / _late(self.squares).mean())
+
+    @property
+    def verdict(self) -> str:
+        name = self.filter.speed_parameter
+        fixed = decibels(power(_late(self.recording.pair[1])) / self.floor.value)
+        reason = {
+            "misadjustment": "The misadjustment sets the speed.",
+            "risk": "Any faster, and a louder signal might make it burst.",
+            "tracking": f"This {name} leaves the least error. It beats the best fixed filter, so "
+            "the path moves, or it also removes some of what the reference does not explain.",
+            "recording": f"This {name} leaves the least error. No {name} reaches the misadjustment "
+            "asked for: a slower filter would not learn within this recording.",
+        }[self.bound_by]
+        return (
+            f"It removes {self.finally_removed_db:z.1f} dB in the second half of the recording, "
+            f"and the best fixed filter {fixed:z.1f} dB. {reason}"
+        )
+
+
+class _Speeds:
+    """A filter at each speed of a grid, and its error there. Index 0 is a first guess."""
+
+    def __init__(self, filter: Filter, recording: Fitted) -> None:
+        name, self._filter, self._pair = tuned_parameter(filter), filter, recording.pair
+        signal = Signal(recording.input.power, recording.channels, np.result_type(*self._pair).type)
+        lacks_speed = filter.parameters()[name] is None
+        prepared = (at_speed(filter, 1e-3) if lacks_speed else filter).prepared(signal)
+        self._guess, self._burst = speed_for(prepared, 0.5), burst_level(recording)
+        self._fastest = 0.5 if name == "forgetting" else prepared.greatest_step
+        self._errors: dict[Filter, float] = {}
+        # To a filter that is not normalised, a louder reference is a larger step.
+        powers = by_part(abs(self._pair[0]) ** 2, _PARTS)
+        swings = powers.max() > 4 * powers.min() and not filter.normalized
+        self._margin = 2 * _OCTAVE if swings else _OCTAVE
+
+    def __getitem__(self, index: int) -> Filter:
+        speed = float(f"{self._guess * 2 ** (index / _OCTAVE):.3g}")
+        return at_speed(self._filter, min(speed, self._fastest))
+
+    def squares(self, index: int) -> Array:
+        return np.asarray(abs(self[index].run(*self._pair).error) ** 2)
+
+    def error(self, index: int) -> float:
+        """The mean over the second half, or infinity if the filter ever bursts."""
+        if (filter := self[index]) not in self._errors:
+            self._errors[filter] = math.inf
+            with suppress(DivergenceError):
+                if (squares := self.squares(index)).max() < self._burst:
+                    self._errors[filter] = float(_late(squares).mean())
+        return self._errors[filter]
+
+    def is_safe(self, index: int) -> bool:
+        """Later signals will differ, so a higher speed must not be much worse."""
+        return self.error(index + self._margin) < _MUCH_WORSE * self.error(index) < math.inf
+
+    def octaves(self, wanted: float) -> range:
+        """Whole octaves that span the least error, and every speed with the one wanted."""
+        low = high = 0
+        while high < _REACH and self.error(high) < 1.5 * max(wanted, self.error(0)):
+            high += _OCTAVE
+        while low > -_REACH:
+            faster, slower = self.error(low), self.error(low - _OCTAVE)
+            low -= _OCTAVE
+            if slower * (_AS_GOOD if slower <= wanted else 1) > faster and self.is_safe(low):
+                break
+        return range(low, high + 1, _OCTAVE)
+
+    def best(self, indices: Iterable[int]) -> int:
+        for index in sorted(indices, key=self.error):
+            if self.is_safe(index):
+                return index
+        raise ValueError(f"{type(self._filter).__name__} bursts on this recording at every speed")
+
+
+def tune(filter: Filter, recording: Fitted, target: float) -> Playback:
+    """The fastest safe setting with the target misadjustment, or else with the least error."""
+    speeds, secondary = _Speeds(filter, recording), filter.parameters().get("secondary")
+    optimal = _late(abs(recording.residual(filter.taps, secondary)) ** 2)
+    floor = float(optimal.mean())
+    allowed = (1 + target) * floor
+    bound_by: Reason = "misadjustment"
+
+    with progress(f"Tuning {type(filter).__name__}"):
+        tried = list(speeds.octaves(allowed))
+        best = speeds.best(tried)
+        if abs(speeds.error(best) / floor - 1) > target:
+            tried += [best - _OCTAVE // 2, best + _OCTAVE // 2]
+            best = speeds.best(tried)
+        if abs((least := speeds.error(best)) / floor - 1) > target:
+            allowed, bound_by = _AS_GOOD * least, "tracking" if least < floor else "recording"
+
+        good = max(k for k in tried if speeds.error(k) <= allowed and speeds.is_safe(k))
+        index = _last(good, good + _OCTAVE, lambda k: speeds.error(k) <= allowed)
+        if not speeds.is_safe(index):
+            index, bound_by = _last(good, index, speeds.is_safe), "risk"
+        squares = speeds.squares(index)
+
+    excess, method = _late(squares) - optimal, "in the second half of the recording"
+    parts = by_part(excess, _PARTS)
+    found = Estimate(float(excess.mean()), float(np.std(parts)) / len(parts) ** 0.5, method)
+    wiener = Estimate(floor, 0.0, f"the Wiener filter's, {method}")
+    return Playback(speeds[index], recording, squares, wiener, found.over(floor), bound_by)
+
+
+def by_part(values: Array, parts: int) -> Array:
+    """The mean of each of so many equal parts."""
+    return np.array([each.mean() for each in np.array_split(values, min(parts, len(values)))])
+
+
+def _last(start: int, stop: int, holds: Callable[[int], bool]) -> int:
+    """The last index before `stop` at which it holds, as it does at `start`."""
+    return start + bisect_left(range(start + 1, stop), True, key=lambda k: not holds(k))
+
+
+def _late(values: Array) -> Array:
+    return values[len(values) // 2 :]
