@@ -1,7 +1,7 @@
 """What filters that are built around another filter share."""
 
 from dataclasses import field
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -104,6 +104,9 @@ class Structure(Wrapper):
     array([2., 5.])
     """
 
+    #: The terms are brought to one level at this multiple of the reference's power.
+    headroom: ClassVar[float] = 1.0
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if isinstance(self.filter, Wrapper) or self.filter.output_count > 1:
@@ -177,7 +180,8 @@ class Structure(Wrapper):
         return self.exponents * self.restarts
 
     def start(self) -> dict[str, Any]:
-        law, scales = self.law.initial_state(), self.signal.power**self.scale_exponents
+        law = self.law.initial_state()
+        scales = (self.headroom * self.signal.power) ** self.scale_exponents
         return {
             "weights": (law["weights"] * scales).astype(self.signal.dtype),
             "law_weights": law["weights"],  # As they were after the last sample.
@@ -195,7 +199,7 @@ class Structure(Wrapper):
     def follow_level(self, state: State, power: float) -> None:
         if anywhere(power != state.reference_power):
             for k in range(len(state.scales)):
-                state.scales[k] = power ** self.scale_exponents[k]
+                state.scales[k] = (self.headroom * power) ** self.scale_exponents[k]
         state.reference_power = power
         self.law.follow_level(state.law, self.law_power(power))
 
