@@ -16,6 +16,8 @@ MAX_CHANNELS = 1024
 MAX_STEPS = 10_000_000
 MAX_RUNS = 1_000_000_000
 
+_FLOATING = {"f": np.float32, "F": np.complex64, "D": np.complex128, "G": np.complex128}
+
 
 def count(name: str, value: object, least: int = 1, most: float = math.inf) -> int:
     """A whole number from `least` to `most`."""
@@ -50,6 +52,11 @@ def number(
     return result
 
 
+def fits_in_memory(what: str, nbytes: int, advice: str) -> None:
+    if nbytes > 2**33:
+        raise ValueError(f"{what} is over 8 GB; {advice}")
+
+
 def dimensional(name: str, shape: tuple[int, ...], dimensions: tuple[int, ...]) -> None:
     if len(shape) not in dimensions:
         wanted = " or ".join(map(str, dimensions))
@@ -71,9 +78,12 @@ def numeric(name: str, values: ArrayLike, dimensions: tuple[int, ...] = (1,)) ->
     if array.dtype.kind not in "biufc":
         raise TypeError(f"{name} must hold numbers, not {array.dtype.name}")
     dimensional(name, array.shape, dimensions)
-    if array.dtype not in (np.float32, np.complex64):
-        array = array.astype(complex if array.dtype.kind == "c" else float, copy=False)
-    return array
+    return array.astype(floating(array.dtype), copy=False)
+
+
+def floating(dtype: np.dtype[Any]) -> type:
+    """The type in which to compute on numbers of this type."""
+    return _FLOATING.get(dtype.char, np.float64)
 
 
 def _unboxed(array: Array) -> Array:
@@ -90,12 +100,16 @@ def _unboxed(array: Array) -> Array:
 def samples(name: str, values: ArrayLike, dimensions: tuple[int, ...] = (1,)) -> Array:
     """A `numeric` array whose values are all finite."""
     array = numeric(name, values, dimensions)
+    require_finite(name, array)
+    return array
+
+
+def require_finite(name: str, array: Array) -> None:
     finite = np.isfinite(array)
-    if not finite.all():
+    if np.count_nonzero(finite) < finite.size:
         first = tuple(np.argwhere(~finite)[0])
         place = f" at sample {first[0]}" if first else ""
-        raise ValueError(f"{name} is {array[first]}{place}")
-    return array
+        raise ValueError(f"{name} is {array[first]}{place}") from None
 
 
 def constant(name: str, values: ArrayLike, dimensions: tuple[int, ...] = (1,)) -> Array:

@@ -1,5 +1,6 @@
 """Turns an object into a record, on which compiled code can call the object's methods."""
 
+from functools import cache
 from types import FunctionType
 from typing import Any
 
@@ -25,6 +26,11 @@ def hook_of(kind: type, name: str) -> Hook | None:
     return Hook(name, places.get("state"), places.get("x", places.get("direction")), returns)
 
 
+@cache
+def _own_method(function: FunctionType, dialect: Dialect | None) -> Bound:
+    return bind(function, dialect=dialect)
+
+
 def reach(
     owner: object, *entry_points: str, dialect: Dialect | None = None
 ) -> tuple[dict[str, Bound], set[str]]:
@@ -35,12 +41,12 @@ def reach(
     while waiting:
         name = waiting.pop()
         if isinstance(function := getattr(type(owner), name, None), FunctionType):
-            hook = hook_of(type(owner), name)
-            methods[name] = (
-                bind_callee(function, (), dialect, hook)
-                if hook
-                else bind(function, dialect=dialect)
-            )
+            if is_ours(function):
+                methods[name] = _own_method(function, dialect)
+            elif hook := hook_of(type(owner), name):
+                methods[name] = bind_callee(function, (), dialect, hook)
+            else:
+                methods[name] = bind(function, dialect=dialect)
             waiting |= methods[name].own_attributes - methods.keys() - attributes
         else:
             attributes.add(name)

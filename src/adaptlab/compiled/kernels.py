@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -26,12 +26,18 @@ class _Announcer(event.Listener):
         pass
 
 
+class _Code(NamedTuple):
+    entry_point: Callable[..., Any]
+    address: int
+    owner: Any  # Keeps the machine code in memory.
+
+
 class Kernel:
     """A plain function that runs compiled, with the GIL released. Use it as a decorator."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
-        self._compiled: dict[Any, Any] = {}
+        self._compiled: dict[Any, _Code] = {}
         self._entry_points: dict[Any, Callable[..., Any]] = {}
 
     def __call__(self, *arguments: Any) -> Any:
@@ -46,12 +52,12 @@ class Kernel:
 
     def address(self, *kinds: Any) -> int:
         """Where the function lies, for `call_through`, when compiled for these Numba types."""
-        compiled = self._specialise(kinds, no_cpython_wrapper=True)
-        return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+        return self._specialise(kinds, no_cpython_wrapper=True).address
 
-    def _specialise(self, kinds: tuple[Any, ...], **options: bool) -> Any:
+    def _specialise(self, kinds: tuple[Any, ...], **options: bool) -> _Code:
         if (key := (kinds, *options)) not in self._compiled:
-            # Ctrl-C reaches only the main thread. Inside LLVM's callbacks it would be lost.
+            # Ctrl-C reaches only the main thread, so no call to LLVM is made there. In one, it
+            # could be lost, or leave LLVM's lock held.
             compiler = ThreadPoolExecutor(1)
             finished = compiler.submit(self._compile, key, kinds, options)
             compiler.shutdown(wait=False)
@@ -77,7 +83,8 @@ class Kernel:
             (compiled,) = dispatcher.overloads.values()
             if _holds_named_tuple(compiled.signature.return_type):
                 raise TypeError("a kernel that returns a named tuple would crash on Ctrl-C")
-            self._compiled[key] = compiled
+            address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+            self._compiled[key] = _Code(compiled.entry_point, address, compiled)
 
 
 def _kind_of(value: Any) -> Any:

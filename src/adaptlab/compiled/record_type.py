@@ -80,9 +80,22 @@ class _RecordModel(models.PrimitiveModel):
         super().__init__(manager, kind, _POINTERS)
 
 
+def _interned(c: Any, text: str) -> Any:
+    """A Python string that is made once. Making it for each call would cost more than the call."""
+    builder, pyobj = c.builder, c.pyapi.pyobj
+    kept = cgutils.add_global_variable(builder.module, pyobj, "interned")
+    kept.linkage, kept.initializer = "internal", pyobj(None)
+    with cgutils.if_unlikely(builder, cgutils.is_null(builder, builder.load(kept))):
+        kind = ir.FunctionType(pyobj, [cgutils.voidptr_t])
+        intern = cgutils.get_or_insert_function(builder.module, kind, "PyUnicode_InternFromString")
+        characters = c.context.insert_const_string(builder.module, text)
+        builder.store(builder.call(intern, [characters]), kept)
+    return builder.load(kept)
+
+
 @unbox(RecordType)
 def _unbox(kind: RecordType, record: Any, c: Any) -> Any:
-    address = c.pyapi.object_getattr_string(record, "handle")
+    address = c.pyapi.object_getattr(record, _interned(c, "handle"))
     pointer = c.builder.bitcast(c.pyapi.long_as_voidptr(address), _POINTERS.as_pointer())
     c.pyapi.decref(address)
     return NativeValue(c.builder.load(pointer))

@@ -3,6 +3,8 @@
 A field is a number, an array, a dict or record within the record, or a list of like ones.
 """
 
+import array
+import ctypes
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -44,11 +46,11 @@ def _form_of(values: Mapping[str, Any], methods: str = "") -> _Form:
         elif _is_list_of_records(value):
             fields.append((name, (len(value),), _form_of(value[0])))
         else:
-            array = np.asarray(value)
-            if array.dtype.kind not in "biufc" or array.ndim >= LAYOUT_COLUMNS:
+            cells = np.asarray(value)
+            if cells.dtype.kind not in "biufc" or cells.ndim >= LAYOUT_COLUMNS:
                 raise TypeError(f"{name} must be a number, or an array of up to three dimensions")
-            dtype = np.dtype(np.int64) if array.dtype.kind in "biu" else array.dtype
-            fields.append((name, array.shape, dtype))
+            dtype = np.dtype(np.int64) if cells.dtype.kind in "biu" else cells.dtype
+            fields.append((name, cells.shape, dtype))
     if isinstance(values, Record):
         methods = values._layout.kind.methods
     return _Form(tuple(fields), methods)
@@ -103,27 +105,48 @@ class _Buffer:
 
     def _allocate(self, layout: _Layout, groups: int = 1) -> None:
         buffer = np.zeros(groups * layout.size + _ALIGNMENT, np.uint8)
-        start = -buffer.ctypes.data % _ALIGNMENT
-        self._lay_over(layout, buffer[start : start + groups * layout.size])
+        address = ctypes.addressof(ctypes.c_char.from_buffer(buffer))  # Quicker than NumPy's way.
+        start = -address % _ALIGNMENT
+        self._lay_over(layout, buffer[start : start + groups * layout.size], address + start)
 
-    def _lay_over(self, layout: _Layout, data: Array) -> None:
+    def _lay_over(self, layout: _Layout, data: Array, address: int) -> None:
         self._layout, self._numba_type_, self.data = layout, layout.kind, data
-        self._pointers = np.array([data.ctypes.data, layout.address], np.uintp)
-        self.handle = self._pointers.ctypes.data
+        self._pointers = array.array("Q", (address, layout.address))
+        self.handle = self._pointers.buffer_info()[0]
 
     def _find(self, path: str) -> tuple[tuple[int, ...], Any, int]:
-        shape: tuple[int, ...] = ()
-        item, start = self._layout, 0
-        for name in path.split("."):
-            if shape:
-                shape, start = (), start + int(name) * item.size
-            else:
-                shape, item, offset = item.places[name]
-                start += offset
-        return shape, item, start
+        return _place(self._layout, path)
+
+
+@lru_cache(maxsize=4096)
+def _place(layout: _Layout, path: str) -> tuple[tuple[int, ...], Any, int]:
+    shape: tuple[int, ...] = ()
+    item, start = layout, 0
+    for name in path.split("."):
+        if shape:
+            shape, start = (), start + int(name) * item.size
+        else:
+            shape, item, offset = item.places[name]
+            start += offset
+    return shape, item, start
 
 
 _MAPPINGS: Any = dict, _Buffer  # Testing for the abstract class takes ten times as long.
+
+
+def _write(values: Mapping[str, Any], layout: _Layout, data: Array, start: int) -> None:
+    cells = (
+        data.data.cast("d") if len(data) else data
+    )  # A tenth of the cost of an array, for a lone number.
+    for name, value in values.items():
+        shape, item, offset = layout.places[name]
+        if isinstance(item, _Layout):
+            for k, each in enumerate(value if shape else [value]):
+                _write(each, item, data, start + offset + k * item.size)
+        elif type(value) is float and item.char == "d" and not shape:
+            cells[(start + offset) // 8] = value
+        else:
+            np.ndarray(shape, item, data, start + offset)[...] = value
 
 
 class Record(_Buffer, Mapping[str, Any]):
@@ -134,21 +157,25 @@ class Record(_Buffer, Mapping[str, Any]):
 
     def __init__(self, values: Mapping[str, Any], methods: str = "") -> None:
         self._allocate(_lay_out(_form_of(values, methods), False))
-        for path, value in leaves(values):
-            self[path] = value
+        self.update(values)
+
+    def update(self, values: Mapping[str, Any]) -> None:
+        """Write these fields, which may be nested as the record's are."""
+        _write(values, self._layout, self.data, 0)
 
     def __getitem__(self, path: str) -> Any:
-        shape, item, offset = self._layout.places.get(path) or self._find(path)
+        shape, item, offset = _place(self._layout, path)
         if not isinstance(item, _Layout):
             return np.ndarray(shape, item, self.data, offset)
         if shape:
             return [self[f"{path}.{k}"] for k in range(shape[0])]
         inner = object.__new__(Record)
-        inner._lay_over(item, self.data[offset : offset + item.size])
+        inner._lay_over(item, self.data[offset : offset + item.size], self._pointers[0] + offset)
         return inner
 
     def __setitem__(self, path: str, value: Any) -> None:
-        self[path][...] = value
+        shape, dtype, offset = _place(self._layout, path)
+        np.ndarray(shape, dtype, self.data, offset)[...] = value
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._layout.places)

@@ -38,6 +38,8 @@ class Signal:
     dtype: type = np.float64
     covariance: Callable[[], Array] | None = None  # Known in a scenario, but not in a stream.
     centre: int | None = None  # Where a blind filter's spike goes, if not at the middle tap.
+    #: Whether each regressor is the last one shifted along, and only the rule moves the weights.
+    sliding: bool = False
 
 
 class Filter(Description, Freezable):
@@ -249,9 +251,13 @@ class Filter(Description, Freezable):
         """The shape in which users see the weights, given that of one reference sample."""
         return self.taps, *channel_shape
 
-    def emitted(self, weights: Array, line: Array, output: Array) -> Array:
-        """What it sends into the world, given its reference from `taps - 1` samples back."""
-        return output
+    @property
+    def emitted_shape(self) -> tuple[int, ...] | None:
+        """The shape of one sample of what it sends into the world, if that is not its output."""
+        return None
+
+    def emit(self, state: State, sent: Array) -> None:
+        """Fill in that sample, just after `hold_outputs`. This is compiled."""
 
     def prepared(self, signal: Signal) -> Self:
         if self.needs_step and self.parameters().get("step", 0) is None:
@@ -287,6 +293,10 @@ class Filter(Description, Freezable):
             raise TypeError(f"{kind.__name__} must define update(self, state, x, desired)")
         dialect = Dialect(checked=self.bounds_checked, allocates=not in_lanes)
         return freeze(self, *_HOOKS, *methods, dialect=dialect)
+
+    def _readable(self, state: dict[str, Any]) -> dict[str, Any]:
+        """A copy of the state as users see it, for a rule that keeps some in another form."""
+        return state
 
     def _always_shown(self) -> str | None:
         return self.speed_parameter
@@ -346,4 +356,6 @@ class Filter(Description, Freezable):
         >>> al.NLMS(taps=2).run(x, np.convolve(x, [1, 2])[:500]).weights.round(3)
         array([1., 2.])
         """
+        if isinstance(reference, float | int):
+            checks.dimensional("reference", (), (1, 2))
         return self.stream(weights, compiled=compiled).process(reference, desired, history=history)

@@ -25,9 +25,11 @@ class Description:
     """Makes each subclass a frozen dataclass that compares by value, arrays included."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
+    _argument_names: ClassVar[tuple[str, ...]]
 
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True, eq=False)(cls)
+        cls._argument_names = tuple(field.name for field in dataclasses.fields(cls) if field.init)
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -44,12 +46,17 @@ class Description:
         return dataclasses.replace(self, **changes)
 
     def _arguments(self) -> dict[str, Any]:
-        return {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.init}
+        return {name: getattr(self, name) for name in self._argument_names}
 
     def _key(self) -> tuple[Any, ...]:
-        values = self._arguments().values()
+        values = [getattr(self, name) for name in self._argument_names]
         arrays = np.ndarray
-        return type(self), *((v.shape, v.tobytes()) if isinstance(v, arrays) else v for v in values)
+        return type(self), *[(v.shape, v.tobytes()) if isinstance(v, arrays) else v for v in values]
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Description) and self._key() == other._key()

@@ -18,13 +18,16 @@ import numpy as np
 from adaptlab.checks import Array
 from adaptlab.compiled.blocks import BLOCK
 from adaptlab.compiled.kernels import Kernel
-from adaptlab.compiled.primitives import copy, fill
+from adaptlab.compiled.lanes import Value
+from adaptlab.compiled.primitives import copy, fill, where
 from adaptlab.compiled.record_type import call_through
 from adaptlab.compiled.records import Record
 from adaptlab.compiled.views import window
 from adaptlab.filters.level import ONSET, follow, new_level, power_of
 from adaptlab.filters.passes import regressor
 
+# The bits of its mode.
+BLIND, FROZEN, FOLLOWS_LEVEL, RESTARTS = 1, 2, 4, 8
 # Why the driver stopped short.
 PAUSED, RESTART, FAILED = range(3)
 
@@ -120,9 +123,9 @@ def first_fault(work: Any, line: Array, desired: Array, error: Array, trusted: f
     return int(len(error) // outputs)
 
 
-def is_false_start(kept: Any) -> bool:
-    rise = ONSET if 2 * kept.error_energy >= kept.desired_energy else STALE
-    return bool(kept.level.power > rise * kept.level.at_start)
+def is_false_start(kept: Any) -> Value:
+    rise = where(2 * kept.error_energy >= kept.desired_energy, ONSET, STALE)
+    return kept.level.power > rise * kept.level.at_start
 
 
 def _piece(
@@ -160,6 +163,7 @@ def _piece(
 @Kernel
 def drive(
     rule: Any,
+    mode: int,
     work: Any,
     reference: Array,
     desired: Array,
@@ -172,9 +176,11 @@ def drive(
 
     If that is short of the end, `work.status` says why.
     """
+    work.blind, work.frozen = mode & BLIND, mode & FROZEN
+    work.follows_level, work.restarts = mode & FOLLOWS_LEVEL, mode & RESTARTS
     channels, outputs, recent = work.channels, work.outputs, work.kept.recent
     total = len(error) // outputs
-    stop, kept_weights = min(total, start + work.patience), len(history) // total
+    stop, kept_weights = min(total, start + work.patience), len(history) // max(total, 1)
     work.status, work.lost_weights = PAUSED, 0
     while start < stop:
         count = min(work.piece, stop - start)

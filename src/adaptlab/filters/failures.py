@@ -18,9 +18,8 @@ OF_A_RULE = ValueError, LookupError, ArithmeticError, AssertionError  # What com
 
 
 def _errors(running: Running, x: Array, d: Array | None, frozen: bool = False) -> Array:
-    output, error = np.empty((2, len(x) * running.filter.output_count), running.dtype)
-    running.process(x.ravel(), None if d is None else d.ravel(), output, error, None, frozen)
-    return error
+    how = running.select(frozen, blind=d is None)
+    return running.process(how, x, d, len(x), None)[1]
 
 
 def working_step(running: Running, x: Array, d: Array | None) -> float | None:

@@ -61,3 +61,15 @@ def hold(
     for n in range(len(error) // count):
         wanted, missed = window(desired, n * count, count), window(error, n * count, count)
         rule.hold_outputs(state, regressor(work, line, n), wanted, missed, blind)
+
+
+@Kernel
+def emit(
+    rule: Any, state: Any, work: Any, line: Array, desired: Array, error: Array, sent: Array
+) -> None:
+    """As `hold`, with what the filter sends into the world in the place of a history."""
+    count, width = work.outputs, len(sent) * work.outputs // len(error)
+    for n in range(len(error) // count):
+        wanted, missed = window(desired, n * count, count), window(error, n * count, count)
+        rule.hold_outputs(state, regressor(work, line, n), wanted, missed, False)
+        rule.emit(state, window(sent, n * width, width))

@@ -2,26 +2,29 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numba
 import numpy as np
+from numpy import asarray, empty  # Looking them up in `np` would add a twentieth to a short call.
 
 from adaptlab.checks import Array
 from adaptlab.compiled import plain
 from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.record_type import BINDINGS
 from adaptlab.compiled.records import Attributes, Record, leaves
-from adaptlab.filters import trial
-from adaptlab.filters.driver import FAILED, RESTART, blank_work, drive
+from adaptlab.filters import driver, trial
+from adaptlab.filters.driver import FAILED, PAUSED, RESTART, blank_work, drive
 from adaptlab.filters.level import new_level
-from adaptlab.filters.passes import adapt, hold
+from adaptlab.filters.passes import adapt, emit, hold
 from adaptlab.filters.probing import Held, PlainHeld, frozen_form
 from adaptlab.progress import progress
 
 if TYPE_CHECKING:
     from adaptlab.filters.base import Filter
+
+_Code = tuple[Callable[..., int], int, int, Record]  # The driver, a pass, its mode and constants.
 
 
 class Failed(Exception):
@@ -44,44 +47,69 @@ def _synchronised(kernel: Kernel) -> Callable[..., None]:
     return run
 
 
+@dataclass(slots=True)
+class Pass:
+    """The driver and its first arguments, for one way of going through a block."""
+
+    drive: Callable[..., int]
+    rule: tuple[Any, ...]
+    mode: int
+    frozen: bool
+    blind: bool
+    rehearsal: bool  # It is only to see what the filter would put out.
+    constants: Any = None  # Keeps what `rule` points to in memory.
+
+
 class Running:
     """A prepared filter and all that it remembers."""
 
     _on_trial = False
+    _namespace: plain.Namespace | None
 
     def __init__(self, filter: "Filter", given: Array | None, compiled: bool) -> None:
-        self.filter, self.given, self.compiled = filter, given, compiled
-        self.samples = 0
-        self._attach(self._fresh_state(filter))
-        self._kept["gain"], self._kept["peak"] = abs(self.weights).sum(), filter.ceiling
+        self.filter, self.compiled, self.samples = filter, compiled, 0
+        self._assemble(Record(filter.initial_state()))
+        self._kept["peak"] = filter.ceiling
+        self.load(given)
 
-    def _fresh_state(self, filter: "Filter") -> Record:
-        state = Record(filter.initial_state())
-        if self.given is not None:
-            if self.given.size != state["weights"].size:
+    def load(self, given: Array | None) -> None:
+        """Start from these weights, if there are any, now and after every restart."""
+        self.given = given
+        if given is not None:
+            if given.size != self.weights.size:
                 raise ValueError(
-                    f"with a reference of {filter.signal.channels} channels, {filter} has "
-                    f"{state['weights'].size} weights, but {self.given.size} were given"
+                    f"with a reference of {self.filter.signal.channels} channels, {self.filter} "
+                    f"has {self.weights.size} weights, but {given.size} were given"
                 )
-            filter.load_weights(state, self.given.ravel())
-        return state
+            self.filter.load_weights(self.state, given.ravel())
+        self._kept["gain"] = abs(self.weights).sum() if np.count_nonzero(self.weights) else 0.0
 
-    def _attach(self, state: Record) -> None:
+    def _assemble(self, state: Record) -> None:
         """Make all that is derived from the state, or belongs to one process."""
         filter, self.dtype = self.filter, np.dtype(self.filter.signal.dtype)
-        self.state = state
-        self.weights: Array = state["weights"]
-        shape = filter.taps, filter.signal.channels, filter.output_count
-        self._work = copy.copy(blank_work(*shape, self.dtype, state.data.size))
-        self._kept = self._work["kept"]
-        self._memory = state.data.data, self._kept.data.data
-        self._backup: tuple[memoryview, ...] = ()
-        self._no_history = np.empty(0, self.dtype)
-        self._mode: tuple[bool, bool, bool] | None = None
-        self._rules: dict[Any, tuple[Any, tuple[Any, ...]]] = {}
-        self._namespace: plain.Namespace | None = None
+        self.outputs, self._no_history = filter.output_count, np.empty(0, self.dtype)
+        self._code: dict[Any, _Code] = {}  # Its copies share this.
+        shape = filter.taps, filter.signal.channels, self.outputs
+        self._attach(state, copy.copy(blank_work(*shape, self.dtype, state.data.size)))
         if not self.compiled:
             self._namespace = plain.typed_as(plain.Namespace(state), filter.initial_state())
+
+    def _attach(self, state: Record, work: Record) -> None:
+        self.state, self._work, self._kept = state, work, work["kept"]
+        self.weights: Array = state["weights"]
+        self._record: Any = work if self.compiled else Attributes(work)
+        self._memory = state.data.data, self._kept.data.data
+        self._backup: tuple[memoryview, ...] = ()
+        self._namespace = None
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        if self.compiled:
+            vars(twin).update(vars(self))
+            twin._attach(copy.copy(self.state), copy.copy(self._work))
+        else:
+            twin.__setstate__(self.__getstate__())
+        return twin
 
     def __getstate__(self) -> dict[str, Any]:
         names = "filter", "given", "compiled", "samples", "state", "_kept"
@@ -91,7 +119,7 @@ class Running:
         values = saved.pop("_values", {})
         vars(self).update(saved)
         if "_kept" in saved:  # Otherwise it is from another version, which the stream will say.
-            self._attach(copy.copy(saved["state"]))
+            self._assemble(copy.copy(saved["state"]))
             self._kept.data[:] = saved["_kept"].data
             if self._namespace:
                 plain.restore(self._namespace, copy.deepcopy(values))
@@ -107,7 +135,8 @@ class Running:
     def as_plain(self) -> Self:
         """A copy that runs as plain Python, and refuses all that compiled code does."""
         twin = copy.copy(self)
-        twin.compiled, twin._namespace = False, plain.Namespace(twin.state, strict=True)
+        twin.compiled, twin._record = False, Attributes(twin._work)
+        twin._namespace = plain.Namespace(twin.state, strict=True)
         return twin
 
     def widened(self, dtype: np.dtype[Any]) -> Self:
@@ -132,118 +161,143 @@ class Running:
         return recent
 
     @property
-    def is_ready(self) -> bool:
-        """Whether the rule has been compiled, so that an error must have come from running it."""
-        return self._mode is not None
-
-    @property
     def peak(self) -> float:
         return float(self._kept["peak"])
 
-    def process(
-        self,
-        x: Array,
-        d: Array | None,
-        output: Array,
-        error: Array,
-        history: Array | None,
-        frozen: bool,
-    ) -> None:
-        """Fill `output`, `error` and `history`. All are flat, and of the right type."""
-        if self._mode != (mode := (frozen, d is None, history is None)):
-            self._select(*mode)
-        past = self._no_history if history is None else history
-        done = self._drive(
-            self._rule, self._record, x, output if d is None else d, output, error, past, 0
-        )
-        if done * self._outputs < len(error):
-            self._finish((x, output if d is None else d, output, error, past), done)
-        if frozen:
-            self.filter.resume(self.state)
-            past.reshape(-1, self.weights.size)[:] = self.weights
-        self.samples += len(error) // self._outputs
+    @property
+    def nbytes(self) -> int:
+        return self.state.data.size + self._work.data.size
 
-    def checkpoint(self) -> None:
-        self._samples_then = self.samples
+    def process(
+        self, how: Pass, x: Array, d: Any, count: int, extra: Array | None
+    ) -> tuple[Array, Array]:
+        """Return the flat output and error, and fill `extra` with the history or what is emitted.
+
+        The state is left as it was if anything is raised, and after a rehearsal.
+        """
+        dtype, before, size = self.dtype, self.samples, count * self.outputs
+        if 2**13 < size < 2**21:  # Two arrays this long, freed together, would be unmapped.
+            output, error = empty((2, size), dtype)
+        else:
+            output, error = empty(size, dtype), empty(size, dtype)
+        x, d = asarray(x, dtype).ravel(), output if how.blind else asarray(d, dtype).ravel()
+        flat = self._no_history if extra is None else extra.ravel()
         if self._backup:
             state, kept = self._backup
             state[:], kept[:] = self._memory
-        elif self.samples:  # If the first block fails, all this is thrown away.
+        elif before or how.rehearsal:  # If the first block fails, all this is thrown away.
             self._backup = tuple(memoryview(bytearray(each)) for each in self._memory)
+        try:
+            done = how.drive(how.rule, how.mode, self._record, x, d, output, error, flat, 0)
+            if done < count:
+                self._finish(how, (x, d, output, error, flat), done)
+            if how.frozen:
+                if how.rehearsal:
+                    self.undo(before)
+                    return output, error
+                self.filter.resume(self.state)
+                if extra is not None:
+                    flat.reshape(count, -1)[:] = self.weights
+            self.samples = before + count
+        except BaseException:
+            self.undo(before)
+            raise
+        return output, error
 
-    def undo(self) -> None:
-        """Go back to the checkpoint."""
-        self.samples = self._samples_then
-        for memory, backup in zip(self._memory, self._backup, strict=False):
-            memory[:] = backup
+    def undo(self, samples: int) -> None:
+        """Go back to before the last block, when so many samples had been processed."""
+        self.samples = samples
+        if self._backup:
+            state, kept = self._memory
+            state[:], kept[:] = self._backup
 
-    def _select(self, frozen: bool, blind: bool, no_history: bool) -> None:
-        """Get the driver ready to run the right pass."""
-        filter, work, self._mode = self.filter, self._work, None
-        quickest = self.compiled and no_history and not blind
-        kernel = hold if frozen else filter.stream_kernel if quickest else adapt
-        if kernel not in self._rules:
-            rule = frozen_form(filter, self.state) if frozen else filter
-            if self.compiled:
-                constants, flat = rule.compiled(), numba.typeof(self._no_history)
-                records = (record._numba_type_ for record in (constants, self.state, work))
-                address = kernel.address(*records, *[flat] * 4)
-                self._rules[kernel] = constants, (address, constants.handle, self.state.handle)
-            else:
-                methods = PlainHeld(rule) if isinstance(rule, Held) else plain.Uncompiled(rule)
-                self._rules[kernel] = rule, (_synchronised(kernel), methods, self._namespace)
-        self._rule, self._outputs = self._rules[kernel][1], filter.output_count
-        if self.compiled:
-            self._record: Any = work
-            self._drive = drive.specialised(self._rule, work, *[self._no_history] * 5, 0)
-        else:
-            self._record, self._drive = Attributes(work), np.errstate(all="ignore")(drive.function)
-        work["blind"], work["frozen"] = blind, frozen
-        work["follows_level"] = filter.follows_level and not frozen
-        work["restarts"] = filter.restarts and not frozen
-        if self.compiled and not (frozen or self._on_trial):
-            compiled_as = kernel, self._rules[kernel][0]._numba_type_, self.state._numba_type_
-            trial.check(filter, blind, compiled_as, lambda: self._trial_step(blind, no_history))
-        self._mode = frozen, blind, no_history
+    def select(
+        self, frozen: bool, blind: bool, history: bool = False, rehearsal: bool = False
+    ) -> Pass:
+        """Get the right pass ready."""
+        way = frozen, blind, rehearsal
+        if not self.compiled:
+            kernel, rule = self._choose(frozen, False, rehearsal)
+            methods = PlainHeld(rule) if isinstance(rule, Held) else plain.Uncompiled(rule)
+            plainly = np.errstate(all="ignore")(drive.function)
+            arguments = _synchronised(kernel), methods, self._namespace
+            return Pass(plainly, arguments, self._mode(frozen, blind), *way)
+        if (key := (frozen, blind, history, rehearsal)) not in self._code:
+            self._code[key] = self._compile(*key)
+        entry, address, mode, constants = self._code[key]
+        if frozen:  # `Held` writes among its constants, so copies must not share them.
+            constants = copy.copy(constants)
+        return Pass(entry, (address, constants.handle, self.state.handle), mode, *way, constants)
 
-    def _trial_step(self, blind: bool, no_history: bool) -> trial.Step:
+    def _choose(
+        self, frozen: bool, quickest: bool, rehearsal: bool
+    ) -> tuple[Kernel, "Filter | Held"]:
+        if rehearsal and self.filter.emitted_shape is not None:
+            return emit, self.filter
+        if frozen:
+            return hold, frozen_form(self.filter, self.state)
+        return self.filter.stream_kernel if quickest else adapt, self.filter
+
+    def _mode(self, frozen: bool, blind: bool) -> int:
+        mode = driver.BLIND * bool(blind) | driver.FROZEN * bool(frozen)
+        if not (frozen or self._on_trial):
+            mode |= driver.FOLLOWS_LEVEL * bool(self.filter.follows_level)
+            mode |= driver.RESTARTS * bool(self.filter.restarts)
+        return mode
+
+    def _compile(self, frozen: bool, blind: bool, history: bool, rehearsal: bool) -> _Code:
+        kernel, rule = self._choose(frozen, not (blind or history), rehearsal)
+        constants = self.filter.compiled("emit") if kernel is emit else rule.compiled()
+        records = [record._numba_type_ for record in (constants, self.state, self._work)]
+        address = kernel.address(*records, *[numba.from_dtype(self.dtype)[::1]] * 4)
+        pointers, mode = (address, constants.handle, self.state.handle), self._mode(frozen, blind)
+        entry = drive.specialised(pointers, mode, self._work, *[self._no_history] * 5, 0)
+        if not (frozen or self._on_trial):
+            compiled_as = kernel, *records[:2]
+            trial.check(self.filter, blind, compiled_as, lambda: self._trial_step(blind, history))
+        return entry, address, mode, constants
+
+    def _trial_step(self, blind: bool, history: bool) -> trial.Step:
         """The same pass from a fresh state, with no guards."""
         fresh = Running(self.filter, None, True)
         fresh._on_trial = True
-        fresh._select(False, blind, no_history)
-        fresh._work["follows_level"] = fresh._work["restarts"] = False
+        how = fresh.select(False, blind, history)
 
         def step(x: Array, desired: Array) -> tuple[Array, Record]:
             newest, (output, error) = x[: self.filter.signal.channels], np.stack([desired] * 2)
-            fresh._drive(fresh._rule, fresh._work, newest, desired, output, error, x[:0], 0)
+            how.drive(how.rule, how.mode, fresh._work, newest, desired, output, error, x[:0], 0)
             return error * (np.nan if fresh._work["status"] == FAILED else 1), fresh.state
 
         return step
 
-    def _finish(self, signals: tuple[Array, ...], done: int) -> None:
+    def _finish(self, how: Pass, signals: tuple[Array, ...], done: int) -> None:
         """Answer each of the driver's stops, and send it on."""
-        total, checked = len(signals[3]) // self._outputs, False
+        total = len(signals[3]) // self.outputs
+
+        def onwards(done: int) -> int:
+            if (status := self._work["status"].item()) == FAILED:
+                raise Failed(done)
+            if status == RESTART:
+                self._restart(self._work["power"].item())
+            return int(how.drive(how.rule, how.mode, self._record, *signals, done))
+
+        while (done := onwards(done)) < total and self._work["status"].item() != PAUSED:
+            pass
+        if done == total:
+            return
+        given = signals[:1] if self._work["blind"] else signals[:2]
+        if done < total / 16 and not all(np.isfinite(each).all() for each in given):
+            raise Failed(done)  # A bad sample is found before the long wait.
         with progress(f"Running {self.filter}", total) as advance:
             advance(done)
             while done < total:
-                if self._work["status"] == FAILED:
-                    raise Failed(done)
-                if self._work["status"] == RESTART:
-                    self._restart(float(self._work["power"]))
-                elif not checked and done < total / 16:  # Find a bad sample before the long wait.
-                    checked = True
-                    given = signals[:1] if self._work["blind"] else signals[:2]
-                    if not all(np.isfinite(each).all() for each in given):
-                        raise Failed(done)
-                reached = self._drive(self._rule, self._record, *signals, done)
-                advance(reached - done)
+                advance((reached := onwards(done)) - done)
                 done = reached
 
     def _restart(self, power: float) -> None:
         filter = self.filter.prepared(replace(self.filter.signal, power=power))
-        self.state.data[:] = self._fresh_state(filter).data
-        level = self._kept["level"]
-        for name, value in new_level(power, self.dtype).items():
-            level[name] = value
-        self._kept["gain"] = abs(self.weights).sum()
-        self._kept["error_energy"] = self._kept["desired_energy"] = 0.0
+        self.state.update(filter.initial_state())
+        self._kept.update(
+            {"level": new_level(power, self.dtype), "error_energy": 0.0, "desired_energy": 0.0}
+        )
+        self.load(self.given)

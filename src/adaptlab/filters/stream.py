@@ -3,10 +3,12 @@
 import copy
 import math
 from bdb import BdbQuit
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
+from numpy import asarray, ndarray
 from numpy.typing import ArrayLike
 
 from adaptlab import checks
@@ -17,12 +19,32 @@ from adaptlab.compiled.records import Record
 from adaptlab.filters import failures
 from adaptlab.filters.pickling import ForOneVersion
 from adaptlab.filters.result import DivergenceError, FilterResult
-from adaptlab.filters.running import Failed, Running
+from adaptlab.filters.running import Failed, Pass, Running
+from adaptlab.filters.starting import starter_of
 
 if TYPE_CHECKING:
     from adaptlab.filters.base import Filter
 
-_MAX_HISTORY_BYTES = 2**33
+_MAX_PLANS = 1024
+
+
+Shape = tuple[int, ...]
+# The reference's type and shape, those of the desired signal, history, and frozen.
+Kind = tuple[Any, Shape, Any, Shape, bool, bool]
+_BLIND = np.empty((), "V1")  # Stands for the desired signal when there is none.
+
+
+@dataclass(slots=True)
+class _Plan:
+    """How to take blocks of one kind. Only the first of them needs the checks."""
+
+    running: Running
+    how: Pass
+    count: int  # Of samples.
+    outputs: Shape  # Of one of them.
+    shape: Shape | None  # The output's, unless it is flat.
+    extra: Shape | None  # That of the history, or of what is emitted.
+    weights: Array  # The state's own, in the shape that users see.
 
 
 class Stream(ForOneVersion):
@@ -50,14 +72,23 @@ class Stream(ForOneVersion):
         self.filter, self.frozen, self._compiled = filter, False, compiled
         self._given = None if weights is None else checks.constant("weights", weights, (1, 2, 3))
         self._running: Running | None = None
-        self._usual: np.dtype[Any] | None = None  # The last block's type, if it was all flat.
-        self._weight_shape: tuple[int, ...] = ()
-        self._output_shape = () if filter.output_count == 1 else (filter.output_count,)
+        self._weight_shape: Shape = ()
+        self._output_shape: Shape = () if filter.output_count == 1 else (filter.output_count,)
         self._unanswered: tuple[Array, Array] | None = None  # The last reference and its output.
-        filter.prepared(filter.signal)  # Refuses a missing step now, not at the first block.
-        rows = filter.weight_shape(())[0]
-        if self._given is not None and rows not in (-1, len(self._given)):
-            raise ValueError(f"{rows} taps need as many weights, not {len(self._given)}")
+        self._starter = starter_of(filter, compiled)
+        self._plans: dict[Any, _Plan] = {}  # Those for `_running`.
+        self._last: _Plan | None = None
+        if self._given is not None:
+            rows = filter.weight_shape(())[0]
+            if rows not in (-1, len(self._given)):
+                raise ValueError(f"{rows} taps need as many weights, not {len(self._given)}")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_starter": None, "_plans": {}, "_last": None}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        super().__setstate__(saved)
+        self._starter = starter_of(self.filter, self._compiled)
 
     @property
     def samples(self) -> int:
@@ -67,23 +98,27 @@ class Stream(ForOneVersion):
     @property
     def weights(self) -> Array:
         """A copy of the present weights, in the shape that `FilterResult` describes."""
+        return self._weights().copy()
+
+    def _weights(self) -> Array:
         if self._running:
-            return self._running.weights.reshape(self._weight_shape).copy()
+            return self._running.weights.reshape(self._weight_shape)
         if self._given is not None:
-            return self._given.copy()
-        return _shaped(self._started().weights, self.filter.weight_shape(())).copy()
+            return self._given
+        return _shaped(self._blank().weights, self.filter.weight_shape(()))
 
     @property
     def state(self) -> dict[str, Any]:
         """A copy of all that the rule remembers, by the names that it gives in `start`."""
-        running = self._running or self._started()
+        running = self._running or self._blank()
         state, plain = _as_dict(running.state), running.plain_values
-        return {name: copy.copy(plain.get(name, value)) for name, value in state.items()}
+        copies = {name: copy.copy(plain.get(name, value)) for name, value in state.items()}
+        return running.filter._readable(copies)
 
     def copy(self) -> Self:
         """An independent stream that goes on from the same state."""
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _running=copy.copy(self._running))
+        vars(twin).update(vars(self), _running=copy.copy(self._running), _plans={}, _last=None)
         return twin
 
     __copy__ = copy
@@ -91,27 +126,28 @@ class Stream(ForOneVersion):
     def process(
         self, reference: ArrayLike, desired: ArrayLike | None = None, *, history: bool = False
     ) -> FilterResult:
-        """Filter the next block. The arguments and the result are those of `Filter.run`."""
-        x: Any = reference
-        d: Any = desired
-        if (  # A short block of one channel must not pay for more than this.
-            type(x) is type(d) is np.ndarray
-            and x.dtype is d.dtype is self._usual
-            and x.ndim == d.ndim == 1
-            and (count := len(x)) == len(d) > 0
-            and not (history or self._unanswered)
-        ):
-            running: Any = self._running
-            output, error = np.empty(count, self._usual), np.empty(count, self._usual)
-            running.checkpoint()
-            try:
-                running.process(x.ravel(), d.ravel(), output, error, None, self.frozen)
-            except BaseException as failure:
-                self._fail(failure, running, x, d, self.frozen)
-            return FilterResult(output, error, running.weights.copy())
-        x, d = self._checked(reference, desired)
-        self._skip_unanswered()
-        return self._process(x, d, history, self.frozen)
+        """Filter the next block. The arguments and the result are those of `Filter.run`.
+
+        Two plain numbers are one sample, and the output and the error are then numbers too.
+        """
+        x: Any = reference if type(reference) is ndarray else as_array("reference", reference)
+        d: Any = desired if type(desired) is ndarray else as_array("desired", desired)
+        kind = x.dtype, x.shape, d.dtype, d.shape, history, self.frozen
+        if self._unanswered or (plan := self._plans.get(kind)) is None:
+            x, d = self._admitted(x, d)
+            if not x.size:
+                return self._nothing(x, d, history)
+            plan = self._plan((x.dtype, x.shape, d.dtype, d.shape, history, self.frozen))
+        past = None if plan.extra is None else np.empty(plan.extra, plan.running.dtype)
+        try:
+            output, error = plan.running.process(plan.how, x, d, plan.count, past)
+        except BaseException as failure:
+            self._fail(failure, plan, x, d)
+        if plan is not self._last:
+            self._adopt(plan)
+        if plan.shape is not None:
+            output, error = output.reshape(plan.shape)[()], error.reshape(plan.shape)[()]
+        return FilterResult(output, error, plan.weights.copy(), past)
 
     def output(self, reference: ArrayLike) -> Array:
         """Give the output for the next block, in a loop where the error is measured afterwards.
@@ -121,6 +157,7 @@ class Stream(ForOneVersion):
         Parameters
         ----------
         reference : array_like, shape (n,) or (n, channels)
+            A plain number is one sample, and the result then has no axis for time.
 
         Returns
         -------
@@ -132,25 +169,29 @@ class Stream(ForOneVersion):
         --------
         >>> stream = al.LMS(taps=1, step=0.5).stream()
         >>> for _ in range(3):
-        ...     y = stream.output([1.0])
+        ...     y = stream.output(1.0)
         ...     stream.learn(4 - y)
-        >>> y
-        array([3.])
+        >>> print(y)
+        3.0
         """
-        x = checks.samples("reference", reference, (1, 2))
-        x, d = self._checked(x, np.zeros((len(x), *self._output_shape), x.dtype))
-        self._skip_unanswered()
-        running = self._running_for(x, d)
-        x, d = x.astype(running.dtype), d.astype(running.dtype)
-        line = np.concatenate(
-            [running.recent_reference, x.reshape(len(x), running.filter.signal.channels)]
-        )
-        output, error = np.empty_like(d), np.empty_like(d)
-        if len(x):
-            self._advance(running, (x, d, output, error, None), True)
-            running.undo()
+        x = as_array("reference", reference)
+        if lone := not x.ndim:
+            x = x[None]
+        d = np.zeros((len(x), *self._output_shape), x.dtype)
+        if self._unanswered:
+            self._admitted(x, d)
+        plan = self._plan((x.dtype, x.shape, d.dtype, d.shape, False, True), rehearsal=True)
+        x = x.astype(plan.running.dtype)
+        sent = None if plan.extra is None else np.empty(plan.extra, x.dtype)
+        try:
+            output, _ = plan.running.process(plan.how, x, d, plan.count, sent)
+        except BaseException as failure:
+            self._fail(failure, plan, x, d)
+        if plan.shape is not None:
+            output = output.reshape(plan.shape)
         self._unanswered = x, output
-        return running.filter.emitted(running.weights, line, output.copy())
+        sent = output.copy() if sent is None else sent
+        return sent[0] if lone else sent
 
     def learn(self, error: ArrayLike) -> None:
         """Adapt to the error that was measured for the last `output`.
@@ -159,140 +200,178 @@ class Stream(ForOneVersion):
         ----------
         error : array_like, shape (n,) or (n, outputs)
             The desired signal less the output, or less what became of it on its way there.
+            For one sample, the axis for time may be left out.
         """
+        x, measured = self._answering(error)
+        try:
+            self._answer(x, self._unanswered[1] + measured, self.frozen)  # type: ignore[index]
+        except ValueError:
+            checks.require_finite("error", measured)
+            raise
+
+    def _answering(self, error: ArrayLike) -> tuple[Array, Array]:
+        """The reference of the last output, and the error in that output's shape."""
         if self._unanswered is None:
             raise RuntimeError("learn() needs the error of an output: call output() first")
-        x, output = self._unanswered
-        measured = checks.samples("error", error, (output.ndim,))
+        (x, output), measured = self._unanswered, as_array("error", error)
         if measured.shape != output.shape:
-            raise ValueError(f"error must have shape {output.shape}, not {measured.shape}")
-        self._process(x, output + measured, False, self.frozen)
-        self._unanswered = None
+            if (1, *measured.shape) == output.shape:
+                return x, measured[None]
+            measured = checks.numeric("error", measured, (output.ndim,))
+            if measured.shape != output.shape:
+                raise ValueError(f"error must have shape {output.shape}, not {measured.shape}")
+        return x, measured
 
-    def _skip_unanswered(self) -> None:
+    def _mark(self) -> Callable[[], None]:
+        """A function that takes back the next `process`, if no `output` is waiting for `learn`."""
+        saved, running, samples = vars(self).copy(), self._running, self.samples
+
+        def take_back() -> None:
+            if running and running.samples != samples:
+                running.undo(samples)
+            vars(self).update(saved)
+
+        return take_back
+
+    def _answer(self, x: Array, d: Array, frozen: bool) -> None:
+        """Take the block of the last output."""
+        saved = self._unanswered, self.frozen
+        try:
+            self._unanswered, self.frozen = None, frozen
+            Stream.process(self, x, d)
+        except BaseException:
+            self._unanswered = saved[0]
+            raise
+        finally:
+            self.frozen = saved[1]
+
+    def _admitted(self, x: Array, d: Array) -> tuple[Array, Array]:
+        """Check a block, and then let pass any before it that got no `learn`."""
+        x, d = as_array("reference", x), d if d is _BLIND else as_array("desired", d)
+        self._check(x.shape, None if d is _BLIND else d.shape)
         if self._unanswered:
-            self._process(*self._unanswered, False, True)
-            self._unanswered = None
-
-    def _checked(self, reference: ArrayLike, desired: ArrayLike | None) -> tuple[Array, Any]:
-        x = _signal("reference", reference)
-        d = None if desired is None else _signal("desired", desired)
-        if d is None and self.filter.needs_desired:
-            raise TypeError(f"{type(self.filter).__name__} is not blind: it needs a desired signal")
-        if d is not None and len(d) != len(x):
-            hint = (
-                "; channels go in columns" if len(d) in x.shape[1:] or len(x) in d.shape[1:] else ""
-            )
-            raise ValueError(f"reference has {len(x)} samples but desired has {len(d)}{hint}")
-        checks.count("channels", math.prod(x.shape[1:]), most=self.filter.max_size)
+            _require_finite(x, d)
+            self._answer(*self._unanswered, True)
         return x, d
 
-    def _process(self, x: Array, d: Array | None, history: bool, frozen: bool) -> FilterResult:
-        output_shape = self._output_shape if d is None else d.shape[1:]
-        if not len(x):
-            nothing = np.empty((0, *output_shape), self._dtype(x, d))
-            past = np.empty((0, *self.weights.shape), nothing.dtype) if history else None
-            return FilterResult(nothing, nothing.copy(), self.weights, past)
-        running = self._running_for(x, d)
-        shape = self._shape_of_weights(running, x.shape[1:], output_shape)
-        if history and len(x) * running.weights.nbytes > _MAX_HISTORY_BYTES:
-            raise ValueError(
-                f"a history of shape {(len(x), *shape)} is over 8 GB; process shorter blocks"
-            )
-        past = np.empty((len(x), *shape), running.dtype) if history else None
-        output, error = (np.empty((len(x), *output_shape), running.dtype) for _ in range(2))
-        x, d = np.asarray(x, running.dtype), None if d is None else np.asarray(d, running.dtype)
-        self._advance(running, (x, d, output, error, past), frozen)
-        self._running, self._weight_shape, self._output_shape = running, shape, output_shape
-        self._usual = running.dtype if x.ndim == output.ndim == len(shape) == 1 else None
-        return FilterResult(output, error, self.weights, past)
+    def _adopt(self, plan: _Plan) -> None:
+        """Make the stream's own what a block has just succeeded with."""
+        if plan.running is not self._running or plan.outputs != self._output_shape:
+            self._plans, self._running, self._output_shape = {}, plan.running, plan.outputs
+        self._weight_shape, self._last = plan.weights.shape, plan
 
-    def _advance(self, running: Running, signals: tuple[Any, ...], frozen: bool) -> None:
-        """The signals are the reference, desired, output, error and history. Some may be None."""
-        flat: list[Any] = [each if each is None else each.ravel() for each in signals]
-        x, d, output, error, past = flat
-        running.checkpoint()
-        try:
-            running.process(x, d, output, error, past, frozen)
-        except BaseException as failure:
-            self._fail(failure, running, signals[0], signals[1], frozen)
-
-    def _fail(
-        self, failure: BaseException, running: Running, x: Array, d: Array | None, frozen: bool
-    ) -> NoReturn:
-        """Undo the block, and raise the error that best says what went wrong."""
-        running.undo()
-        plain = running.is_ready and not running.compiled and isinstance(failure, Exception)
+    def _fail(self, failure: BaseException, plan: _Plan, x: Array, d: Array) -> NoReturn:
+        """Raise the error that best says what went wrong."""
+        running = plan.running
+        plain = not running.compiled and isinstance(failure, Exception)
         if plain and not isinstance(failure, Failed | RuleError | BdbQuit):
             raise explain_failure(failure, "the rule failed") from failure  # type: ignore[arg-type]
         if not isinstance(failure, (Failed, *failures.OF_A_RULE)):
             raise failure
-        for name, samples in (("reference", x), ("desired", x if d is None else d)):
-            checks.samples(name, samples, (1, 2))
+        x, d = np.atleast_1d(x), d if d is _BLIND else np.atleast_1d(d)
+        _require_finite(x, d)
+        signals = x, None if d is _BLIND else d
         if not isinstance(failure, Failed):
-            if not running.is_ready:
-                raise failure
             fresh = running if running.samples else Running(running.filter, self._given, True)
-            failure = failures.locate(failure, fresh, x, d, frozen)
+            failure = failures.locate(failure, fresh, *signals, plan.how.frozen)
         if isinstance(failure, Failed):
-            step = failures.working_step(running, x, d)
+            step = failures.working_step(running, *signals)
             failure = DivergenceError(str(self.filter), self.samples + failure.sample, step)
         raise failure from None
 
-    def _dtype(self, x: Array, d: Array | None) -> np.dtype[Any]:
-        if self._running:
-            return np.result_type(self._running.dtype, x, x if d is None else d)
-        floor = np.float32 if self.filter.single_precision else np.float64
-        is_complex = self.filter.is_complex or np.iscomplexobj(self._given)  # type: ignore[arg-type]
-        return np.result_type(
-            floor, x, x if d is None else d, np.complex64 if is_complex else floor
+    def _plan(self, kind: Kind, rehearsal: bool = False) -> _Plan:
+        if plan := self._plans.get(key := (kind, "rehearsal") if rehearsal else kind):
+            return plan
+        x_type, x_shape, d_type, d_shape, history, frozen = kind
+        blind, time, channels = d_type is _BLIND.dtype, x_shape[:1], x_shape[1:]
+        if rehearsal:
+            self._check(x_shape, d_shape)
+        outputs, count = self._output_shape if blind else d_shape[1:], math.prod(time)
+        running = self._running_for(
+            math.prod(channels), math.prod(outputs), self._dtype(x_type, d_type)
         )
+        last = outputs if self.filter.output_count == 1 else ()
+        weights = _shaped(running.weights, self.filter.weight_shape(channels), last)
+        each = running.filter.emitted_shape if rehearsal else weights.shape if history else None
+        extra = None if each is None else time + each
+        if history:
+            what = f"a history of shape {extra}"
+            checks.fits_in_memory(what, count * weights.nbytes, "process shorter blocks")
+        how = running.select(frozen, blind, history, rehearsal)
+        shape = None if time and not outputs else time + outputs
+        plan = _Plan(running, how, count, outputs, shape, extra, weights)
+        if running is self._running:
+            if len(self._plans) == _MAX_PLANS:
+                self._plans.clear()
+            self._plans[key] = plan
+        return plan
 
-    def _running_for(self, x: Array, d: Array | None) -> Running:
+    def _nothing(self, x: Array, d: Array, history: bool) -> FilterResult:
+        shape = (0, *self._output_shape) if d is _BLIND else d.shape
+        nothing, weights = np.empty(shape, self._dtype(x.dtype, d.dtype)), self._weights().copy()
+        past = np.empty((0, *weights.shape), nothing.dtype) if history else None
+        return FilterResult(nothing, nothing.copy(), weights, past)
+
+    def _check(self, x: Shape, d: Shape | None) -> None:
+        if x or d:
+            checks.dimensional("reference", x, (1, 2))
+        if d is None and self.filter.needs_desired:
+            raise TypeError(f"{type(self.filter).__name__} is not blind: it needs a desired signal")
+        if d is not None and x:
+            checks.dimensional("desired", d, (1, 2))
+            if d[0] != x[0]:
+                hint = "; channels go in columns" if d[0] in x[1:] or x[0] in d[1:] else ""
+                raise ValueError(f"reference has {x[0]} samples but desired has {d[0]}{hint}")
+        if len(x) > 1:
+            checks.count("channels", x[1], most=self.filter.max_size)
+
+    def _dtype(self, x: np.dtype[Any], d: np.dtype[Any]) -> np.dtype[Any]:
+        samples = np.promote_types(
+            checks.floating(x), checks.floating(x if d is _BLIND.dtype else d)
+        )
+        if self._running:
+            return np.promote_types(self._running.dtype, samples)
+        return self._starter.dtype(samples, self._given)
+
+    def _running_for(self, channels: int, outputs: int, dtype: np.dtype[Any]) -> Running:
         """The state to carry through this block. It becomes the stream's only if that succeeds."""
-        channels, dtype, running = math.prod(x.shape[1:]), self._dtype(x, d), self._running
-        outputs = math.prod(self._output_shape if d is None else d.shape[1:])
-        if running is None:
-            return self._started(channels, outputs, dtype)
+        if (running := self._running) is None:
+            return self._starter.start(channels, outputs, dtype, self._given)
         if channels != running.filter.signal.channels:
             expected = running.filter.signal.channels
             raise ValueError(f"reference has {channels} channels, but the weights {expected}")
-        if outputs != running.filter.output_count:
-            expected = running.filter.output_count
+        if outputs != running.outputs:
             raise ValueError(
-                f"desired has {outputs} columns, but the filter has {expected} outputs"
+                f"desired has {outputs} columns, but the filter has {running.outputs} outputs"
             )
         return running if dtype == running.dtype else running.widened(dtype)
 
-    def _started(self, channels: int = 0, outputs: int = 0, dtype: Any = None) -> Running:
-        from adaptlab.filters.structures.outputs import with_outputs  # It subclasses Filter.
-
-        filter = with_outputs(self.filter, outputs or self.filter.output_count)
-        fewest = filter.output_count if filter.blind else 1
-        dtype = dtype or self._dtype(np.zeros(0), None)
-        signal = replace(filter.signal, channels=channels or fewest, dtype=dtype.type)
-        return Running(filter.prepared(signal), self._given if channels else None, self._compiled)
-
-    def _shape_of_weights(
-        self, running: Running, channel_shape: tuple[int, ...], output_shape: tuple[int, ...]
-    ) -> tuple[int, ...]:
-        shape = self.filter.weight_shape(channel_shape)
-        last = output_shape if self.filter.output_count == 1 else ()
-        return _shaped(running.weights, shape, last).shape
+    def _blank(self) -> Running:
+        """A state to show before the first block, for as few channels as the filter can take."""
+        outputs, dtype = self.filter.output_count, self._starter.dtype(np.dtype(float), self._given)
+        return self._starter.start(outputs if self.filter.blind else 1, outputs, dtype, None)
 
 
-def _shaped(weights: Array, shape: tuple[int, ...], last: tuple[int, ...] = ()) -> Array:
+def _shaped(weights: Array, shape: Shape, last: Shape = ()) -> Array:
     """A rule may keep more weights than its delay line has taps, and then they stay flat."""
     fits = -1 in shape or math.prod((*shape, *last)) == weights.size
     return weights.reshape(*(shape if fits else (-1,)), *last)
 
 
-def _signal(name: str, values: ArrayLike) -> Array:
-    """The driver finds samples that are not finite, at less cost than a check here."""
-    if type(values) is np.ndarray and values.dtype.char in "fdFD":
-        checks.dimensional(name, values.shape, (1, 2))
-        return values
-    return checks.samples(name, values, (1, 2))
+def as_array(name: str, values: Any) -> Array:
+    """Numbers of any type. The driver finds those that are not finite, at less cost than here."""
+    if values is None and name == "desired":
+        return _BLIND
+    array = asarray(values)
+    if array.dtype.kind in "fciub" and (array is values or not hasattr(values, "_mask")):
+        return array
+    return checks.numeric(name, values, (1, 2) if array.ndim else (0,))
+
+
+def _require_finite(x: Array, d: Array) -> None:
+    checks.require_finite("reference", x)
+    if d is not _BLIND:
+        checks.require_finite("desired", d)
 
 
 def _as_dict(value: Any) -> Any:

@@ -16,7 +16,7 @@ from adaptlab.compiled.words import saturate, whole
 from adaptlab.filters.base import Filter, Signal, State
 from adaptlab.filters.filtered_x import FilteredX, FilteredXNLMS
 from adaptlab.filters.fixed.laws import CmsisLMS, WordFilteredX, WordLMS
-from adaptlab.filters.fixed.stream import FixedStream, played
+from adaptlab.filters.fixed.stream import FixedStream
 from adaptlab.filters.gradient import LMS, NLMS
 from adaptlab.filters.shaped import SignData, SignError, SignSign
 from adaptlab.filters.structures.base import Wrapper
@@ -188,10 +188,6 @@ class FixedPoint(Wrapper):
     def load_weights(self, state: Record, weights: Array) -> None:
         state["words"] = self.weight_words(weights)
         state["weights"] = state["words"] * self.weight_unit
-
-    def emitted(self, weights: Array, line: Array, output: Array) -> Array:
-        shape = len(output), *np.shape(getattr(self.filter, "secondary", 0))[2:]
-        return played(self, weights, line).reshape(shape)
 
     @property
     def emitted_shape(self) -> tuple[int, ...]:

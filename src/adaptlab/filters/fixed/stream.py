@@ -1,7 +1,9 @@
 """The stream of a fixed-point filter, which takes words or floats, and answers in kind."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,13 +11,11 @@ from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.checks import Array
-from adaptlab.compiled.freezing import freeze
 from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.records import Record
-from adaptlab.compiled.views import window
 from adaptlab.filters.result import FilterResult
 from adaptlab.filters.running import Running
-from adaptlab.filters.stream import Stream
+from adaptlab.filters.stream import Stream, as_array
 from adaptlab.filters.structures.outputs import Parallel
 
 if TYPE_CHECKING:
@@ -33,80 +33,127 @@ class FixedResult(FilterResult):
         return floats.rows() | {"saturated": f"at {self.saturated:,} samples"}
 
 
+@Kernel
+def _quantize(values: Array, unit: float, top: float, new_unit: float, wraps: bool) -> float:
+    """Round to words in place. Return the largest magnitude before that, or NaN or infinity."""
+    largest, total = 0.0, 0.0
+    for k in range(len(values)):
+        word = np.rint(values[k] / unit)
+        largest, total = max(largest, abs(word + 0.5)), total + 0 * values[k]
+        if wraps:
+            word -= 2 * top * np.floor((word + top) / (2 * top))
+        values[k] = min(max(word, -top), top - 1) * new_unit
+    return largest + total
+
+
+@cache
+def _quantizer() -> Callable[..., float]:
+    return _quantize.specialised(np.zeros(1), 1.0, 1.0, 1.0, False)
+
+
+class _Format:
+    """Converts between what users give or get, and floats that are whole numbers of `unit`."""
+
+    def __init__(self, bits: int, unit: float) -> None:
+        self.bits, self.unit, self.top = bits, unit, 2.0 ** (bits - 1)
+        self.word = np.dtype(np.int16 if bits <= 16 else np.int32)
+
+    def taken(self, name: str, values: Array) -> Array:
+        if (kind := values.dtype.kind) == "c":
+            raise TypeError("FixedPoint takes real signals only")
+        floats, in_words = values.astype(float, order="C"), kind in "iu"
+        unit = 1.0 if in_words else self.unit
+        largest = _quantizer()(floats.ravel(), unit, self.top, self.unit, False)
+        if math.isnan(largest):
+            checks.require_finite(name, values)
+        if in_words and largest > self.top:
+            raise ValueError(
+                f"integers are taken as words, and {name} does not fit in {self.bits} bits"
+            )
+        return floats
+
+    def given(self, values: Array, in_words: bool, wraps: bool = False) -> Array:
+        """`values` are overwritten."""
+        floats = np.asarray(values, order="C")
+        _quantizer()(floats.ravel(), self.unit, self.top, 1.0 if in_words else self.unit, wraps)
+        return (floats.astype(self.word) if in_words else floats)[()]
+
+
 class FixedStream(Stream):
     """It answers in words if the last reference was of integers."""
 
     filter: "FixedPoint"
 
     def __init__(self, filter: "FixedPoint", weights: ArrayLike | None, *, compiled: bool) -> None:
-        self._in_words, self._measured = _is_whole(weights), False
+        self._signals = _Format(filter.bits, filter.unit)
+        self._taps = _Format(filter.weight_bits, filter.weight_unit)
+        self._in_words, self._measured = _is_whole(np.asarray(weights)), False
         if weights is not None:
-            weights = _floats("weights", weights, filter.weight_bits, filter.weight_unit)
-            if abs(weights).max(initial=0) > (
-                reach := filter.weight_unit * 2**filter.weight_bits / 2
-            ):
+            floats = checks.samples("weights", weights, (1, 2, 3))
+            if self._in_words or np.iscomplexobj(floats):
+                floats = self._taps.taken("weights", np.asarray(weights))
+            if abs(floats).max(initial=0) > (reach := self._taps.unit * self._taps.top):
                 raise ValueError(f"weights beyond ±{reach:g} need more headroom")
+            weights = floats
         super().__init__(filter, weights, compiled=compiled)
 
     @property
     def saturated(self) -> int:
         """At how many samples so far a signal or a weight has met the end of its range."""
-        states = _states(self._running) if self._running else []
-        return max((int(state["saturated"]) for state in states), default=0)
+        if not self._running:
+            return 0
+        return int(max([state["saturated"].item() for state in _states(self._running)]))
 
     @property
     def weights(self) -> Array:
-        return self._answer(super().weights, self.filter.weight_bits, self.filter.weight_unit)
+        return self._weights_given(super().weights)
 
     def process(
         self, reference: ArrayLike, desired: ArrayLike | None = None, *, history: bool = False
     ) -> FixedResult:
-        filter, before = self.filter, self.saturated
-        x, d = self._checked(
-            self._rounded("reference", reference), self._rounded("desired", desired)
+        signals, before, x = self._signals, self.saturated, as_array("reference", reference)
+        rounded = signals.taken("reference", x)
+        d = None if desired is None else signals.taken("desired", as_array("desired", desired))
+        result = super().process(rounded, d, history=history)
+        self._in_words = in_words = _is_whole(x)
+        return FixedResult(
+            signals.given(result.output, in_words, self.filter.wraps),
+            signals.given(result.error, in_words),
+            self._weights_given(result.weights),
+            None if result.history is None else self._weights_given(result.history),
+            self.saturated - before,
         )
-        self._skip_unanswered()
-        result = self._process(x, d, history, self.frozen)
-        self._in_words, output, past = _is_whole(reference), result.output, result.history
-        if filter.wraps:
-            output = (output + filter.full_scale) % (2 * filter.full_scale) - filter.full_scale
-        output = np.clip(output, -filter.full_scale, filter.full_scale - filter.unit)
-        signals = (self._answer(each, filter.bits, filter.unit) for each in (output, result.error))
-        if past is not None:
-            past = self._answer(past, filter.weight_bits, filter.weight_unit)
-        return FixedResult(*signals, self.weights, past, self.saturated - before)  # type: ignore[arg-type,call-arg]
 
     def output(self, reference: ArrayLike) -> Array:
-        output = super().output(self._rounded("reference", reference))
-        self._in_words = _is_whole(reference)
-        return self._answer(output, self.filter.bits, self.filter.unit)
+        x = as_array("reference", reference)
+        output = super().output(self._signals.taken("reference", x))
+        self._in_words = _is_whole(x)
+        return self._signals.given(output, self._in_words)
 
     def learn(self, error: ArrayLike) -> None:
         # Output plus error might saturate, so the error itself goes in as the desired signal.
-        if self._unanswered:
-            self._unanswered = self._unanswered[0], np.zeros_like(self._unanswered[1])
-        self._measured = True
+        x, measured = self._answering(self._signals.taken("error", as_array("error", error)))
         try:
-            super().learn(self._rounded("error", error))
+            self._measure(True)
+            self._answer(x, measured, self.frozen)
         finally:
-            self._measured = False
+            self._measure(False)
 
-    def _advance(self, running: Running, signals: tuple[Any, ...], frozen: bool) -> None:
+    def _measure(self, measured: bool) -> None:
+        self._measured = measured
+        if self._running:
+            self._told(self._running)
+
+    def _running_for(self, channels: int, outputs: int, dtype: np.dtype[Any]) -> Running:
+        return self._told(super()._running_for(channels, outputs, dtype))
+
+    def _told(self, running: Running) -> Running:
         for state in _states(running):
             state["measured"] = self._measured
-        super()._advance(running, signals, frozen)
+        return running
 
-    def _rounded(self, name: str, signal: ArrayLike | None) -> Any:
-        if signal is None:
-            return None
-        unit, top = self.filter.unit, 2 ** (self.filter.bits - 1)
-        values = _floats(name, signal, self.filter.bits, unit)
-        return np.clip(np.rint(values / unit), -top, top - 1) * unit
-
-    def _answer(self, values: Array, bits: int, unit: float) -> Array:
-        if not self._in_words:
-            return values
-        return np.rint(values / unit).astype(np.int16 if bits <= 16 else np.int32)
+    def _weights_given(self, weights: Array) -> Array:
+        return self._taps.given(weights, True) if self._in_words else weights
 
 
 def _states(running: Running) -> list[Record]:
@@ -114,38 +161,5 @@ def _states(running: Running) -> list[Record]:
     return running.state["laws"] if isinstance(running.filter, Parallel) else [running.state]
 
 
-def _is_whole(values: ArrayLike | None) -> bool:
-    return np.asarray(values).dtype.kind in "iu"
-
-
-def _floats(name: str, values: ArrayLike, bits: int, unit: float) -> Array:
-    floats, top = checks.samples(name, values, (1, 2, 3)), 2 ** (bits - 1)
-    if np.iscomplexobj(floats):
-        raise TypeError("FixedPoint takes real signals only")
-    if not _is_whole(values):
-        return floats.astype(float, copy=False)
-    if floats.size and not -top <= floats.min() <= floats.max() < top:
-        raise ValueError(f"integers are taken as words, and {name} does not fit in {bits} bits")
-    return floats * unit
-
-
-@Kernel
-def _emit(law: Any, state: Any, line: Array, outputs: Array, size: int, hop: int) -> None:
-    for n in range(len(outputs)):
-        law.emit(state, window(line, len(line) - size - n * hop, size))
-        for s in range(outputs.shape[1]):
-            outputs[n, s] = state.outputs[s]
-
-
-@lru_cache(maxsize=8)
-def _frozen(law: object) -> Record:
-    return freeze(law, "emit")
-
-
-def played(filter: "FixedPoint", weights: Array, line: Array) -> Array:
-    """The outputs of fixed weights, given the reference from `taps - 1` samples back."""
-    state = Record(filter.law.start() | {"words": filter.weight_words(weights)})
-    outputs = np.zeros((len(line) - filter.taps + 1, filter.law.loudspeakers), int)
-    words = np.rint(line[::-1].ravel() / filter.unit).astype(int)
-    _emit(_frozen(filter.law), state, words, outputs, filter.size, line.shape[1])
-    return outputs * filter.unit
+def _is_whole(values: Array) -> bool:
+    return values.dtype.kind in "iu"

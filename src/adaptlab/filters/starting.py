@@ -1,0 +1,77 @@
+"""Starts streams by copying, since preparing a filter takes as long as thousands of samples."""
+
+import copy
+from dataclasses import replace
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from adaptlab.checks import Array
+from adaptlab.compiled.binding import is_ours
+from adaptlab.filters.description import Description
+from adaptlab.filters.running import Running
+
+if TYPE_CHECKING:
+    from adaptlab.filters.base import Filter, Signal
+
+_VALUES = float, int, type(None), str, np.ndarray, complex
+_MOST_BYTES = 2**20  # A larger state is not worth its memory.
+
+
+class Starter:
+    """Makes a filter's fresh state for each kind of signal. Get one from `starter_of`."""
+
+    def __init__(self, filter: "Filter", compiled: bool) -> None:
+        filter.prepared(filter.signal)  # Refuses a missing step now, not at the first block.
+        self._filter, self._compiled = filter, compiled
+        self._originals: dict[Any, Running] = {}
+        self._least = np.dtype(np.float32 if filter.single_precision else np.float64)
+        if filter.is_complex:
+            self._least = np.promote_types(self._least, np.complex64)
+
+    def dtype(self, samples: np.dtype[Any], given: Array | None) -> np.dtype[Any]:
+        """The type in which it runs on such samples."""
+        dtype = np.promote_types(self._least, samples)
+        return (
+            np.promote_types(dtype, np.complex64)
+            if given is not None and given.dtype.kind == "c"
+            else dtype
+        )
+
+    def start(
+        self, channels: int, outputs: int, dtype: np.dtype[Any], given: Array | None
+    ) -> Running:
+        if original := self._originals.get(key := (channels, outputs, dtype)):
+            running = copy.copy(original)
+        else:
+            from adaptlab.filters.structures.outputs import with_outputs  # It subclasses Filter.
+
+            filter = with_outputs(self._filter, outputs)
+            signal = replace(filter.signal, channels=channels, dtype=dtype.type, sliding=True)
+            running = Running(filter.prepared(signal), None, self._compiled)
+            if self._compiled and running.nbytes <= _MOST_BYTES:
+                self._originals[key] = copy.copy(running)
+        if given is not None:
+            running.load(given)
+        return running
+
+
+def starter_of(filter: "Filter", compiled: bool) -> Starter:
+    """Equal built-in filters share one. A user's code may have changed since it last ran."""
+    if compiled and _is_built_in(filter):
+        return _shared(filter, filter.signal)
+    return Starter(filter, compiled)
+
+
+@lru_cache(maxsize=16)
+def _shared(filter: "Filter", signal: "Signal") -> Starter:
+    return Starter(filter, compiled=True)
+
+
+def _is_built_in(description: Description) -> bool:
+    """Whether it is ours, and made of nothing but values and other such descriptions."""
+    return is_ours(type(description)) and all(
+        isinstance(value, _VALUES) or (isinstance(value, Description) and _is_built_in(value))
+        for value in description._arguments().values()
+    )
