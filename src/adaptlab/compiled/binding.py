@@ -18,11 +18,11 @@ from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar
 
-import numba
 import numpy as np
+from numba.core.registry import CPUDispatcher
 from numba.extending import is_jitted
 
-from adaptlab.compiled.fragments import Fragment
+from adaptlab.compiled.fragments import Callee, Fragment
 
 # Full `fastmath` would delete the checks for NaN. Without Numba's runtime nothing can allocate,
 # and views cost no reference counting.
@@ -184,7 +184,9 @@ def bind_callee(
             bound.value.hook = hook
             options |= {"boundscheck": dialect.checked, "_nrt": dialect.allocates}
             options |= {"pipeline_class": NumPyStyle}
-        _callees[fingerprint] = numba.njit(**options)(bound.value)
+        pipeline = options.pop("pipeline_class")
+        kind = CPUDispatcher if dialect else Callee  # A user's tuple may need a literal index.
+        _callees[fingerprint] = kind(bound.value, {}, options | {"nopython": True}, pipeline)
     return replace(bound, value=_callees[fingerprint], fingerprint=fingerprint)
 
 

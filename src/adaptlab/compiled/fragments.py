@@ -1,16 +1,31 @@
-"""Compiles a function that only other compiled code will call, as far as LLVM's source and no more.
+"""Shorter ways through Numba's compiler, for quicker first runs.
 
-Numba would optimise it and make its machine code, and then do both again in each of its callers.
+A function that only other compiled code will call is a *fragment*, and is compiled only as far as
+LLVM's source. Numba would optimise it and make its machine code, and then do both again in each of
+its callers.
 """
 
-from types import SimpleNamespace
+from types import CodeType, SimpleNamespace
 from typing import Any
 
+from numba import types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.registry import CPUDispatcher
+from numba.core.typed_passes import NopythonRewrites
+from numba.core.untyped_passes import InlineClosureLikes
 
 
-class _Source(JITCodeLibrary):
+class _OptimisedOnce(JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class _Source(_OptimisedOnce):
     @property
     def codegen(self) -> Any:
         return SimpleNamespace(set_env=lambda name, environment: None)  # It holds no objects.
@@ -27,10 +42,34 @@ class _Source(JITCodeLibrary):
         self._finalized = True
 
 
-class Fragment(Compiler):
+class OptimisedOnce(Compiler):
+    """Numba optimises three times over. Code in lanes is made of vectors, and needs only one."""
+
+    library: type = _OptimisedOnce
+
     def compile_extra(self, function: Any) -> Any:
-        self.state.library = _Source(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library = self.library(self.state.targetctx.codegen(), function.__qualname__)
         return super().compile_extra(function)
+
+    def define_pipelines(self) -> list[Any]:
+        """Less two slow passes: for whole-array expressions, and for closures if there are none."""
+        nested = any(isinstance(each, CodeType) for each in self.state.func_id.code.co_consts)
+        needless = {NopythonRewrites} if nested else {NopythonRewrites, InlineClosureLikes}
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [each for each in pipeline.passes if each[0] not in needless]
+        pipeline.finalize()
+        return [pipeline]
+
+
+class Fragment(OptimisedOnce):
+    library = _Source
+
+
+class Callee(CPUDispatcher):
+    """Numba would compile a function again for a literal argument, such as a counter's first 0."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        return super().get_call_template(tuple(map(types.unliteral, args)), kws)
 
 
 # For `numba.extending.overload`.

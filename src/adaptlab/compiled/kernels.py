@@ -1,18 +1,22 @@
 """Entry points into compiled code, each specialised on its argument types and cached on disk."""
 
+import gc
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.compiler import Compiler
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from adaptlab.compiled.binding import OPTIONS, bind_function, digest, toolchain
 from adaptlab.compiled.cache import cache_for
 from adaptlab.compiled.diagnosis import explain
+from adaptlab.compiled.fragments import OptimisedOnce
 from adaptlab.progress import say_once
 
 _compiling = threading.Lock()
@@ -32,8 +36,22 @@ class _Code(NamedTuple):
     owner: Any  # Keeps the machine code in memory.
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Numba makes so many objects that searching them for cycles would add a sixth to its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 class Kernel:
     """A plain function that runs compiled, with the GIL released. Use it as a decorator."""
+
+    pipeline: type = Compiler
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
@@ -73,11 +91,14 @@ class Kernel:
             # stale code is never found and concurrent processes never share an index.
             name = digest(toolchain(), bound.fingerprint, str(kinds), options)
             bound.value.__qualname__ = f"{self.function.__name__}_{name}"
-            dispatcher = numba.njit(no_cfunc_wrapper=True, **options, **OPTIONS)(bound.value)
+            dispatcher = numba.njit(
+                no_cfunc_wrapper=True, pipeline_class=self.pipeline, **options, **OPTIONS
+            )(bound.value)
             if bound.lasting and all(getattr(kind, "lasting", True) for kind in kinds):
                 dispatcher._cache = cache_for(bound.value)
             try:
-                dispatcher.compile(kinds)
+                with _without_collecting():
+                    dispatcher.compile(kinds)
             except (NumbaError, UnsupportedBytecodeError) as error:
                 raise explain(error) from None
             (compiled,) = dispatcher.overloads.values()
@@ -85,6 +106,12 @@ class Kernel:
                 raise TypeError("a kernel that returns a named tuple would crash on Ctrl-C")
             address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
             self._compiled[key] = _Code(compiled.entry_point, address, compiled)
+
+
+class LanesKernel(Kernel):
+    """A kernel that works on lanes, which is quicker to compile."""
+
+    pipeline = OptimisedOnce
 
 
 def _kind_of(value: Any) -> Any:

@@ -10,7 +10,8 @@ from numpy.lib.stride_tricks import as_strided
 
 from adaptlab.checks import Array
 from adaptlab.compiled.binding import native
-from adaptlab.compiled.vectors import F64, I64
+from adaptlab.compiled.lanes import REAL, Lanes
+from adaptlab.compiled.vectors import F64, I64, vector_of
 
 
 def item_bytes(context: Any, kind: Any) -> Any:
@@ -78,7 +79,8 @@ def read_only(_: Any, array: Any) -> Any:
 class Measured(types.Array):
     """An array whose energy is known, so that `energy` need not add it up.
 
-    The number rides in the place of the array's owner, which only Python would look at.
+    The number rides in the place of the array's owner, which only Python would look at. Lanes
+    don't fit there, so their address does: such an array must not outlive its function.
     """
 
     def __init__(self, dtype: Any) -> None:
@@ -92,20 +94,32 @@ class Measured(types.Array):
 register_model(Measured)(models.ArrayModel)
 
 
+def _real_of(array: Any) -> Any:
+    return REAL if isinstance(array.dtype, Lanes) else types.float64
+
+
 @intrinsic
 def measured(_: Any, array: Any, energy: Any) -> Any:
+    kind = _real_of(array)
+
     def lower(context: Any, builder: Any, chosen: Any, values: Any) -> Any:
         result = context.make_array(chosen.return_type)(context, builder, values[0])
-        result.parent = builder.inttoptr(builder.bitcast(values[1], I64), result.parent.type)
+        if kind == REAL:
+            bits = builder.ptrtoint(cgutils.alloca_once_value(builder, values[1]), I64)
+        else:
+            bits = builder.bitcast(values[1], I64)
+        result.parent = builder.inttoptr(bits, result.parent.type)
         return result._getvalue()
 
-    return Measured(array.dtype)(array, types.float64), lower
+    return Measured(array.dtype)(array, kind), lower
 
 
 @intrinsic
 def known_energy(_: Any, array: Any) -> Any:
     def lower(context: Any, builder: Any, chosen: Any, values: Any) -> Any:
         parent = context.make_array(array)(context, builder, values[0]).parent
+        if chosen.return_type == REAL:
+            return builder.load(builder.bitcast(parent, vector_of(F64).as_pointer()))
         return builder.bitcast(builder.ptrtoint(parent, I64), F64)
 
-    return types.float64(array), lower
+    return _real_of(array)(array), lower

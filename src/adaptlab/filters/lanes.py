@@ -10,12 +10,12 @@ from numba import types
 
 from adaptlab.checks import Array
 from adaptlab.compiled.diagnosis import RuleError
-from adaptlab.compiled.kernels import Kernel
+from adaptlab.compiled.kernels import Kernel, LanesKernel
 from adaptlab.compiled.lanes import COMPLEX, REAL, Value
 from adaptlab.compiled.record_type import call_through
 from adaptlab.compiled.records import LanesRecord, Record, leaves
 from adaptlab.compiled.vectors import WIDTH
-from adaptlab.compiled.views import on_stack, window
+from adaptlab.compiled.views import Measured, on_stack, window
 from adaptlab.filters import trial
 from adaptlab.filters.base import Filter
 from adaptlab.filters.failures import OF_A_RULE
@@ -52,12 +52,12 @@ def _hold(rule: Any, state: Any, x: Array, desired: Array, error: Array, expose:
     rule.hold_outputs(state, x, desired, error, False)
 
 
-@Kernel
+@LanesKernel
 def _correct(rule: Any, state: Any, x: Array, desired: Value, error: Value, result: Array) -> None:
     result[0] = rule.correction(state, x, desired, error)
 
 
-@Kernel
+@LanesKernel
 def _replay(rule: Any, states: Any, signals: Any, channels: int, size: int) -> None:
     state, line, desired = states[0], signals[0].line, signals[0].desired
     for n in range(len(desired)):
@@ -65,7 +65,7 @@ def _replay(rule: Any, states: Any, signals: Any, channels: int, size: int) -> N
         desired[n] = call_rule(rule, state, x, desired[n], n == len(desired) - 1)
 
 
-@Kernel
+@LanesKernel
 def _once(rule: Any, states: Any, signals: Any) -> None:
     call_through(rule, (states[0], signals[0].x, signals[0].desired, signals[0].error, True))
 
@@ -122,10 +122,11 @@ class LanesRule:
     def is_rank_one(self) -> bool:
         return self.in_lanes and not self.frozen and self.filter.is_rank_one
 
-    @cached_property
-    def correction_addresses(self) -> tuple[int, int]:
+    def correction(self, measured: bool) -> tuple[int, int]:
+        """The addresses of a rank-one law's `correction`, for regressors of known energy or not."""
         array = types.Array(self._lanes, 1, "C")
-        return self._address_of(_correct, array, self._lanes, self._lanes, array)
+        x = Measured(self._lanes) if measured else array
+        return self._address_of(_correct, x, self._lanes, self._lanes, array)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return LanesRule, (self.filter, self.frozen)

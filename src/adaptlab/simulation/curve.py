@@ -16,7 +16,7 @@ from adaptlab.results import LearningCurve, LearningCurves
 from adaptlab.scenarios import Scenario
 from adaptlab.simulation import driver, readout
 from adaptlab.simulation.ensemble import Ensemble, start_ensemble
-from adaptlab.simulation.experiment import Experiment
+from adaptlab.simulation.experiment import Experiment, on_the_same_signals
 from adaptlab.simulation.floor import with_floor
 from adaptlab.simulation.true_mean import TrueMean, find_true_mean, search_runs
 from adaptlab.simulation.verdict import cut_short, departure, verdict
@@ -145,7 +145,7 @@ def learning_curves(
         )
         for filter in filters
     ]
-    widest = max(e.lead_in for e in experiments), max(e.cells for e in experiments)
+    experiments = on_the_same_signals(experiments)
 
     curves = []
     with workers(f"Simulating {', '.join(map(str, filters))}", executor, rng) as pool:
@@ -155,8 +155,7 @@ def learning_curves(
             known = None
             if exact and method != "particles":
                 known = theory.exact_curve(filter, scenario, steps, weights=weights, within=seconds)
-            together = experiment.but(alongside=widest)
-            curve = _simulate(pool, together, steps, runs, method, known, seed)
+            curve = _simulate(pool, experiment, steps, runs, method, known, seed)
             curves.append(replace(curve, label=readout.label_among(filter, filters)))
     return LearningCurves(curves)
 

@@ -6,9 +6,12 @@ fastest cache. Between strides comes a census, and resampling if the runs have c
 A run's *size* is minimum MSE + input power · |weight error|². A linear filter's run is held
 divided by 2^`exponent`, so that no size overflows or underflows.
 
-`rules` and `states` are pairs: the filter, and the *optimal filter*, which is the same structure
-held at its best weights. The second runs only where the Wiener filter can't stand in for it.
-A third rule is the `correction` of a rank-one law.
+For each stride a group goes through a list of *passes*, from `draws.py` and `adapting.py`. They are
+called through pointers, so each is compiled once, and only if some `plan` needs it. They get the
+`span` of steps, which are negative during the lead-in.
+
+`states` is a pair: the filter's, and the *optimal filter's*, which is the same structure held at
+its best weights. The second runs only where the Wiener filter can't stand in for it.
 """
 
 import math
@@ -17,13 +20,11 @@ from typing import Any
 from adaptlab.checks import Array
 from adaptlab.compiled.across import highest, power_of_two, total
 from adaptlab.compiled.binding import outlined
-from adaptlab.compiled.kernels import Kernel
+from adaptlab.compiled.kernels import LanesKernel
 from adaptlab.compiled.lanes import Value
-from adaptlab.compiled.primitives import abs2, add_scaled, anywhere, dot, energy, fill, where
-from adaptlab.compiled.views import window
-from adaptlab.filters.lanes import call_correction, call_rule
-from adaptlab.simulation.draws import draw_batch, draw_vectors
-from adaptlab.simulation.resampling import RESAMPLE_BELOW, resample, weigh
+from adaptlab.compiled.primitives import abs2, anywhere, fill, where
+from adaptlab.compiled.record_type import call_through
+from adaptlab.simulation.resampling import weigh
 
 # What is squared and summed over runs at each step.
 ERROR = 0
@@ -42,95 +43,36 @@ LOG_4 = math.log(4)
 TINY, OVERFLOW = 1e-300, 1e200
 
 
-def _distance(weights: Array, optimum: Array, gain: Value) -> Value:
-    if len(optimum) != len(weights):  # They are held less the optimum, or it is not yet known.
-        return energy(weights)
-    distance = abs2(weights[0] - gain * optimum[0])
-    for k in range(1, len(weights)):
-        distance += abs2(weights[k] - gain * optimum[k])
+def distance_of(weights: Array, optimum: Array, gain: Value) -> Value:
+    distance = 0.0
+    if len(optimum) == len(weights):
+        for k in range(len(weights)):
+            distance += abs2(weights[k] - gain * optimum[k])
+    else:  # They are held less the optimum, or it is not yet known.
+        for k in range(len(weights)):
+            distance += abs2(weights[k])
     return distance
 
 
-def _size(constants: Any, distance: Value, gain: Value) -> Value:
-    return constants.floor * gain * gain + constants.power * distance + TINY
-
-
-def _drift(source: Any, state: Any, run: Any, batch: Any, gain: Value) -> None:
-    draw_vectors(source, batch, batch.drift, 1, len(batch.drift))
-    if len(run.optimum):
-        add_scaled(run.optimum, 1.0, batch.drift)
-    else:
-        add_scaled(state.weights, -gain, batch.drift)
+def _size(plan: Any, distance: Value, gain: Value) -> Value:
+    return plan.floor * gain * gain + plan.power * distance + TINY
 
 
 @outlined
-def _run_optimal(rule: Any, constants: Any, state: Any, batch: Any, steps: int) -> None:
-    reference = batch.sensed if len(constants.channel) else batch.inputs
-    for k in range(steps - 1, -1, -1):
-        x = window(reference, k * constants.hop, len(constants.wiener))
-        desired = batch.residuals[k] + dot(constants.wiener, x)
-        batch.optimal_errors[k] = call_rule(rule, state, x, desired, False)
-
-
-@outlined
-def _run_filter(
-    rule: Any, constants: Any, drift: Any, states: Any, runs: Any, batch: Any, g: int, span: range
-) -> None:
-    """Run one group through the batch, and note its errors and distances there."""
-    state, run = states[0][g], runs[g]
-    gain, taps = power_of_two(-run.exponent), len(constants.wiener)
-    optimum = states[1][g].weights if constants.has_optimal else run.optimum
-    reference = batch.sensed if len(constants.channel) else batch.inputs
-    for t, step in enumerate(span):
-        k = span.stop - 1 - step
-        x, desired = window(reference, k * constants.hop, taps), batch.residuals[k]
-        if len(run.optimum):
-            desired += dot(run.optimum, x)
-        batch.distances[k] = _distance(state.weights, optimum, gain)
-        for j in range(len(constants.tracked)):
-            value = state.cells[constants.tracked[j]]
-            value = value / gain if constants.tracked_scales[j] else value
-            batch.sums[t, MEASURES + j] += where(run.present > 0, value, 0.0)
-        expose = constants.exposure_interval == 1 or (step + 1) % constants.exposure_interval == 0
-        batch.errors[k] = call_rule(rule, state, x, gain * desired, expose)
-        if len(batch.drift):
-            _drift(drift, state, run, batch, gain)
-
-
-@outlined
-def _run_rank_one(rule: Any, constants: Any, state: Any, run: Any, batch: Any, steps: int) -> None:
-    """The same in one pass over the weights a step, which are held less the optimum."""
-    weights, gain, hop = state.weights, power_of_two(-run.exponent), constants.hop
-    reference = batch.sensed if len(constants.channel) else batch.inputs
-    x = window(reference, (steps - 1) * hop, len(weights))
-    output, distance = dot(weights, x), energy(weights)
-    for k in range(steps - 1, -1, -1):
-        desired = gain * batch.residuals[k]
-        batch.errors[k], batch.distances[k] = desired - output, distance
-        correction = call_correction(rule, state, x, desired, desired - output)
-        following = window(reference, max(k - 1, 0) * hop, len(weights))
-        output, distance = 0.0, 0.0
-        for i in range(len(weights)):
-            weights[i] = moved = weights[i] + correction * x[i].conjugate()
-            output, distance = output + moved * following[i], distance + abs2(moved)
-        x = following
-
-
-@outlined
-def _add_up(constants: Any, run: Any, batch: Any, steps: int, unit: float) -> None:
+def _add_up(plan: Any, run: Any, batch: Any, steps: int, unit: float) -> None:
     """Add what a group did to `batch.sums`, in multiples of e^`unit`. Leave its own errors."""
     gain, log_scale = power_of_two(-run.exponent), LOG_4 * run.exponent - unit
     share = math.exp(run.log_weight + log_scale)
-    optimal_errors = batch.optimal_errors if constants.has_optimal else batch.residuals
-    noise_gain, peak = gain * constants.white_noise, 0.0
+    optimal_errors = batch.optimal_errors if plan.has_optimal else batch.residuals
+    noise_gain, peak = gain * plan.white_noise, 0.0
     for t in range(steps):
         k = steps - 1 - t
-        if constants.weighted:
+        if plan.weighted:
             run.log_weight += batch.log_ratios[k]
             share = math.exp(run.log_weight + log_scale)
         error, optimal = batch.errors[k], gain * optimal_errors[k]
         batch.errors[k] = own = error - noise_gain * batch.noise[k]
-        peak = max(peak, abs2(error - optimal if constants.heavy_tails else error))
+        peak = max(peak, abs2(error - optimal if plan.heavy_tails else error))
 
         sums, counted = batch.sums[t], share > 0
         sums[ERROR] += where(counted, share * abs2(error), 0.0)
@@ -142,24 +84,24 @@ def _add_up(constants: Any, run: Any, batch: Any, steps: int, unit: float) -> No
 
 
 @outlined
-def _trace(constants: Any, run: Any, batch: Any, trace: Any, start: int, steps: int) -> None:
+def _trace(plan: Any, run: Any, batch: Any, trace: Any, start: int, steps: int) -> None:
     gain = power_of_two(-run.exponent)
     for t in range(steps):
         k = steps - 1 - t
-        size = _size(constants, batch.distances[k], gain)
+        size = _size(plan, batch.distances[k], gain)
         trace.log_sizes[start + t] = math.log(size) + LOG_4 * run.exponent
         trace.errors_per_size[start + t] = abs2(batch.errors[k]) / size
 
 
 @outlined
-def _measure(constants: Any, states: Any, runs: Any, g: int, status: Any) -> Value:
+def _measure(plan: Any, states: Any, runs: Any, g: int, status: Any) -> Value:
     """Update a group's sizes, retire its lost runs and rescale. Return the largest change."""
     state, run = states[0][g], runs[g]
     gain = power_of_two(-run.exponent)
-    optimum = states[1][g].weights if constants.has_optimal else run.optimum
-    size = _size(constants, _distance(state.weights, optimum, gain), gain)
+    optimum = states[1][g].weights if plan.has_optimal else run.optimum
+    size = _size(plan, distance_of(state.weights, optimum, gain), gain)
     held = math.log(size)
-    lost = ~(size < OVERFLOW) | (run.peak > constants.stop_above)
+    lost = ~(size < OVERFLOW) | (run.peak > plan.stop_above)
     if anywhere(lost):
         status.lost += total(where(lost, math.exp(run.log_weight), 0.0))
         status.overflowed |= anywhere(~(size < OVERFLOW) & (run.log_weight > -math.inf))
@@ -168,40 +110,19 @@ def _measure(constants: Any, states: Any, runs: Any, g: int, status: Any) -> Val
     log_size = held + LOG_4 * run.exponent
     change = where(run.log_weight > -math.inf, abs(log_size - run.log_size), 0.0)
     run.log_size = log_size
-    if len(constants.scaled_cells) and anywhere(abs(held) > 100):
+    if len(plan.scaled_cells) and anywhere(abs(held) > 100):
         halvings = math.floor(held / LOG_4)
         factor = power_of_two(-halvings)
-        for j in range(len(constants.scaled_cells)):
-            state.cells[constants.scaled_cells[j]] *= factor
+        for j in range(len(plan.scaled_cells)):
+            state.cells[plan.scaled_cells[j]] *= factor
         run.exponent += halvings
-    return highest(change)
-
-
-def _next_stride(stride: int, longest: int, before: float, after: float, change: float) -> int:
-    """Take a census often enough to resample in time, and to rescale before anything overflows."""
-    if change > 100 or after < 0.6 * before:
-        return max(stride // 2, 1)
-    if change < 30 and after > 0.85 * before:
-        return min(2 * stride, longest)
-    return stride
+    return change
 
 
 @outlined
-def _lead_in(rule: Any, constants: Any, sources: Any, state: Any, run: Any, batch: Any) -> None:
-    """Fill one group's delay lines, and whatever memory the optimal filter has."""
-    for left in range(constants.lead_in, 0, -len(batch.sums)):
-        steps = min(len(batch.sums), left)
-        draw_batch(constants, sources, run, batch, steps, left - steps)
-        for k in range(steps if constants.weighted else 0):
-            run.log_weight += batch.log_ratios[k]
-        if constants.has_optimal:
-            _run_optimal(rule, constants, state, batch, steps)
-
-
-@outlined
-def _record(batch: Any, record: Array, steps: int, unit: float, rarity: float) -> None:
+def _record(batch: Any, record: Array, start: int, steps: int, unit: float, rarity: float) -> None:
     for t in range(steps):
-        sums, row = batch.sums[t], record[t]
+        sums, row = batch.sums[t], record[start + t]
         for measure in range(MEASURES):
             whole = total(sums[measure])
             row[measure] = math.log(whole) + unit
@@ -211,11 +132,15 @@ def _record(batch: Any, record: Array, steps: int, unit: float, rarity: float) -
             row[TRACKED + j] = total(sums[MEASURES + j])
 
 
-@Kernel
+def _run(passes: Array, plan: Any, states: Any, runs: Any, batch: Any, g: int, span: range) -> None:
+    for k in range(len(passes)):
+        call_through((passes[k],), (plan, (states[0][g], states[1][g]), runs[g], batch, span))
+
+
+@LanesKernel
 def advance(
-    rules: Any,
-    constants: Any,
-    sources: Any,
+    kernels: tuple[Array, Array, int],
+    plan: Any,
     states: Any,
     runs: Any,
     batches: Any,
@@ -225,41 +150,37 @@ def advance(
 ) -> None:
     """Fill `record`, which has a row for each step, and `traces` for the first groups.
 
-    Plain runs always take the longest stride, so that any filter meets the same random numbers.
+    `kernels` holds the addresses of the passes for the lead-in, of those after it, and of
+    `resampling.steer` if runs are cloned. Plain runs always take the longest stride, so that any
+    filter meets the same random numbers.
     """
-    batch, groups, tone = batches[0], len(batches[0].chances), sources[4]
+    (lead_in, passes, steer), batch = kernels, batches[0]
+    groups, longest = len(batch.chances), len(batch.sums)
     if status.step == 0:
         for g in range(groups):
-            _lead_in(rules[1], constants, sources, states[1][g], runs[g], batch)
-            _measure(constants, states, runs, g, status)
-        weigh(constants, tone, runs, batch, status)
+            for start in range(-plan.lead_in, 0, longest):
+                _run(lead_in, plan, states, runs, batch, g, range(start, min(start + longest, 0)))
+            _measure(plan, states, runs, g, status)
+        weigh(plan, runs, batch, status)
 
-    done, longest = 0, len(batch.sums)
+    done = 0
     while done < len(record):
-        steps = min(status.stride if constants.resamples else longest, len(record) - done)
+        steps = min(status.stride if steer else longest, len(record) - done)
         unit, change = status.unit, 0.0
         status.finite_steps += 0 if status.overflowed else steps
         for t in range(steps):
             fill(batch.sums[t], 0.0)
         for g in range(groups):
-            draw_batch(constants, sources, runs[g], batch, steps, -1)
-            if constants.has_optimal:
-                _run_optimal(rules[1], constants, states[1][g], batch, steps)
-            if constants.fused:
-                _run_rank_one(rules[2], constants, states[0][g], runs[g], batch, steps)
-            else:
-                span = range(status.step, status.step + steps)
-                _run_filter(rules[0], constants, sources[3], states, runs, batch, g, span)
-            _add_up(constants, runs[g], batch, steps, unit)
+            _run(passes, plan, states, runs, batch, g, range(status.step, status.step + steps))
+            _add_up(plan, runs[g], batch, steps, unit)
             if g < status.traced_groups:
-                _trace(constants, runs[g], batch, traces[g], done, steps)
-            change = max(change, _measure(constants, states, runs, g, status))
+                _trace(plan, runs[g], batch, traces[g], done, steps)
+            change = max(change, _measure(plan, states, runs, g, status))
 
-        before = status.agreement
-        weigh(constants, tone, runs, batch, status)
-        _record(batch, record[done:], steps, unit, status.rarity)
+        status.last_agreement, status.change = status.agreement, highest(change)
+        weigh(plan, runs, batch, status)
+        _record(batch, record, done, steps, unit, status.rarity)
         done += steps
         status.step += steps
-        status.stride = _next_stride(status.stride, longest, before, status.agreement, change)
-        if constants.resamples and 0 < status.agreement < RESAMPLE_BELOW:
-            resample(constants, states, runs, batch, status)
+        if steer:
+            call_through((steer,), (plan, states, runs, batch, status))

@@ -18,9 +18,9 @@ from adaptlab.filters.structures.outputs import with_outputs
 from adaptlab.results import Estimate
 from adaptlab.scenarios import Generated, Independent, Process, Recorded, Scenario, Tones, White
 from adaptlab.scenarios.process import Source
-from adaptlab.simulation import generated, speed
+from adaptlab.simulation import generated, plan, speed
 from adaptlab.simulation.few_runs import FewRunsRule
-from adaptlab.simulation.sources import can_shift, can_tilt, source_constants
+from adaptlab.simulation.sources import can_shift, can_tilt
 from adaptlab.simulation.symmetries import Symmetries
 from adaptlab.simulation.tone import Tone, tone_constants
 from adaptlab.simulation.traits import Traits
@@ -52,7 +52,7 @@ class Experiment:
     ] = ()  # For each of the scenario's stages; none for the Wiener filter's.
     limit: Estimate | None = None  # The floor, where no optimal filter is known at all.
     resamples: bool = False
-    tilt: float = 1.0  # Draw the input louder; see `source_constants`.
+    tilt: float = 1.0  # Draw the input louder; see `source_record`.
     impulse_chance: float = 0.0  # Draw the impulses of every signal at least this often.
     tone: Tone = Tone()  # Shift the input's mean.  # noqa: RUF009
     moment: float = 1.0  # Clone in proportion to this power of a run's size.
@@ -62,6 +62,7 @@ class Experiment:
     state: Array | None = None  # Or from this whole state, as `Population.mean_state` gives it.
     tracked: tuple[str, ...] = ()  # The parts of the state whose mean is recorded.
     alongside: tuple[int, int] = (0, 0)  # The `lead_in` and `cells` of others on the same signals.
+    longest_stride: int = 128
 
     @classmethod
     def of(cls, filter: Filter, scenario: Scenario, steps: int = 0, runs: float = math.inf) -> Self:
@@ -198,9 +199,9 @@ class Experiment:
 
     @property
     def tracked_cells(self) -> Array:
-        return self._cells_of(self.tracked)
+        return self.cells_of(self.tracked)
 
-    def _cells_of(self, names: tuple[str, ...]) -> Array:
+    def cells_of(self, names: tuple[str, ...]) -> Array:
         return np.array([cell for name in names for cell in self.rule.cells_of(name)], int)
 
     @property
@@ -243,7 +244,7 @@ class Experiment:
         if isinstance(self.scenario, Generated):
             return 0
         own = self.line + _OPTIMAL_LEAD_IN * bool(self.floors)
-        return max(own, len(self.sources[4]["ramp"]), self.alongside[0])
+        return max(own, len(self.tone_constants["ramp"]), self.alongside[0])
 
     @cached_property
     def cells(self) -> int:
@@ -253,62 +254,38 @@ class Experiment:
         line = self.scenario.span(self.filter.taps) * self.scenario.channels
         return parts * (state + line + self.hop) + 8
 
-    @cached_property
-    def sources(self) -> tuple[Record, ...]:
-        """Constants for the input, the noise, the reference noise, the drift and the shift."""
-        scenario, dtype, taps = self.scenario, self.filter.signal.dtype, self.filter.taps
-        law = "complex" if scenario.is_complex else "gaussian"
-        noise, sensor = map(scenario.as_process, (scenario.noise, scenario.reference_noise))
-        drift = Independent(scenario.drift_covariance(taps) if scenario.drifts else [0.0], law)
-        # On a delay line, a row of impulses is what a loud stretch is to other input.
-        chance, clustered = self.impulse_chance, taps > 1 and not self.filter.normalized
-        return (
-            Record(source_constants(scenario.input, dtype, self.tilt, chance, clustered)),
-            Record(source_constants(noise, dtype, 1, chance)),
-            Record(source_constants(sensor, dtype, 1, chance, clustered)),
-            Record(source_constants(drift, dtype)),
-            Record(tone_constants(self.tone, scenario, taps)),
-        )
+    @property
+    def stride(self) -> int:
+        """The most steps for which one group runs before the next takes its turn.
+
+        Their samples must fit the fastest cache. A long filter does not fit it anyway, and needs
+        more steps to repay fetching it.
+        """
+        long = min(self.filter.taps // 128 * 64, 128)
+        return min(max(240 // self.hop, 1), max(long, 32), self.longest_stride)
+
+    @property
+    def pays_in_advance(self) -> bool:
+        """Whether a run's weight falls before its error rises: see `resampling.credit`."""
+        return self.tilt != 1 or (self.impulse_chance > 0 and self.has_impulsive_input)
 
     @cached_property
-    def constants(self) -> tuple[Record, ...]:
-        """The driver's constants, for each of the scenario's stages."""
-        stages = self.scenario.tamed.stages
-        return tuple(Record(self._constants(stage, index)) for index, stage in enumerate(stages))
+    def tone_constants(self) -> dict[str, Any]:
+        return tone_constants(self.tone, self.scenario, self.filter.taps)
 
-    def _constants(self, scenario: Scenario, stage: int) -> dict[str, Any]:
-        taps, dtype, power = self.filter.taps, self.filter.signal.dtype, self.filter.signal.power
-        drift = np.trace(scenario.drift_covariance(taps)).real if scenario.drifts else 0
-        channel = [1] if scenario.channel is None else scenario.channel
-        floor = self.floors[stage].mse.value if self.floors else scenario.minimum_mse(taps)
-        symmetries, scaled = self.traits.symmetries, self._cells_of(self.traits.symmetries.scaled)
-        plain = not (self.floors or self.tracked or scenario.drifts)
-        return {
-            "independent": isinstance(scenario.input, Independent),
-            "hop": self.hop,
-            "lead_in": self.lead_in,
-            "channel": np.asarray([] if scenario.is_direct else channel, dtype),
-            "fits": scenario.fits(taps),
-            "plant": scenario.response.ravel().astype(dtype),
-            "wiener": scenario.wiener(taps).astype(dtype),
-            "power": power,
-            "floor": float(floor + power * drift),
-            "has_optimal": bool(self.floors),
-            "white_noise": float(self.white_noise > 0),
-            "heavy_tails": self.scenario.noise_power == math.inf,
-            "scaled_cells": scaled,
-            "fused": plain and symmetries.translation and self.rule.is_rank_one,
-            "exposure_interval": self.exposure_interval,
-            "tracked": self.tracked_cells,
-            "tracked_scales": np.isin(self.tracked_cells, scaled).astype(int),
-            "resamples": self.resamples,
-            "weighted": self.is_weighted,
-            # By the first census an impulse has acted on one tap. A loud stretch is slower.
-            "effect_to_come": 1 - 1 / taps if self.has_impulsive_input else 1.0,
-            "moment": float(self.moment),
-            "reserve": float(self.reserve),
-            "stop_above": float(self.stop_above),
-        }
+    @cached_property
+    def plans(self) -> tuple[Record, ...]:
+        return plan.plans(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "plans"}
+
+
+def on_the_same_signals(experiments: list[Experiment]) -> list[Experiment]:
+    """The experiments, made to draw the same random numbers in the same order."""
+    widest = max(e.lead_in for e in experiments), max(e.cells for e in experiments)
+    stride = min(e.stride for e in experiments)
+    return [each.but(alongside=widest, longest_stride=stride) for each in experiments]
 
 
 def _prepared(filter: Filter, scenario: Scenario) -> Filter:
@@ -317,6 +294,7 @@ def _prepared(filter: Filter, scenario: Scenario) -> Filter:
         channels=scenario.channels,
         dtype=np.complex128 if scenario.is_complex or filter.is_complex else np.float64,
         covariance=partial(scenario.covariance, filter.taps),
+        sliding=not isinstance(scenario.input, Independent),
     )
     return with_outputs(filter, scenario.outputs).prepared(signal)
 

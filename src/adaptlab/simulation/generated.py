@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.compiled.kernels import Kernel
+from adaptlab.compiled.kernels import LanesKernel
 from adaptlab.compiled.primitives import abs2
 from adaptlab.compiled.record_type import call_through
 from adaptlab.compiled.records import LanesRecord
@@ -101,7 +101,7 @@ def true_floor(filter: Filter, scenario: Generated, traits: Traits) -> Estimate:
     return Estimate(float(np.mean(errors)), error, "that of the true weights, sampled")
 
 
-@Kernel
+@LanesKernel
 def _advance(
     rule: Any,
     states: Any,

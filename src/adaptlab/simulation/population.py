@@ -4,15 +4,18 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from numba import types
 
 from adaptlab.checks import Array
+from adaptlab.compiled.blocks import BLOCK
 from adaptlab.compiled.random import WORDS, seed_words
 from adaptlab.compiled.records import LanesRecord, Record
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.scenarios import Generated
-from adaptlab.simulation import driver
+from adaptlab.simulation import driver, plan
 from adaptlab.simulation.experiment import Experiment
 from adaptlab.simulation.generated import GeneratedPopulation
+from adaptlab.simulation.resampling import steer
 from adaptlab.simulation.workers import Monitor
 
 _WORK_PER_CALL = 2**28  # Runs × steps × cells: about 0.1 s, which is how long Ctrl-C may wait.
@@ -34,13 +37,13 @@ class Population:
     ) -> None:
         self.experiment, self.size, self._traced = experiment, runs, min(traced, runs)
         self.lanes = min(runs, WIDTH)  # Until runs are resampled, each lane is a separate sample.
-        rng, self._constants = np.random.default_rng(seed), experiment.constants[0]
+        rng, self._plan = np.random.default_rng(seed), experiment.plans[0]
         self._states = self._optimal = self._new_states()
         if experiment.floors:
             self._optimal = self._filled_with(experiment.floors[0].state)
         self.runs = self._new_runs(rng)
 
-        stride = min(max(240 // experiment.hop, 1), 32)  # Its samples must fit the fastest cache.
+        stride = experiment.stride
         self._batch = self._new_batch(rng, stride)
         steps = min(_WORK_PER_CALL // (max(runs, WIDTH) * experiment.cells), _LONGEST_CALL)
         self._chunk = max(steps // stride, 1) * stride
@@ -49,9 +52,23 @@ class Population:
         self.status = Record(
             dict.fromkeys(["step", "finite_steps", "overflowed"], 0)
             | dict.fromkeys(["lost", "unit", "agreement", "log_moment", "rarity"], 0.0)
+            | dict.fromkeys(["last_agreement", "change"], 0.0)
             | {"runs": runs, "stride": 1, "least_agreement": 1.0}
             | {"plain_steps": np.iinfo(np.int64).max, "traced_groups": -(-self._traced // WIDTH)}
         )
+        self._kernels = self._compiled()
+
+    def _compiled(self) -> tuple[Array, Array, int]:
+        """The addresses that `driver.advance` calls."""
+        records = self._plan, self._states.seen_as("weights"), self.runs, self._batch, self.status
+        of_plan, of_state, *rest, of_status = (each._numba_type_ for each in records)
+        kinds = of_plan, types.UniTuple(of_state, 2), *rest
+        lead_in, passes = (
+            np.array([kernel.address(*kinds, types.range_state64_type) for kernel in kernels])
+            for kernels in plan.passes(self.experiment)
+        )
+        clones = self.experiment.resamples
+        return lead_in, passes, steer.address(*kinds, of_status) if clones else 0
 
     def _new_states(self) -> LanesRecord:
         """Where it can, a run holds its weights less the optimum, so small errors stay exact."""
@@ -60,7 +77,7 @@ class Population:
             return self._filled_with(experiment.state)
         if experiment.traits.symmetries.translation:
             start = experiment.rule.initial_state()["weights"] if weights is None else weights
-            weights = start - self._constants["wiener"]
+            weights = start - self._plan["wiener"]
         return LanesRecord(experiment.rule.initial_state(weights), self.size)
 
     def _filled_with(self, state: Array) -> LanesRecord:
@@ -74,15 +91,15 @@ class Population:
         lanes = self._states.groups * WIDTH
         memories = scenario.memories(lanes, rng)
         translated = experiment.traits.symmetries.translation
-        impulses = experiment.impulse_chance > 0 and experiment.has_impulsive_input
-        paid_in_advance = experiment.tilt != 1 or impulses  # See `resampling._prepaid`.
-        fields = dict.fromkeys(["log_weight", "log_size", "exponent", "peak", "present"], 0.0) | {
-            "optimum": zeros(0) if translated else self._constants["wiener"],
+        fields = dict.fromkeys(
+            ["log_weight", "log_size", "exponent", "credit", "peak", "present"], 0.0
+        ) | {
+            "optimum": zeros(0) if translated else self._plan["wiener"],
             "inputs": zeros(experiment.line * scenario.channels),
             "sensed": zeros(0 if scenario.is_direct else taps - 1),
-            "log_ratios": np.zeros(max(taps - 1, 1) * paid_in_advance),
+            "log_ratios": np.zeros(max(taps - 1, 1) * experiment.pays_in_advance),
             "phasor": 0j,
-            "innovations": zeros(len(experiment.sources[4]["foresight"])),
+            "innovations": zeros(len(experiment.tone_constants["foresight"])),
         }
         runs = LanesRecord(
             fields | {name: zeros(m.shape[1]) for name, m in memories.items()}, lanes
@@ -99,15 +116,16 @@ class Population:
         zeros, taps, hop = experiment.filter.zeros, experiment.filter.taps, experiment.hop
         fields = {
             "words": np.zeros(WORDS),
-            "inputs": zeros((stride + experiment.line) * hop),
+            "inputs": zeros((stride + experiment.line) * hop + BLOCK),
+            "overlaps": zeros(min(stride, taps & -BLOCK) * BLOCK * plan.looks_ahead(experiment)),
             "log_ratios": np.zeros(stride + taps),
-            "innovations": zeros(stride + len(experiment.sources[4]["foresight"])),
-            "sensed": zeros(stride + taps),
+            "innovations": zeros(stride + len(experiment.tone_constants["foresight"])),
+            "sensed": zeros(stride + taps + BLOCK),
             **dict.fromkeys(["noise", "residuals", "errors", "optimal_errors"], zeros(stride)),
             "drift": zeros(experiment.filter.size * experiment.scenario.drifts),
             "spare": zeros(max(experiment.filter.size, hop)),
             "distances": np.zeros(stride),
-            "sums": np.zeros((stride, driver.MEASURES + len(self._constants["tracked"]))),
+            "sums": np.zeros((stride, driver.MEASURES + len(self._plan["tracked"]))),
             "lane_runs": 0.0,
             "chances": np.zeros(self.runs.groups),
             "reserve_chances": np.zeros(self.runs.groups),
@@ -136,20 +154,16 @@ class Population:
         """Advance by `steps`, and yield the driver's record piece by piece."""
         experiment, jumps = self.experiment, [jump.at for jump in self.experiment.scenario.jumps]
         end = int(self.status["step"]) + steps
-        optimal = experiment.floors[0].rule if experiment.floors else experiment.rule
-        rule, fused = experiment.rule, self._constants["fused"]
-        rules = rule.addresses, optimal.addresses, rule.correction_addresses if fused else (0, 0)
         while (now := int(self.status["step"])) < end:
             if now in jumps:
                 self._jump(jumps.index(now) + 1)
             until = min(now + self._chunk, end, *(at for at in jumps if at > now))
-            record = np.empty((until - now, driver.TRACKED + len(self._constants["tracked"])))
+            record = np.empty((until - now, driver.TRACKED + len(self._plan["tracked"])))
             states = self._states.seen_as("weights"), self._optimal.seen_as("weights")
-            with rule.explaining(until):
+            with experiment.rule.explaining(until):
                 driver.advance(
-                    rules,
-                    self._constants,
-                    experiment.sources,
+                    self._kernels,
+                    self._plan,
                     states,
                     self.runs,
                     self._batch,
@@ -164,8 +178,8 @@ class Population:
         return np.concatenate(list(self.chunks(steps, monitor)))
 
     def _jump(self, stage: int) -> None:
-        before, self._constants = self._constants, self.experiment.constants[stage]
-        move = self._constants["wiener"] - before["wiener"]
+        before, self._plan = self._plan, self.experiment.plans[stage]
+        move = self._plan["wiener"] - before["wiener"]
         if floors := self.experiment.floors:
             self._optimal = self._filled_with(floors[stage].state)
 

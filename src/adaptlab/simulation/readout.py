@@ -144,7 +144,7 @@ def _optimum_energy(experiment: Experiment, ensemble: Ensemble) -> Array:
     if isinstance(scenario, Generated):
         return ensemble.tracked[:, -1]
     optima = [floor.weights for floor in experiment.floors]
-    optima = optima or [constants["wiener"] for constants in experiment.constants]
+    optima = optima or [plan["wiener"] for plan in experiment.plans]
     energies = np.array([math.nan if w is None else np.vdot(w, w).real for w in optima])
     drift = np.trace(scenario.drift_covariance(taps)).real if scenario.drifts else 0.0
     return np.asarray(energies[_stages(experiment, steps)] + drift * np.arange(steps))
@@ -158,6 +158,6 @@ def _trajectories(experiment: Experiment, cells: Array) -> dict[str, Array]:
         own, cells = np.hsplit(cells, [state[name].size * (2 if kind is complex else 1)])
         trajectories[name] = own.copy().view(kind).reshape(len(own), *state[name].shape)
     if "weights" in trajectories and experiment.traits.symmetries.translation:
-        optima = np.array([constants["wiener"] for constants in experiment.constants])
+        optima = np.array([plan["wiener"] for plan in experiment.plans])
         trajectories["weights"] += optima[_stages(experiment, len(cells))]
     return trajectories

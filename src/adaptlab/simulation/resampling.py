@@ -3,9 +3,10 @@
 import math
 from typing import Any
 
+from adaptlab.checks import Array
 from adaptlab.compiled.across import first, highest, scalars, total
 from adaptlab.compiled.binding import outlined
-from adaptlab.compiled.lanes import Value
+from adaptlab.compiled.kernels import LanesKernel
 from adaptlab.compiled.primitives import abs2, where
 from adaptlab.compiled.random import uniform
 from adaptlab.compiled.vectors import WIDTH
@@ -13,26 +14,27 @@ from adaptlab.compiled.vectors import WIDTH
 RESAMPLE_BELOW = 0.5  # Effective runs, as a share of all runs.
 
 
-def _prepaid(constants: Any, tone: Any, run: Any) -> Value:
-    """The log weight that a run has paid for loud input whose effect on the filter is yet to come.
+@LanesKernel
+def credit(plan: Any, states: Any, run: Any, batch: Any, span: range) -> None:
+    """The pass that finds the log weight paid for loud input whose effect is yet to come.
 
     A loud sample costs weight at once, but acts for as long as the input's memory and the delay
     line hold it. Crediting the run with that keeps it from being dropped in the meantime.
     """
     foreseen = 0j * run.phasor
     for k in range(len(run.innovations)):
-        foreseen += tone.foresight[k] * run.innovations[k]
-    credit, span = math.sqrt(abs2(foreseen)), len(run.log_ratios)
-    for k in range(span):
-        credit -= run.log_ratios[k] * (constants.effect_to_come * (1 - k / span))
-    return credit
+        foreseen += plan.tone.foresight[k] * run.innovations[k]
+    paid, length = math.sqrt(abs2(foreseen)), len(run.log_ratios)
+    for k in range(length):
+        paid -= run.log_ratios[k] * (plan.effect_to_come * (1 - k / length))
+    run.credit = paid
 
 
 @outlined
-def weigh(constants: Any, tone: Any, runs: Any, batch: Any, status: Any) -> None:
+def weigh(plan: Any, runs: Any, batch: Any, status: Any) -> None:
     """Set each run's chance of being cloned, and sum up the population in `status`.
 
-    The chance is mostly in proportion to weight · size^moment. A share `constants.reserve` goes
+    The chance is mostly in proportion to weight · size^moment. A share `plan.reserve` goes
     to runs that this would lose. Usually those are the ordinary runs, which are needed again when
     a burst has passed. Under a shift they are the runs that carry the mean now, but not later.
     """
@@ -40,9 +42,9 @@ def weigh(constants: Any, tone: Any, runs: Any, batch: Any, status: Any) -> None
     top = top_reserve = unit = -math.inf
     for g in range(groups):
         run = runs[g]
-        credit, log_power = _prepaid(constants, tone, run), constants.moment * run.log_size
-        chances[g] = run.log_weight + credit + log_power
-        reserve[g] = run.log_weight + (log_power if tone.amplitude else credit)
+        log_power = plan.moment * run.log_size
+        chances[g] = run.log_weight + run.credit + log_power
+        reserve[g] = run.log_weight + (log_power if plan.tone.amplitude else run.credit)
         top, top_reserve = max(top, chances[g]), max(top_reserve, reserve[g])
         unit = max(unit, run.log_weight + run.log_size)
     if highest(top) == -math.inf:  # Every run is lost.
@@ -57,8 +59,8 @@ def weigh(constants: Any, tone: Any, runs: Any, batch: Any, status: Any) -> None
         mass, mass_reserve = mass + chances[g], mass_reserve + reserve[g]
         rarity += where(chances[g] > 0, chances[g] * runs[g].log_weight, 0.0)
     share, share_reserve = (
-        (1 - constants.reserve) / total(mass),
-        constants.reserve / total(mass_reserve),
+        (1 - plan.reserve) / total(mass),
+        plan.reserve / total(mass_reserve),
     )
     concentration = 0.0
     for g in range(groups):
@@ -72,14 +74,31 @@ def weigh(constants: Any, tone: Any, runs: Any, batch: Any, status: Any) -> None
     status.unit = highest(unit)
 
 
-def _clone(record: Any, parent: int, child: int) -> None:
-    source, target = scalars(record[parent // WIDTH].cells), scalars(record[child // WIDTH].cells)
-    for row in range(0, len(source), WIDTH):
-        target[row + child % WIDTH] = source[row + parent % WIDTH]
+def _next_stride(stride: int, longest: int, before: float, after: float, change: float) -> int:
+    """Take a census often enough to resample in time, and to rescale before anything overflows."""
+    if change > 100 or after < 0.6 * before:
+        return stride // 2 if stride > 1 else 1
+    if change < 30 and after > 0.85 * before:
+        return min(2 * stride, longest)
+    return stride
+
+
+@LanesKernel
+def steer(plan: Any, states: Any, runs: Any, batch: Any, status: Any) -> None:
+    """After a census, choose the next stride, and resample if the runs have come to disagree."""
+    before, after = status.last_agreement, status.agreement
+    status.stride = _next_stride(status.stride, len(batch.sums), before, after, status.change)
+    if 0 < after < RESAMPLE_BELOW:
+        _resample(plan, states, runs, batch, status)
 
 
 @outlined
-def resample(constants: Any, states: Any, runs: Any, batch: Any, status: Any) -> None:
+def _copy_lane(source: Array, parent: int, target: Array, child: int) -> None:
+    for row in range(len(source)):
+        scalars(target)[row * WIDTH + child % WIDTH] = scalars(source)[row * WIDTH + parent % WIDTH]
+
+
+def _resample(plan: Any, states: Any, runs: Any, batch: Any, status: Any) -> None:
     """Systematic resampling, in place: clones take the places of runs that leave no offspring."""
     chances, offspring = scalars(batch.chances), scalars(batch.reserve_chances)
     position, placed = first(uniform(batch.words)), 0
@@ -100,9 +119,10 @@ def resample(constants: Any, states: Any, runs: Any, batch: Any, status: Any) ->
         for _ in range(int(offspring[parent]) - 1):
             while offspring[vacant]:
                 vacant += 1
-            for state in range(1 + constants.has_optimal):
-                _clone(states[state], parent, vacant)
-            _clone(runs, parent, vacant)
+            source, target = parent // WIDTH, vacant // WIDTH
+            for k in range(1 + plan.has_optimal):
+                _copy_lane(states[k][source].cells, parent, states[k][target].cells, vacant)
+            _copy_lane(runs[source].cells, parent, runs[target].cells, vacant)
             vacant += 1
     status.unit, status.agreement = highest(unit), 1.0
     status.plain_steps = min(status.plain_steps, status.step)

@@ -1,17 +1,23 @@
-"""Turns the description of a signal into the constants that `draws` works from."""
+"""Turns the description of a signal into the constants and kernels that draw it."""
 
 from typing import Any
 
 import numpy as np
+from numba import types
 from scipy import fft, linalg, optimize
 
 from adaptlab.checks import Array
+from adaptlab.compiled.kernels import LanesKernel
+from adaptlab.compiled.lanes import COMPLEX, REAL
+from adaptlab.compiled.records import Record
 from adaptlab.scenarios import Independent, distribution
-from adaptlab.scenarios.distributions import Law
+from adaptlab.scenarios.distributions import Distribution, Law
 from adaptlab.scenarios.process import Recipe, Source
+from adaptlab.simulation import signals
 
 _LOUD_IMPULSES = 3.0  # Weighted by its square, a Gaussian sample has this many times its power.
 _CLUSTERING = 0.5  # The chance that an impulse follows another, which draws rows of any length.
+_OTHER_LAWS = {Law.UNIFORM: signals.flat, Law.LAPLACE: signals.laplace}
 
 
 def can_tilt(signal: Source) -> bool:
@@ -27,9 +33,9 @@ def can_shift(signal: Source) -> bool:
     return recipe.is_linear and is_gaussian and not isinstance(signal, Independent)
 
 
-def source_constants(
+def source_record(
     signal: Source, dtype: type, tilt: float = 1, chance: float = 0, clustered: bool = False
-) -> dict[str, Any]:
+) -> Record:
     """With `tilt`, samples are drawn louder: unbounded ones at that many times their power.
 
     Impulses are drawn with at least that `chance`. If `clustered`, one is likely to follow another.
@@ -44,13 +50,18 @@ def source_constants(
     if law.law == Law.UNIFORM and tilt != 1:  # The density goes as exp(spread · |x| / bound).
         spread = 2.5 * np.log(tilt)
         log_normaliser = np.log(np.expm1(spread) / spread)
-    return {
+    white = _white_kernels(recipe, law, dtype)
+    kernels = white + _shaping_kernels(recipe, isinstance(signal, Independent), tilt != 1)
+    deviation = np.sqrt(recipe.power)
+    constants = {
+        "kernels": np.zeros(len(kernels), int),
+        "white_kernels": len(white),
         "law": int(law.law),
         "circular": law.is_complex,
-        "recorded": recipe.recording is not None,
         "table": np.asarray([] if table is None else table, dtype).ravel(),
         "channels": 1 if table is None else table[0].size,
-        "deviation": np.sqrt(recipe.power),
+        "deviation": deviation,
+        "gaussian_scale": (1 if recipe.impulses[0] else deviation) * 0.5 ** (law.is_complex / 2),
         **_mixture(recipe, tilt, chance, clustered),
         "stability": float(recipe.stability),
         "feedback": feedback.astype(dtype),
@@ -58,10 +69,38 @@ def source_constants(
         "resonances": 2 * np.cos(2 * np.pi * recipe.frequencies),
         "mixing": recipe.mixing.astype(dtype),
         "proposal": proposal.astype(dtype),
-        "tilted": tilt != 1,
         "spread": spread,
         "log_normaliser": log_normaliser,
     }
+    source = Record(constants)
+    samples, reals = (
+        types.Array(k, 1, "C") for k in (COMPLEX if dtype is np.complex128 else REAL, REAL)
+    )
+    kinds = source._numba_type_, samples, reals, samples, reals
+    source["kernels"] = [kernel.address(*kinds) for kernel in kernels]
+    return source
+
+
+def _white_kernels(recipe: Recipe, law: Distribution, dtype: type) -> list[LanesKernel]:
+    if recipe.recording is not None:
+        return [signals.recording]
+    if recipe.stability < 2:
+        return [signals.stable]
+    if not (recipe.power or recipe.impulses[0]):
+        return [signals.silence]
+    if law.law != Law.GAUSSIAN:
+        return [_OTHER_LAWS.get(law.law, signals.discrete)]
+    is_narrower = dtype is np.complex128 and not law.is_complex
+    return [signals.gaussian, *[signals.real_part] * is_narrower]
+
+
+def _shaping_kernels(recipe: Recipe, vectors: bool, tilted: bool) -> list[LanesKernel]:
+    if recipe.impulses[0]:
+        return [signals.impulses]
+    if vectors:
+        return [signals.louder_vectors] * tilted + [signals.mix_vectors] * bool(len(recipe.mixing))
+    colour = [signals.colour_louder] if tilted else [signals.colour] * bool(len(recipe.feedback))
+    return colour + [signals.tones] * bool(len(recipe.frequencies))
 
 
 def _mixture(recipe: Recipe, tilt: float, chance: float, clustered: bool) -> dict[str, Any]:
@@ -79,7 +118,6 @@ def _mixture(recipe: Recipe, tilt: float, chance: float, clustered: bool) -> dic
     if rare and chance and clustered:
         chances[1] = max(rare, _CLUSTERING)
     return {
-        "rare": float(rare),
         "chances": chances,
         "deviations": np.sqrt(powers * widening),
         "widening": widening,
