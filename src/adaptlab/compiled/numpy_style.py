@@ -11,14 +11,16 @@ from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.ir_utils import build_definitions, get_definition, guard
 from numba.core.untyped_passes import IRProcessing
 from numba.extending import overload, overload_method
+from numba.np.numpy_support import as_dtype
 
 from adaptlab.compiled.assignment import assign, enter, leave, operand, regressor, storable
 from adaptlab.compiled.diagnosis import no_return
+from adaptlab.compiled.fragments import INLINED
 from adaptlab.compiled.lanes import Lanes, as_lanes
 from adaptlab.compiled.primitives import dot, inner, where
 from adaptlab.compiled.views import read_only
 
-_CHECKED = {"jit_options": {"boundscheck": True, "forceinline": True}, "strict": False}
+_CHECKED = {"jit_options": INLINED | {"boundscheck": True}, "strict": False}
 
 
 def _matmul(a: Any, b: Any) -> Any:
@@ -31,6 +33,10 @@ def _clip(value: Any, low: Any, high: Any) -> Any:
 
 def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
     """Numba's `np.where` makes an array of a scalar."""
+
+
+def _outer(a: Any, b: Any) -> Any:
+    """Numba's `np.outer` takes as long to compile as all the rest of an RLS."""
 
 
 def _vector_by_vector(a: Any, b: Any) -> Any:
@@ -57,6 +63,21 @@ def _(a: Any, b: Any) -> Any:
     return by_dimensions.get((getattr(a, "ndim", 0), getattr(b, "ndim", 0)))
 
 
+@overload(_outer, **_CHECKED)
+def _(a: Any, b: Any) -> Any:
+    def of_vectors(a: Any, b: Any) -> Any:
+        product = np.empty((len(a), len(b)), kind)
+        for i in range(len(a)):
+            for j in range(len(b)):
+                product[i, j] = a[i] * b[j]
+        return product
+
+    if not all(getattr(each, "ndim", 0) == 1 for each in (a, b)):
+        return lambda a, b: np.outer(a, b)
+    kind = np.result_type(as_dtype(a.dtype), as_dtype(b.dtype)).type
+    return of_vectors
+
+
 @overload(_clip, **_CHECKED)
 def _(value: Any, low: Any, high: Any) -> Any:
     if low == types.none:
@@ -78,7 +99,8 @@ def _(z):  # type: ignore[no-untyped-def]  # Numba matches annotations too.
     return lambda z: z.conjugate()
 
 
-_REPLACED = {np.dot: _matmul, np.matmul: _matmul, np.vdot: inner, np.clip: _clip, np.where: _where}
+_REPLACED: dict[Any, Any] = {np.dot: _matmul, np.matmul: _matmul, np.vdot: inner, np.outer: _outer}
+_REPLACED |= {np.clip: _clip, np.where: _where}
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)
