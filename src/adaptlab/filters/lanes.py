@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -38,18 +38,22 @@ def call_correction(rule: Any, state: Any, x: Array, desired: Value, error: Valu
     return result[0]
 
 
-def _stepping(blind: bool) -> Kernel:
+@cache
+def _stepping(blind: bool, frozen: bool) -> Kernel:
     def step(rule: Any, state: Any, x: Array, desired: Array, error: Array, expose: bool) -> None:
         rule.update_outputs(state, x, desired, error, blind)
         if expose:
             rule.expose_weights(state)
 
-    return Kernel(step)
+    def hold(rule: Any, state: Any, x: Array, desired: Array, error: Array, expose: bool) -> None:
+        rule.hold_outputs(state, x, desired, error, blind)
+
+    return Kernel(hold if frozen else step)
 
 
 @Kernel
-def _hold(rule: Any, state: Any, x: Array, desired: Array, error: Array, expose: bool) -> None:
-    rule.hold_outputs(state, x, desired, error, False)
+def _follow(rule: Any, state: Any, power: Array) -> None:
+    rule.follow_level(state, power[0])
 
 
 @LanesKernel
@@ -70,34 +74,47 @@ def _once(rule: Any, states: Any, signals: Any) -> None:
     call_through(rule, (states[0], signals[0].x, signals[0].desired, signals[0].error, True))
 
 
-_STEPS = {blind: _stepping(blind) for blind in (False, True)}
 _refused_by_lanes: set[Any] = set()
 
 
-class LanesRule:
-    """A prepared filter, as a function pointer. Drivers compile once and suit every rule."""
+class Unsuited(Exception):
+    """Lanes cannot do what the rule does."""
 
-    def __init__(self, filter: Filter, frozen: bool = False) -> None:
+
+class LanesRule:
+    """A prepared filter, as a function pointer. Drivers compile once and suit every rule.
+
+    A rule that lanes cannot hold goes a run at a time, or if `strict` raises `Unsuited`.
+    """
+
+    def __init__(
+        self, filter: Filter, frozen: bool = False, blind: bool | None = None, strict: bool = False
+    ) -> None:
         self.filter, self.frozen, self._initial = filter, frozen, filter.initial_state()
+        self.blind = filter.blind and not frozen if blind is None else blind
         constants = filter.compiled(in_lanes=True)
         self.in_lanes = constants._numba_type_ not in _refused_by_lanes
+        if strict and not self.in_lanes:
+            raise Unsuited
         try:
             self._compile(constants if self.in_lanes else OneAtATime(filter).compiled())
         except Exception as refusal:  # Numba has many ways to say that it lacks something.
+            _refused_by_lanes.add(constants._numba_type_)
+            if strict:
+                raise Unsuited from refusal
             self._compile(OneAtATime(filter).compiled())
             self.in_lanes = False
-            _refused_by_lanes.add(constants._numba_type_)
             say_once(_why_it_is_slow(filter, refusal))
 
     def _compile(self, constants: Record) -> None:
         self._lanes = COMPLEX if np.iscomplexobj(self.filter.zeros()) else REAL
         self._constants, self._layout = constants, LanesRecord(self._initial, 0)
         array = types.Array(self._lanes, 1, "C")
-        kernel = _hold if self.frozen else _STEPS[self.filter.blind]
+        kernel = _stepping(self.blind, self.frozen)
         self.addresses = self._address_of(kernel, array, array, array, types.boolean)
         if not self.frozen:
             compiled_as = constants._numba_type_, self._layout._numba_type_
-            trial.check(self.filter, self.filter.blind, compiled_as, self._trial_step)
+            trial.check(self.filter, self.blind, compiled_as, self._trial_step)
 
     def _trial_step(self) -> trial.Step:
         zeros, states = self.filter.zeros, LanesRecord(self._initial, WIDTH)
@@ -128,8 +145,12 @@ class LanesRule:
         x = Measured(self._lanes) if measured else array
         return self._address_of(_correct, x, self._lanes, self._lanes, array)
 
+    @cached_property
+    def level_addresses(self) -> tuple[int, int]:
+        return self._address_of(_follow, types.Array(REAL, 1, "C"))
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return LanesRule, (self.filter, self.frozen)
+        return LanesRule, (self.filter, self.frozen, self.blind)
 
     def initial_state(self, weights: Array | None = None) -> Record:
         state = Record(self._initial)

@@ -6,12 +6,15 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.compiled.lanes import Value
+from adaptlab.compiled.primitives import anywhere, where
 from adaptlab.compiled.views import window
 
 WINDOW = 32  # Samples in the short average.
 ONSET = 100.0  # A signal this much louder than the past makes the past irrelevant.
 PAUSE = 1e-4  # One this much quieter is a pause, which must not lower the level.
 TOLERANCE = 2.0  # How far the mean may move before the level follows.
+
+_DOUBLE = np.float64(1)  # Widens what it multiplies, even in plain NumPy.
 
 
 def new_level(power: float, dtype: np.dtype[Any]) -> dict[str, float]:
@@ -33,17 +36,18 @@ def new_level(power: float, dtype: np.dtype[Any]) -> dict[str, float]:
 
 def power_of(z: Value) -> Value:
     """|z|², in the widest precision at hand."""
-    return np.float64(z.real) ** 2 + np.float64(z.imag) ** 2
+    real, imag = _DOUBLE * z.real, _DOUBLE * z.imag
+    return real * real + imag * imag
 
 
 def follow(level: Any, reference: Array, channels: int, start: int) -> int:
     """Take in samples from `start` on, up to and including the first that changes the level.
 
-    Return its index, or the number of samples if none does.
+    Return its index, or the number of samples if none does. It works on lanes too.
     """
-    total, count, power, dip = level.total, level.count, level.power, level.power / ONSET
-    recent = level.recent if level.recent > level.faintest else 0.0  # Subnormal numbers are slow.
-    dip, longest = dip if level.lowest else -1.0, level.longest
+    total, count, power = level.total, level.count, level.power
+    recent = where(level.recent > level.faintest, level.recent, 0.0)  # Subnormal numbers are slow.
+    dip, longest = where(level.lowest > 0, power * (1 / ONSET), -1.0), level.longest
     change = len(reference) // channels
     for n in range(start, change):
         sample = window(reference, n * channels, channels)
@@ -52,22 +56,23 @@ def follow(level: Any, reference: Array, channels: int, start: int) -> int:
             for c in range(1, channels):
                 latest += power_of(sample[c])
             latest /= channels
-        if total == 0 and not latest > level.faintest:
-            continue
+        if anywhere(total == 0):
+            latest = where((total > 0) | (latest > level.faintest), latest, 0.0)
         recent = recent * (1 - 1 / WINDOW) + latest * (1 / WINDOW)
         # The mean is total / count. A division here would cost more than all the rest.
-        if recent * count > ONSET * total:
-            total, count = latest if total == 0 else recent, 1.0
-        elif recent * count > PAUSE * total:
-            total, count = total + latest, count + 1
-            if count > longest:
-                total, count = total / 2, count / 2
-        if total > TOLERANCE * power * count or TOLERANCE * total < power * count:
-            power, change = total / count, n
-            level.lowest = min(level.lowest, power)
-            break
-        if recent < dip:
-            level.lowest, change = 0.0, n
+        onset, sound = recent * count > ONSET * total, recent * count > PAUSE * total
+        if anywhere(onset):
+            latest = where(onset & (total > 0), recent, latest)
+            total, count = where(onset, 0.0, total), where(onset, 0.0, count)
+        if anywhere(sound):
+            total, count = total + where(sound, latest, 0.0), count + where(sound, 1.0, 0.0)
+        if anywhere(count > longest):
+            share = where(count > longest, 0.5, 1.0)
+            total, count = total * share, count * share
+        moved = (total > TOLERANCE * power * count) | (TOLERANCE * total < power * count)
+        if anywhere(moved | (recent < dip)):
+            power, change = where(moved, total / count, power), n
+            level.lowest = min(level.lowest, where(moved, power, where(recent < dip, 0.0, power)))
             break
     level.total, level.count, level.recent, level.power = total, count, recent, power
     return change

@@ -1,0 +1,5 @@
+"""A filter for each of many signals."""
+
+from adaptlab.filters.bank.bank import Bank, BankStream
+
+__all__ = ["Bank", "BankStream"]
