@@ -100,14 +100,14 @@ def test_no_word_length_or_input_overflows_64_bits(law):
         bits, weight_bits = (int(rng.choice([4, 8, 16, 24, 31, 32])) for _ in range(2))
         scaled = law if law.leak or not law.step else law.replace(step=10 ** rng.uniform(-9, 6))
         if getattr(law, "regularization", None):
-            scaled = scaled.replace(regularization=rng.choice([0, 1e-3, 1e9]))
+            scaled = scaled.replace(regularization=rng.choice([0, 1e-3, 1e9, None]))
         fixed = al.FixedPoint(scaled, bits, max(weight_bits, 8 * (not law.step)), headroom=0)
         x, d = random_words(rng, bits, 60), random_words(rng, bits, 60, law.output_count)
         x[20:30] >>= bits - 2
         exact = fixed.prepared(Signal()).law
-        for name, value in vars(exact).items():
-            vars(exact)[name] = value.astype(object) if isinstance(value, np.ndarray) else value
-        state = SimpleNamespace(**{k: v.astype(object) for k, v in exact.start().items()})
+        for own in (vars(exact), vars(getattr(exact, "law", exact)), start := exact.start()):
+            own |= {k: v.astype(object) for k, v in own.items() if isinstance(v, np.ndarray)}
+        state = SimpleNamespace(**start, has_first_words=False)
         errors, rows = d.astype(object), regressors(x, 4).astype(object)
         for row, error in zip(rows, errors, strict=True):
             exact.emit(state, row)
@@ -127,6 +127,30 @@ def test_with_enough_bits_it_is_the_filter_in_floating_point(law, bits, weight_b
     np.testing.assert_allclose(fixed.weights, floating.weights, atol=tolerance)
     np.testing.assert_allclose(fixed.error[:30], floating.error[:30], atol=2e-4)
     assert fixed.saturated == 0
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("law", [al.NLMS(8, 0.3), al.FilteredXNLMS(8, secondary=PATH)], ids=str)
+def test_the_default_regularization_follows_the_level_as_in_floating_point(law, seed):
+    """A faint start and deep pauses, in which the weights fit the noise unless they are guarded."""
+    rng = np.random.default_rng(seed)
+    levels = np.r_[3e-4, 10 ** rng.uniform(-4, -1, 15)] * 10 ** -(seed % 2)
+    x = rng.normal(size=16_000) * np.repeat(levels, 1000)
+    d = through(np.asarray(getattr(law, "secondary", [1.0])), through(PLANT, x))
+    d += 0.02 * x.std() * rng.normal(size=len(x))
+    fixed = al.FixedPoint(law, 24, 32, headroom=6)
+    assert power_db(fixed.run(x, d).error) < power_db(law.run(x, d).error) + 0.5
+
+
+@pytest.mark.parametrize("first", [None, [0.25, 0, 0, 0]])
+def test_a_burst_that_saturation_hides_starts_it_again(first):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, 3000) * np.repeat([0.9, 0.02, 0.9], 1000)
+    d = x / 2 + np.repeat([0, 0.7, 0], 1000) * np.sign(x)
+    fixed = al.FixedPoint(al.NLMS(4, 0.05), 16, 32, headroom=6)
+    result = fixed.run(x, d, weights=first, history=True)
+    assert result.history[1999, 0] > 10
+    assert abs(result.history[2001:2020] - (first or 0)).max(axis=1).min() < 0.2
 
 
 @every_law

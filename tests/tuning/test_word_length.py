@@ -86,16 +86,14 @@ def test_the_loss_is_against_the_users_filter_whose_regularization_follows_the_l
     law, (x, d) = al.NLMS(4, 0.02), swelling(levels)
     found = al.word_length(law, al.Scenario.fitted(x, d, 4))
     loss = power_db(found.filter.run(x, d).error) - power_db(law.run(x, d).error)
-    assert loss < found.loss.value + 0.05
-    assert found.met == (found.loss.value <= 0.5) == ("missed" not in found.rows())
+    assert loss < found.loss.value + 0.05 < 0.55
 
 
-def test_it_says_what_a_start_at_another_moment_loses():
+def test_it_holds_for_a_start_at_another_moment():
     law, (x, d) = al.NLMS(4, 0.02), swelling([0.2, 0.2, 0.001, 0.001])
     found = al.word_length(law, al.Scenario.fitted(x, d, 4))
     fixed, floating = (each.run(x[-4000:], d[-4000:]).error for each in (found.filter, law))
-    assert found.fresh_start_db + 0.3 > power_db(fixed) - power_db(floating) > 1
-    assert f"up to {found.fresh_start_db:.1f} dB" in found.rows()["fresh start"]
+    assert power_db(fixed) - power_db(floating) < 0.5
 
 
 def test_a_recording_of_words_is_run_as_words():

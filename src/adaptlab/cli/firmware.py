@@ -51,7 +51,7 @@ def with_word_length(
     found = word_length(filter, setup.scenario, loss_db, bits=bits, rng=seed)
     rows = found.rows()
     setup.choices |= {"signal words": rows["signals"], "weight words": rows["weights"]}
-    setup.choices |= {key: rows[key] for key in ("loss", "missed", "fresh start") if key in rows}
+    setup.choices["loss"] = rows["loss"]
     return found.filter
 
 

@@ -40,7 +40,9 @@ def give_output(law: Any, state: Any, work: Any, reference: Array, output: Array
 
 def take_error(law: Any, state: Any, work: Any, error: Array) -> None:
     if work.unanswered:
-        law.learn(state, latest(work, 1), error)
+        missed = on_stack(work.line, len(error))
+        missed[:] = error
+        law.learn(state, latest(work, 1), missed)
         work.unanswered = 0
 
 
@@ -57,6 +59,7 @@ class Fixed(Program):
         self.signals = Signals(sample, channels, self.law.microphones, self.law.loudspeakers)
         bits = self.law.word_bits
         state = Struct.of(name, "state", self.law.start(), lambda key, _: word(bits[key]))
+        state.constants = {"first_words": self._first, "has_first_words": weights is not None}
         blank = delay_line.blank(filter.taps, channels, int) | {"unanswered": 0}
         work = Struct.of(name, "work", blank, lambda key, _: sample if key == "line" else INDEX)
         work.constants = {"size": filter.size, "channels": channels}
@@ -75,7 +78,7 @@ class Fixed(Program):
 
     def start(self, body: Body) -> None:
         if self._first is not None:
-            body.store_all(self.weights, body.unit.table(self._first, "first_weights"))
+            body.store_all(self.weights, body.unit.table(self._first, "first_words"))
 
     def drive(self, body: Body, *arguments: Any, blind: bool) -> None:
         body.call(drive, self.law, *arguments)

@@ -10,9 +10,7 @@ from scipy.signal import oaconvolve
 from adaptlab.checks import Array
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.dsp.level import decibels, power
-from adaptlab.filters import Filter, FixedPoint, Stream
-from adaptlab.filters.base import Signal
-from adaptlab.filters.gradient import RELATIVE_REGULARIZATION
+from adaptlab.filters import Filter, FixedPoint
 from adaptlab.results import Estimate
 from adaptlab.results.curve import DB_PER_NEPER
 from adaptlab.scenarios import Scenario
@@ -28,45 +26,24 @@ _POPULATIONS, _PARTS = 8, 16
 _WORK = 2**30  # The most samples × weights for one word length.
 _SETTLED = 1.02  # An error within this factor of its steady level has arrived.
 _MOST_PASSES = 8
-_STARTS = 32  # Places in a recording from which a filter is started afresh.
-_SLIGHT_DB = 0.1
 _CREST = 4  # A first guess at a random signal's peak over its rms.
 _NOISELESS = 1e-18  # Of the desired signal's power. No word is long enough to match such an error.
 
 
 @dataclass(frozen=True)
 class Outcome:
-    rounding: Estimate  # Decibels, against the same filter in floating point.
+    loss: Estimate  # In decibels.
     saturated: float  # A share of the samples.
-    overall: Estimate | None = None  # Against the one whose regularization follows the level.
-
-    @property
-    def loss(self) -> Estimate:
-        return max(self.rounding, self.overall or self.rounding, key=lambda each: each.value)
 
 
 class Bench:
     """The signals, and the error of the filter in floating point."""
 
-    filter: Filter  # With a fixed regularization.
     peak: float  # Of a made-up scenario's signals.
     recording: Fitted | None = None
 
     def outcome(self, fixed: FixedPoint) -> Outcome:
         raise NotImplementedError
-
-    def fresh_start_db(self, fixed: FixedPoint) -> float | None:
-        """The most that it loses while it first converges, if its regularization was left out."""
-        return None
-
-
-def _regularized(filter: Filter, signal: Signal, factor: float = 1.0) -> Filter:
-    """With what the default regularization would be at this level, times a factor."""
-    if filter.parameters().get("regularization", 0) is not None:
-        return filter
-    prepared = filter.prepared(signal)
-    level = float(prepared.initial_state()["reference_power"])
-    return filter.replace(regularization=factor * RELATIVE_REGULARIZATION * prepared.size * level)
 
 
 def bench_for(pool: Workers, filter: Filter, scenario: Scenario) -> Bench:
@@ -84,84 +61,34 @@ def bench_for(pool: Workers, filter: Filter, scenario: Scenario) -> Bench:
 class _Recording(Bench):
     """Plays the pair again and again, as long as floating point still gains by it.
 
-    What rounding loses is that of the worst part, since another stretch of signal may be like any
-    of them. A fixed regularization wins in some parts and loses in others, so it is judged on whole
-    passes.
+    The loss is that of the worst part, since another stretch of signal may be like any of them.
     """
 
     def __init__(self, filter: Filter, scenario: Fitted) -> None:
-        self.recording, (self.x, self.d) = scenario, _unlooped(scenario)
+        self.recording, (self.x, self.d) = scenario, _with_tail(scenario)
         stream, passes = filter.stream(), list[Array]()
         most = np.clip(_WORK // (self.x.size * filter.taps), 2, _MOST_PASSES)
         while len(passes) < most:
             passes.append(_parts(stream.process(self.x, self.d).error))
             if len(passes) > 1 and passes[-2].sum() < _SETTLED * passes[-1].sum():
                 break
-        self.given = self.filter = filter
         self.floating = np.array(passes)
-        self.following: Array | None = None
-
-        signal = Signal(scenario.input.power, scenario.channels)
-        choices = [_regularized(filter, signal, 2.0**k) for k in range(5, -9, -1)]
-        if filter not in choices:
-            self.following = self.floating.mean(axis=1)
-            played = {each: self._play(each.stream()) for each in choices}
-
-            def behind(each: Filter) -> tuple[float, ...]:
-                losses = self._overall(played[each]), self._worst(played[each])
-                return tuple(max(loss, _SLIGHT_DB) for loss in losses)
-
-            # Of equals, the first is the largest, which is the safest in a pause.
-            self.filter = min(choices, key=behind)
-            self.floating = played[self.filter]
-
-    def _play(self, stream: Stream) -> Array:
-        return np.array([_parts(stream.process(self.x, self.d).error) for _ in self.floating])
-
-    def _overall(self, played: Array) -> float:
-        assert self.following is not None
-        return _most_above(played.mean(axis=1), self.following, 0.0)
-
-    def _worst(self, played: Array) -> float:
-        return _most_above(played, self.floating, self.floating[-1].mean())
 
     def outcome(self, fixed: FixedPoint) -> Outcome:
-        played = self._play(stream := fixed.stream())
-        rounding = Estimate(self._worst(played), 0.0, "in the recording's worst sixteenth")
-        overall = None
-        if self.following is not None:
-            method = "over the recording, in its worst pass"
-            overall = Estimate(self._overall(played), 0.0, method)
-        return Outcome(rounding, stream.saturated / stream.samples, overall)
-
-    def fresh_start_db(self, fixed: FixedPoint) -> float | None:
-        if self.following is None:
-            return None
-        length = len(self.x) // 4
-        starts = np.linspace(0, len(self.x) - length, _STARTS, dtype=int)
-        pairs = [(self.x[n : n + length], self.d[n : n + length]) for n in starts]
-        powers, ideal = (
-            np.array([power(each.run(*pair).error) for pair in pairs])
-            for each in (fixed, self.given)
-        )
-        return _most_above(powers, ideal, self.following[-1])
+        stream, floating = fixed.stream(), self.floating
+        played = np.array([_parts(stream.process(self.x, self.d).error) for _ in floating])
+        scale = np.maximum(floating, floating[-1].mean() / _PARTS)  # Near silence must not decide.
+        loss = decibels(float(1 + ((played - floating) / scale).max()))
+        method = "in the recording's worst sixteenth"
+        return Outcome(Estimate(loss, 0.0, method), stream.saturated / stream.samples)
 
 
-def _unlooped(scenario: Fitted) -> tuple[Array, Array]:
-    """The pair with a short silence at its end.
-
-    In the loop the end's echo opens the desired signal, and would swamp a fresh filter's error.
-    """
+def _with_tail(scenario: Fitted) -> tuple[Array, Array]:
+    """The pair, and a silence in which its echo dies away, so that another pass can follow it."""
     x, response = scenario.input.loop, scenario.response
     echoes = oaconvolve(x.reshape(len(x), -1), response.reshape(len(response), -1), axes=0)
-    d = echoes.sum(axis=1)
-    d[: len(x)] += scenario.noise.loop  # type: ignore[union-attr]
-    return np.concatenate([x, np.zeros_like(x[: len(response) - 1])]), d
-
-
-def _most_above(powers: Array, ideal: Array, usual: float) -> float:
-    """In decibels. A stretch that is nearly silent must not decide."""
-    return decibels(float((1 + (powers - ideal) / np.maximum(ideal, usual / _PARTS)).max()))
+    tail = echoes[len(x) :].sum(axis=1)
+    return np.concatenate([x, np.zeros_like(x[: len(tail)])]), np.r_[scenario.pair[1], tail]
 
 
 def _parts(error: Array) -> Array:
@@ -175,7 +102,6 @@ class _Simulation(Bench):
         self.pool, self.seed, self.scenario = pool, pool.seed(), scenario
         floating = Experiment.of(filter, scenario)
         signal, self.lead_in = floating.filter.signal, floating.lead_in
-        self.filter = _regularized(filter, signal)
         self.peak = _CREST * max(signal.power, scenario.desired_power) ** 0.5
 
         known = with_floor(floating)

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -41,12 +41,6 @@ class WordLength(Summary):
     loss : Estimate
         How many decibels its mean-square error lies above that of floating point.
     allowed_db : float
-    met : bool
-        False if no word is long enough, because a regularization that follows the level does better
-        on this recording than any fixed one. Rounding alone is then within `allowed_db`.
-    fresh_start_db : float or None
-        If the regularization had to be fixed: the largest loss over a quarter of the recording, of
-        32 that each start from zero weights. No word length cures it.
     saturated : float
         The share of samples at which a signal or a weight met the end of its range.
     lengths, losses, errors : ndarray
@@ -63,8 +57,6 @@ class WordLength(Summary):
     filter: FixedPoint
     loss: Estimate
     allowed_db: float
-    met: bool
-    fresh_start_db: float | None
     saturated: float
     lengths: Array
     losses: Array
@@ -88,16 +80,6 @@ class WordLength(Summary):
         }
         for shorter in self.losses[self.lengths == fixed.weight_bits - 1]:
             rows["a bit fewer"] = f"{shorter:z.2f} dB"
-        if not self.met:
-            rows["missed"] = (
-                f"by {loss.value - self.allowed_db:.2f} dB, and more bits would not meet it: in "
-                "integers the regularization cannot follow the level"
-            )
-        if self.fresh_start_db is not None:
-            rows["fresh start"] = (
-                "the limit does not cover a start at another moment, since the regularization is "
-                f"fixed. Those tried lose up to {self.fresh_start_db:z.1f} dB; others may lose more"
-            )
         return rows | {"saturated": f"{100 * self.saturated:.2g}% of samples"}
 
 
@@ -113,8 +95,6 @@ def word_length(
     """The fewest bits for the weights that lose at most `loss_db` against floating point.
 
     Both filters start from zero weights and meet the same signals, so a stall counts as loss.
-    A `regularization` that was left out is given a fixed value, as it must have in integers, and
-    what that loses counts too.
 
     Parameters
     ----------
@@ -157,23 +137,21 @@ def word_length(
 
     with workers(f"Sizing {type(given.filter).__name__}", executor, rng) as pool:
         bench = bench_for(pool, given.filter, scenario)
-        fixed = given.replace(weight_bits=MOST_BITS, filter=bench.filter)
+        fixed = given.replace(weight_bits=MOST_BITS)
         outcome = cache(bench.outcome)
         if given is not filter:
             fixed = fixed.replace(full_scale=_full_scale(outcome, fixed, bench, choices[0]))
         if given.headroom is None:
             fixed = fixed.replace(headroom=_headroom(outcome, fixed.replace(bits=choices[-1])))
 
-        def passes(candidate: FixedPoint, overall: bool) -> bool:
-            loss = outcome(candidate).loss if overall else outcome(candidate).rounding
+        def suffices(candidate: FixedPoint) -> bool:
+            loss = outcome(candidate).loss
             return loss.value + 2 * loss.error <= allowed
 
         longest = [fixed.replace(bits=each) for each in choices]
-        if not any(passes(each, overall=False) for each in longest):
-            raise ValueError(_hopeless(longest[-1], outcome(longest[-1]), allowed))
-        met = any(passes(each, overall=True) for each in longest)
-        suffices = partial(passes, overall=met)
-        fixed = next(each for each in longest if suffices(each))
+        fixed = next((each for each in longest if suffices(each)), longest[-1])
+        if not suffices(fixed):
+            raise ValueError(_hopeless(fixed, outcome(fixed), allowed))
         fewest = max(FEWEST_BITS, (fixed.headroom or 0) + 2)
         every = [fixed.replace(weight_bits=each) for each in range(fewest, MOST_BITS + 1)]
         first = bisect_left(every, True, key=suffices)
@@ -187,8 +165,6 @@ def word_length(
         filter=chosen,
         loss=outcome(chosen).loss,
         allowed_db=allowed,
-        met=met,
-        fresh_start_db=bench.fresh_start_db(chosen),
         saturated=outcome(chosen).saturated,
         lengths=np.array([each.weight_bits for each in near]),
         losses=np.array([loss.value for loss in losses]),
@@ -238,6 +214,6 @@ def _hopeless(fixed: FixedPoint, outcome: Outcome, allowed: float) -> str:
     if outcome.saturated > _RARELY:
         cause = f"{100 * outcome.saturated:.2g}% of samples saturate"
     return (
-        f"even weights of {MOST_BITS} bits lose {outcome.rounding.value:.2f} dB, and {allowed:g} "
+        f"even weights of {MOST_BITS} bits lose {outcome.loss.value:.2f} dB, and {allowed:g} "
         f"is allowed: {cause}. Give a FixedPoint with other bits, headroom or full_scale"
     )

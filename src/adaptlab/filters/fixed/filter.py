@@ -16,6 +16,7 @@ from adaptlab.compiled.words import saturate, whole
 from adaptlab.filters.base import Filter, Signal, State
 from adaptlab.filters.filtered_x import FilteredX, FilteredXNLMS
 from adaptlab.filters.fixed.laws import CmsisLMS, WordFilteredX, WordLMS
+from adaptlab.filters.fixed.level import FollowingLevel
 from adaptlab.filters.fixed.stream import FixedStream
 from adaptlab.filters.gradient import LMS, NLMS
 from adaptlab.filters.shaped import SignData, SignError, SignSign
@@ -171,13 +172,17 @@ class FixedPoint(Wrapper):
         law: Any = self.filter.prepared(replace(signal, dtype=np.float64))
         if self.arithmetic == "cmsis":
             return CmsisLMS(self, law)
-        return (WordFilteredX if isinstance(law, FilteredX) else WordLMS)(self, law)
+        words = (WordFilteredX if isinstance(law, FilteredX) else WordLMS)(self, law)
+        in_scenario = signal.covariance is not None  # There the level is known, and stays.
+        return FollowingLevel(self, words) if law.follows_level and not in_scenario else words
 
     def start(self) -> dict[str, Any]:
         state: dict[str, Any] = self.law.start()
         signals = np.zeros(self.output_count, int)
         return state | {
             "weights": np.zeros(self.weight_count),
+            "first_words": state["words"].copy(),
+            "has_first_words": 0,
             "x": np.zeros(self.size, int),
             "desired": signals,
             "error": signals,
@@ -186,7 +191,8 @@ class FixedPoint(Wrapper):
         }
 
     def load_weights(self, state: Record, weights: Array) -> None:
-        state["words"] = self.weight_words(weights)
+        state["words"] = state["first_words"] = self.weight_words(weights)
+        state["has_first_words"] = 1
         state["weights"] = state["words"] * self.weight_unit
 
     @property
@@ -215,6 +221,8 @@ class FixedPoint(Wrapper):
     ) -> None:
         clipped = self.listen(state, x, desired, error)
         self.law.learn(state, state.x, state.error)
+        for m in range(len(error)):  # A law that starts again finds a new error.
+            error[m] = state.error[m] * self.unit
         words, weights, largest = state.words, state.weights, 0
         for k in range(len(words)):
             weights[k], largest = words[k] * self.weight_unit, max(largest, abs(words[k]))

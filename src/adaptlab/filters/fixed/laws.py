@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 MANTISSA = 15
 WIDEST = 62  # Bits of a product or a sum, which leaves room to round it.
-NOMINAL_POWER = 2.0**-8  # 24 dB below full scale. The default regularization suits this level.
 
 
 def mantissa(value: float) -> tuple[int, int]:
@@ -110,10 +109,13 @@ class CmsisLMS(WordLaw):
 class WordLMS(WordLaw):
     """LMS, NLMS and the sign forms, with or without a leak.
 
-    `boost` is the log to base 2 of how much larger the true regressor is than its words say.
+    `boost` is the log to base 2 of how much larger the true regressor is than its words say, and
+    `power_gain` is its power over the reference's.
     """
 
-    def __init__(self, fixed: "FixedPoint", law: LMS, boost: int = 0) -> None:
+    def __init__(
+        self, fixed: "FixedPoint", law: LMS, boost: int = 0, power_gain: float = 1.0
+    ) -> None:
         super().__init__(fixed)
         self.nearest = int(fixed.rounding != "floor")
         self.normalized = isinstance(law, NLMS)
@@ -135,9 +137,10 @@ class WordLMS(WordLaw):
         self.energy_dropped, self.regularization = _excess_bits(2 * point + 1, terms), 1
         if isinstance(law, NLMS):
             energy_unit = math.ldexp(data_unit**2, self.energy_dropped)
-            usual = RELATIVE_REGULARIZATION * fixed.size * NOMINAL_POWER * 4**point * data_unit**2
-            given = usual if law.regularization is None else law.regularization
+            usual = RELATIVE_REGULARIZATION * fixed.size * power_gain
+            given = usual * fixed.signal.power if law.automatic else law.given_regularization
             self.regularization = min(max(round(given / energy_unit), 1), 2 ** (WIDEST - 1))
+            self.regularization_per_power = usual / energy_unit
             step /= energy_unit
 
         # A leak of under half a unit would be rounded away, so it joins the update at finer scale.
@@ -164,27 +167,41 @@ class WordLMS(WordLaw):
             total += (words[k] * x[k]) >> self.dropped
         return total
 
-    def power(self, x: Array) -> Value:
-        """regularization + ‖x‖² / 2^energy_dropped"""
+    def energy(self, x: Array) -> Value:
+        """‖x‖² / 2^energy_dropped"""
         if self.energy_dropped == 0:
-            return self.regularization + energy(x)
-        power = self.regularization
+            return energy(x)
+        total = 0
         for k in range(len(x)):
-            power += (x[k] * x[k]) >> self.energy_dropped
-        return power
+            total += (x[k] * x[k]) >> self.energy_dropped
+        return total
 
     def emit(self, state: State, x: Array) -> None:
         output = self.rounded(self.total(state.words, x), self.output_shift)
         state.outputs[0] = saturate(output, self.bits)
 
-    def learn(self, state: State, x: Array, error: Array) -> None:
-        self.descend(state.words, error[0], x, x)
+    def heard(self, state: State, microphone: int) -> Value:
+        """What the output takes from the desired signal."""
+        return state.outputs[0]
 
-    def descend(self, words: Array, error: Value, x: Array, together: Array) -> None:
-        """words += step · error · x, with the step normalised by the energy of `together`."""
+    def learn(self, state: State, x: Array, error: Array) -> None:
+        self.adapt(state, x, error, self.regularization)
+
+    def adapt(self, state: State, x: Array, error: Array, regularization: Value) -> None:
+        power = regularization + self.energy(x) if self.normalized else regularization
+        self.descend(state.words, error[0], x, power)
+
+    def repeat(self, state: State, x: Array, error: Array, regularization: Value) -> None:
+        """Take the sample just measured again, with weights that have been replaced since."""
+        desired = error[0] + state.outputs[0]
+        self.emit(state, x)
+        error[0] = saturate(desired - state.outputs[0], self.bits)
+        self.adapt(state, x, error, regularization)
+
+    def descend(self, words: Array, error: Value, x: Array, power: Value) -> None:
+        """words += step · error · x, over `power` if the law is normalised."""
         step, shift = self.step, self.step_shift
         if self.normalized:
-            power = self.power(together)
             size = bit_length(power)
             leading = (power << max(16 - size, 0)) >> max(size - 16, 0)
             step, shift = (self.step << MANTISSA) // leading, self.step_shift + size - 1
@@ -206,14 +223,11 @@ class WordLMS(WordLaw):
             words[k] = saturate(words[k] + change, self.weight_bits)
 
     def describe(self) -> str:
-        sentences = [
-            f"The step is held as a mantissa of {MANTISSA} bits and a shift.",
-            f"Every shift rounds {'to the nearest word' if self.nearest else 'down'}.",
-            "The output, the error and the weights saturate. No sum or product can overflow.",
-        ]
-        if self.normalized:
-            sentences.insert(1, "The regularization is fixed, and does not follow the level.")
-        return " ".join(sentences)
+        return (
+            f"The step is held as a mantissa of {MANTISSA} bits and a shift. "
+            f"Every shift rounds {'to the nearest word' if self.nearest else 'down'}. "
+            "The output, the error and the weights saturate. No sum or product can overflow."
+        )
 
 
 class WordFilteredX(WordLMS):
@@ -228,7 +242,7 @@ class WordFilteredX(WordLMS):
         response = np.fft.rfft(self.model, 8 * self.model.shape[2])
         self.filtered_shift = math.ceil(math.log2(abs(response).max()) - 1e-9)
         boost = self.filtered_shift - self.model_shift
-        super().__init__(fixed, control.law, boost)
+        super().__init__(fixed, control.law, boost, control.power_gain)
         self.ideal_shift = self.output_shift - boost
         shifts = self.path_shift, self.model_shift, self.ideal_shift if self.compensated else 0
         if not all(0 <= shift <= WIDEST for shift in shifts):
@@ -258,20 +272,26 @@ class WordFilteredX(WordLMS):
             output = self.rounded(self.total(state.words[s::speakers], x), self.output_shift)
             state.outputs[s] = saturate(output, self.bits)
 
+    def heard(self, state: State, microphone: int) -> Value:
+        return self.rounded(dot(self.path[microphone], state.outputs), self.path_shift)
+
     def measure(self, state: State, desired: Array, error: Array) -> None:
         for m in range(self.microphones):
-            heard = self.rounded(dot(self.path[m], state.outputs), self.path_shift)
-            error[m] = saturate(desired[m] - heard, self.bits)
+            error[m] = saturate(desired[m] - self.heard(state, m), self.bits)
 
-    def learn(self, state: State, x: Array, error: Array) -> None:
+    def adapt(self, state: State, x: Array, error: Array, regularization: Value) -> None:
         together = window(state.filtered[0], 0, state.filtered.size)
+        power = regularization + self.energy(together) if self.normalized else regularization
         for m in range(self.microphones):
             missed, filtered = error[m], state.filtered[m]
             if self.compensated:
                 heard = self.rounded(dot(self.model_path[m], state.outputs), self.model_shift)
                 ideal = self.rounded(self.total(state.words, filtered), self.ideal_shift)
                 missed = saturate(error[m] + heard - ideal, self.bits)
-            self.descend(state.words, missed, filtered, together)
+            self.descend(state.words, missed, filtered, power)
+
+    def repeat(self, state: State, x: Array, error: Array, regularization: Value) -> None:
+        """The error came from earlier outputs too, so it says nothing of the new weights."""
 
     def describe(self) -> str:
         return (
