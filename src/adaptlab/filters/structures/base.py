@@ -75,6 +75,13 @@ class Wrapper(Filter):
         vars(prepared)["_law"] = prepared.law_for(signal)
         return prepared
 
+    def _readable(self, state: dict[str, Any]) -> dict[str, Any]:
+        if "law" in state:
+            state["law"] = self.law._readable(state["law"])
+        if "laws" in state:
+            state["laws"] = [self.law._readable(each) for each in state["laws"]]
+        return state
+
     needs_step = False
 
 
@@ -160,9 +167,8 @@ class Structure(Wrapper):
 
     def law_for(self, signal: Signal) -> Filter:
         centre = self.taps // 2 * signal.channels
-        terms = Signal(
-            self.law_power(signal.power), self.length, signal.dtype, centre=centre % self.length
-        )
+        power = self.law_power(signal.power)
+        terms = Signal(power, self.length, signal.dtype, centre=centre % self.length, sliding=True)
         law = self.filter.replace(taps=1).prepared(terms)
         if not is_transversal(law):
             raise TypeError(

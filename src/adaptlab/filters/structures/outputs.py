@@ -7,12 +7,16 @@ import numpy as np
 
 from adaptlab import checks
 from adaptlab.checks import Array
+from adaptlab.compiled.binding import is_ours
+from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import abs2, anywhere, blend, push, where
 from adaptlab.compiled.records import Record
 from adaptlab.compiled.views import window
 from adaptlab.filters.base import Filter, State
 from adaptlab.filters.blind import Blind
+from adaptlab.filters.passes import adapt
+from adaptlab.filters.separable import Separable, for_several_outputs
 from adaptlab.filters.structures.base import Wrapper
 
 CORRELATION_MEMORY = 256  # Samples. Unrelated outputs then show a correlation of about 0.045.
@@ -80,12 +84,6 @@ class Parallel(Wrapper):
         for k in range(self.outputs):
             self.law.emit(state.laws[k], sent[k :: self.outputs])
 
-    def emitted(self, weights: Array, line: Array, output: Array) -> Array:
-        each = (
-            self.law.emitted(weights[k :: self.outputs], line, y) for k, y in enumerate(output.T)
-        )
-        return np.stack(list(each), axis=-1)
-
     def follow_level(self, state: State, power: float) -> None:
         for k in range(self.outputs):
             self.law.follow_level(state.laws[k], power)
@@ -114,6 +112,38 @@ class Parallel(Wrapper):
                 state.weights[i * self.outputs + k] = own[i]
 
 
+class Sharing(Parallel):
+    """The same for a `Separable` law, whose outputs share all that depends on the reference."""
+
+    def start(self) -> dict[str, Any]:
+        shared = self.law.initial_state() | self.law.block_scratch(self.outputs)
+        own = {name: shared.pop(name) for name in ("weights", *self.law.scaled_state)}
+        weights = np.repeat(own["weights"], self.outputs)
+        return {"weights": weights, "laws": [own] * self.outputs, "shared": shared}
+
+    def resume(self, state: Record) -> None:
+        self.law.resume(state["shared"])
+
+    def follow_level(self, state: State, power: float) -> None:
+        self.law.follow_level(state.shared, power)
+
+    def update_outputs(
+        self, state: State, x: Array, desired: Array, error: Array, blind: bool
+    ) -> None:
+        self.law.observe(state.shared, x)
+        for k in range(self.outputs):
+            error[k] = self.law.learn(state.shared, state.laws[k], x, desired[k])
+
+    @property
+    def stream_kernel(self) -> Kernel:
+        loop = self.law.block_loop(self.outputs)
+        return for_several_outputs(loop) if loop else adapt
+
+    def _readable(self, state: dict[str, Any]) -> dict[str, Any]:
+        shared = self.law._readable(state.pop("shared"))
+        return state | {"laws": [own | shared for own in state["laws"]]}
+
+
 def with_outputs(filter: Filter, count: int) -> Filter:
     """The filter as it runs on a desired signal with so many columns."""
     if count == filter.output_count:
@@ -122,7 +152,8 @@ def with_outputs(filter: Filter, count: int) -> Filter:
         raise ValueError(
             f"desired has {count} columns, but the filter has {filter.output_count} outputs"
         )
-    return Parallel(filter, count)
+    shares = isinstance(filter, Separable) and is_ours(type(filter))
+    return (Sharing if shares else Parallel)(filter, count)
 
 
 class Butterfly(Parallel):
