@@ -1,20 +1,16 @@
 """The Kalman filter for a plant that takes a random walk."""
 
-import math
 from dataclasses import KW_ONLY
 from typing import Any
 
-import numpy as np
-
 from adaptlab import checks
 from adaptlab.checks import Array
-from adaptlab.compiled.lanes import Value
-from adaptlab.compiled.primitives import add_conjugate, dot
 from adaptlab.filters.base import State
-from adaptlab.filters.least_squares import LeastSquares, absorb, repair
+from adaptlab.filters.inverse import WithInverse, absorb
+from adaptlab.filters.least_squares import LeastSquares
 
 
-class Kalman(LeastSquares):
+class Kalman(LeastSquares, WithInverse):
     """RLS that forgets by adding to P, where RLS multiplies: it cannot wind up exponentially.
 
     g = P x,   w ← w + e · conj(g) / (1 + xᴴg),   P ← P − g gᴴ / (1 + xᴴg) + (drift / noise) · I
@@ -60,23 +56,13 @@ class Kalman(LeastSquares):
         checks.number("noise", self.noise, above=0)
 
     def start(self) -> dict[str, Any]:
-        inverse = np.eye(self.size, dtype=self.signal.dtype) / self.delta
-        return {"inverse": inverse, "gain": self.zeros(self.size), "age": 0}
+        return self.inverse_from(self.size, 1 / self.delta)
 
     @property
     def given_diffusion(self) -> float:
         """drift / noise, or a negative number if they are left out."""
         return -1.0 if self.drift is None or self.noise is None else self.drift / self.noise
 
-    def update(self, state: State, x: Array, desired: Value) -> Value:
-        error = desired - dot(state.weights, x)
-        share = absorb(state.inverse, state.gain, x, 1.0)
-        add_conjugate(state.weights, share * error, state.gain)
-        usual = (1 - self.retention) ** 2 / state.reference_power
-        diffusion = usual if self.given_diffusion < 0 else self.given_diffusion
-        for k in range(len(x)):
-            state.inverse[k, k] += diffusion
-        state.age = (state.age + 1) % self.repair_interval
-        if state.age == 0:
-            repair(state.inverse, state.gain, math.inf)
-        return error
+    def observe(self, shared: State, x: Array) -> None:
+        usual = (1 - self.retention) ** 2 / shared.reference_power
+        absorb(shared, x, 1.0, usual if self.given_diffusion < 0 else self.given_diffusion)

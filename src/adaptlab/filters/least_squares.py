@@ -7,11 +7,11 @@ import numpy as np
 
 from adaptlab import checks
 from adaptlab.checks import Array
-from adaptlab.compiled.binding import outlined
 from adaptlab.compiled.lanes import Value
-from adaptlab.compiled.primitives import add_conjugate, anywhere, blend, dot, energy, inner, where
+from adaptlab.compiled.primitives import anywhere, energy, where
 from adaptlab.filters.base import Filter, State
 from adaptlab.filters.gradient import Regularized
+from adaptlab.filters.inverse import WithInverse, absorb, repair
 
 SILENCE = 1e-5  # Of the regressor's mean energy. Below it nothing is forgotten.
 
@@ -78,7 +78,7 @@ class LeastSquares(Regularized, Filter):
         return where(energy(x) >= silence, self.retention, 1.0)
 
 
-class RLS(LeastSquares):
+class RLS(LeastSquares, WithInverse):
     """Recursive least squares, from P = I / regularization.
 
     g = P x,   w ← w + e · conj(g) / (λ + xᴴg),   P ← (P − g gᴴ / (λ + xᴴg)) / λ
@@ -110,49 +110,12 @@ class RLS(LeastSquares):
     max_size = 4096
 
     def start(self) -> dict[str, Any]:
-        inverse = np.eye(self.size, dtype=self.signal.dtype) / self.delta
-        return {"inverse": inverse, "gain": self.zeros(self.size), "age": 0}
+        inverse = self.inverse_from(self.size, 1 / self.delta)
+        return inverse | {"unit": self.zeros(self.size), "age": 0.0}
 
-    def update(self, state: State, x: Array, desired: Value) -> Value:
-        error = desired - dot(state.weights, x)
-        share = absorb(state.inverse, state.gain, x, self.retained(state, x))
-        add_conjugate(state.weights, share * error, state.gain)
-        state.age += 1
-        if state.age >= self.repair_interval:
-            state.age = 0
-            repair(state.inverse, state.gain, 1 / self.floor(state))
-        return error
-
-
-def absorb(inverse: Array, gain: Array, x: Array, forgetting: Value) -> Value:
-    """Update P = `inverse` with one regressor. Leave g in `gain`, and return 1 / (λ + xᴴg)."""
-    for i in range(len(x)):
-        gain[i] = dot(inverse[i], x)
-    share = 1 / (forgetting + inner(x, gain).real)
-    _subtract_outer(inverse, share, gain, 1 / forgetting)
-    return share
-
-
-def _subtract_outer(matrix: Array, share: Value, column: Array, growth: Value) -> None:
-    for i in range(len(column)):
-        blend(matrix[i], growth, -growth * share * column[i], column)
-
-
-@outlined
-def repair(inverse: Array, scratch: Array, ceiling: Value) -> None:
-    """Make P Hermitian again, and bring down any diagonal element that has passed the ceiling.
-
-    That is done by observing the weight to be what it already is, so the weights do not move and
-    the directions that the input does excite go on being tracked.
-    """
-    for i in range(len(scratch)):
-        inverse[i, i] = inverse[i, i].real
-        for j in range(i):
-            inverse[j, i] = inverse[i, j].conjugate()
-    for k in range(len(scratch)):
-        variance = inverse[k, k].real
-        if anywhere(variance > ceiling):
-            for i in range(len(scratch)):
-                scratch[i] = inverse[i, k]
-            share = where(variance > ceiling, 1 / (variance + ceiling), 0.0)
-            _subtract_outer(inverse, share, scratch, 1.0)
+    def observe(self, shared: State, x: Array) -> None:
+        due = shared.age >= self.repair_interval
+        if anywhere(due):
+            repair(shared, shared.unit, due, 1 / self.floor(shared))
+        shared.age = where(due, 1.0, shared.age + 1)
+        absorb(shared, x, self.retained(shared, x), 0.0)

@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.compiled.lanes import Value
-from adaptlab.compiled.primitives import add_conjugate, dot, energy, inner, where
-from adaptlab.filters.base import Filter, State
-from adaptlab.filters.least_squares import SILENCE, absorb
+from adaptlab.compiled.primitives import dot, energy, where
+from adaptlab.filters.base import State
+from adaptlab.filters.inverse import WithInverse, absorb
+from adaptlab.filters.least_squares import SILENCE
 
 
-class LMSNewton(Filter):
+class LMSNewton(WithInverse):
     """Widrow's eq. (5): w ← w + step · λ_ave · e · conj(R⁻¹ x), where R = E[x xᴴ].
 
     Without `covariance`, R is the scenario's. On a signal it is then estimated from the samples
@@ -73,25 +74,22 @@ class LMSNewton(Filter):
     def start(self) -> dict[str, Any]:
         # The estimate starts as one white regressor's worth of the signal.
         size = 0 if len(self.whitener) else self.size
-        inverse = np.eye(size, dtype=self.signal.dtype) / self.signal.power
-        return {"direction": self.zeros(self.size), "inverse": inverse, "seen": 0.0, "energy": 0.0}
+        inverse = self.inverse_from(size, 1 / self.signal.power)
+        return inverse | {"length": 1.0, "seen": 0.0, "energy": 0.0}
 
-    def update(self, state: State, x: Array, desired: Value) -> Value:
-        error = desired - dot(state.weights, x)
-        length: Value = 1.0
-        if len(state.inverse):
-            length = self.estimate_direction(state, x)
-        else:
+    def observe(self, shared: State, x: Array) -> None:
+        """Set `gain` along R⁻¹x, and `length` to the factor that makes it λ_ave R⁻¹x."""
+        if not len(shared.half):
             for i in range(len(x)):
-                state.direction[i] = dot(self.whitener[i], x)
-        add_conjugate(state.weights, length * self.step * error, state.direction)
-        return error
-
-    def estimate_direction(self, state: State, x: Array) -> Value:
-        """Set `direction` along R⁻¹x, and return the factor that makes it λ_ave R⁻¹x."""
-        share = absorb(state.inverse, state.direction, x, 1.0)
-        state.energy += energy(x)
-        state.seen += where(energy(x) > SILENCE * len(x) * state.reference_power, 1.0, 0.0)
+                shared.gain[i] = dot(self.whitener[i], x)
+            return
+        latest = energy(x)
+        shared.energy += latest
+        shared.seen += where(latest > SILENCE * len(x) * shared.reference_power, 1.0, 0.0)
         # xᴴR⁻¹x averages len(x). Far more means that the signal has changed and R is out of date.
-        leverage = state.seen * share * inner(x, state.direction).real
-        return share * state.energy / len(x) / max(leverage / (4 * len(x) + 16), 1.0)
+        leverage = shared.seen * absorb(shared, x, 1.0, 0.0)
+        restraint = max(leverage / (4 * len(x) + 16), 1.0)
+        shared.length = shared.share * shared.energy / (len(x) * restraint)
+
+    def step_along_gain(self, shared: State) -> Value:
+        return shared.length * self.step

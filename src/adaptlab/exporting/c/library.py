@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from adaptlab.compiled import butterflies, primitives, views
+from adaptlab.compiled import butterflies, hermitian, primitives, views
 from adaptlab.exporting.c import arithmetic, arrays, indexing, loops, scalars
 from adaptlab.exporting.c.arithmetic import operate
 from adaptlab.exporting.c.arrays import Array, Computed, Indices, Records, View
@@ -354,6 +354,7 @@ _SYNONYMS: dict[tuple[Any, ...], Handler] = {
     (views.measured,): lambda _, x, energy: replace(x, energy=energy),
     (primitives.energy,): _energy,
     (primitives.delay,): _delay,
+    (hermitian.sweep,): lambda body, *arguments: body.call(hermitian.sweep_rows, *arguments),
 }
 HANDLERS: dict[Any, Handler] = {
     **_of_libm(),
