@@ -168,7 +168,7 @@ def give_output(rule: Any, state: Any, work: Any, reference: Array, output: Arra
         speakers = len(output)
         for m in range(work.outputs):
             path = rule.path[m]
-            earlier = dot(path[speakers:], state.outputs[:-speakers])
+            earlier = dot(path[speakers:], rule.sent(state)[:-speakers])
             work.desired[m] = dot(path[:speakers], output) + earlier
     else:
         error = on_stack(work.line, work.outputs)

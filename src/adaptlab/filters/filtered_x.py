@@ -4,15 +4,17 @@ from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.checks import Array
-from adaptlab.compiled.primitives import delay, dot, push
+from adaptlab.compiled.binding import with_arrays
+from adaptlab.compiled.lanes import Value
+from adaptlab.compiled.primitives import delay, dot, energy
 from adaptlab.compiled.views import window
 from adaptlab.filters.base import Filter, State
-from adaptlab.filters.gradient import LMS, NLMS
+from adaptlab.filters.gradient import LMS, NLMS, ratio
+from adaptlab.filters.sliding import ROOM, is_worn, slide
 
 
 class FilteredX(Filter):
@@ -94,6 +96,10 @@ class FilteredX(Filter):
         """Whether to learn from the error that the present weights would have left."""
         return False
 
+    @property
+    def is_perfect(self) -> bool:
+        return self.estimate is None
+
     def _by_microphone(self, response: ArrayLike | None) -> Array:
         """Shape (microphones, length, loudspeakers), with one length for both responses."""
         given = np.asarray(self.secondary if response is None else response)
@@ -130,14 +136,19 @@ class FilteredX(Filter):
     def power_gain(self) -> float:
         return float(np.sum(abs(self.model) ** 2, dtype=float))
 
+    @property
+    def room(self) -> int:
+        return min(ROOM, max(self.taps, self.model.shape[2]))
+
     def start(self) -> dict[str, Any]:
-        size, length = self.weight_count, self.model.shape[2]
+        length, hop = self.model.shape[2] + self.room, self.signal.channels * self.loudspeakers
         return {
-            "weights": self.zeros(size),
+            "weights": self.zeros(self.weight_count),
             "reference_power": self.power_gain * self.signal.power,  # As the law sees it.
+            "newest": 0,  # Of each of these three lines.
             "outputs": self.zeros(length * self.loudspeakers),
             "inputs": self.zeros(self.signal.channels, length),
-            "filtered": self.zeros(self.output_count, size),
+            "filtered": self.zeros(self.output_count, (self.taps + self.room) * hop),
         }
 
     def follow_level(self, state: State, power: float) -> None:
@@ -154,38 +165,66 @@ class FilteredX(Filter):
         if len(error) == len(state.inputs) == self.loudspeakers == 1:
             one = window(error, 0, 1)  # With the sizes spelled out, the loops over them vanish.
             self.play(state, x, desired, one, 1, 1)
-            self.learn(state, desired, one)
+            self.learn(state, desired, one, 1)
         else:
             self.hold_outputs(state, x, desired, error, False)
-            self.learn(state, desired, error)
+            self.learn(state, desired, error, len(state.inputs) * self.loudspeakers)
 
     def play(
         self, state: State, x: Array, desired: Array, error: Array, channels: int, speakers: int
     ) -> None:
         """Filter the reference, send the output along the paths, and find the errors."""
-        for c in range(channels):
-            push(state.inputs[c], x[c])
-        for m in range(len(error)):
-            delay(state.filtered[m], channels * speakers)
+        hop = channels * speakers
+        if state.newest == 0:
+            state.newest = self.room
+            delay(state.outputs, self.room * speakers)
             for c in range(channels):
-                for s in range(speakers):
-                    state.filtered[m, c * speakers + s] = dot(self.model[m, s], state.inputs[c])
-        delay(state.outputs, speakers)
+                delay(state.inputs[c], self.room)
+            for m in range(len(error)):
+                delay(state.filtered[m], self.room * hop)
+        state.newest = newest = state.newest - 1
+        sent = self.sent(state)
+        for c in range(channels):
+            state.inputs[c, newest] = x[c]
         for s in range(speakers):
-            state.outputs[s] = (
-                dot(state.weights, x) if speakers == 1 else dot(x, state.weights[s::speakers])
-            )
+            sent[s] = dot(state.weights, x) if speakers == 1 else dot(x, state.weights[s::speakers])
         for m in range(len(error)):
-            error[m] = desired[m] - dot(self.path[m], state.outputs)
+            filtered = self.filtered(state, m, hop)
+            for c in range(channels):
+                inputs = window(state.inputs[c], newest, self.model.shape[2])
+                for s in range(speakers):
+                    filtered[c * speakers + s] = dot(self.model[m, s], inputs)
+            error[m] = desired[m] - dot(self.path[m], sent)
+        self.follow_energy(state, len(error), hop)
 
-    def learn(self, state: State, desired: Array, error: Array) -> None:
-        together = window(state.filtered[0], 0, state.filtered.size)  # Normalised as one.
+    @with_arrays
+    def sent(self, state: State) -> Array:
+        """The outputs that are still on their way along the paths, newest first."""
+        return window(state.outputs, state.newest * self.loudspeakers, self.path.shape[1])
+
+    @with_arrays
+    def filtered(self, state: State, microphone: int, hop: int) -> Array:
+        """The regressor as it would reach a microphone, by the model."""
+        return window(state.filtered[microphone], state.newest * hop, len(state.weights))
+
+    def follow_energy(self, state: State, microphones: int, hop: int) -> None:
+        """Keep what `gain` needs to know of the filtered regressors."""
+
+    def gain(self, state: State) -> Value:
+        return self.law.step
+
+    def learn(self, state: State, desired: Array, error: Array, hop: int) -> None:
+        gain = self.gain(state)
         for m in range(len(error)):
-            missed, filtered = error[m], state.filtered[m]
+            missed, filtered = error[m], self.filtered(state, m, hop)
             if self.compensated:
-                missed += dot(self.model_path[m], state.outputs) - dot(state.weights, filtered)
-            correction = self.law.correction(state, together, desired[m], missed)
-            self.law.descend(state, correction, filtered)
+                heard = (
+                    desired[m] - missed
+                    if self.is_perfect
+                    else dot(self.model_path[m], self.sent(state))
+                )
+                missed += heard - dot(state.weights, filtered)
+            self.law.descend(state, gain * missed, filtered)
 
     @property
     def emitted_shape(self) -> tuple[int, ...]:
@@ -193,14 +232,7 @@ class FilteredX(Filter):
 
     def emit(self, state: State, sent: Array) -> None:
         for s in range(len(sent)):
-            sent[s] = state.outputs[s]
-
-    def emitted(self, weights: Array, line: Array, output: Array) -> Array:
-        shape = len(output), *np.shape(self.secondary)[2:]
-        if not len(output):
-            return np.empty(shape, output.dtype)
-        regressors = sliding_window_view(line[::-1].ravel(), self.size)[:: -line.shape[1]]
-        return np.asarray(regressors @ weights.reshape(self.size, *shape[1:]))
+            sent[s] = self.sent(state)[s]
 
     def safe_step(self, energy: float) -> float:
         loudest = float(np.sum(abs(self.model).sum(axis=2) ** 2))
@@ -242,7 +274,7 @@ class FilteredXNLMS(FilteredX):
     needs_step = False
 
     @property
-    def law(self) -> LMS:
+    def law(self) -> NLMS:
         step, leak = self.step or 0.5 / (1 + self.mean_delay), self.leak / self.output_count
         return NLMS(self.taps, step, self.regularization, leak=leak).prepared(self.signal)
 
@@ -253,3 +285,21 @@ class FilteredXNLMS(FilteredX):
     @property
     def follows_level(self) -> bool:
         return self.regularization is None
+
+    def start(self) -> dict[str, Any]:
+        return super().start() | {"energy": self.zeros(1), "wear": 0.0}
+
+    def follow_energy(self, state: State, microphones: int, hop: int) -> None:
+        size = len(state.weights)
+        for m in range(microphones):
+            line = window(state.filtered[m], state.newest * hop, size + hop)
+            state.wear += slide(window(state.energy, 0, 1), line, size, hop)
+        if is_worn(state.energy, state.wear):
+            state.energy[0], state.wear = 0.0, 0.0
+            for m in range(microphones):
+                state.energy[0] += energy(self.filtered(state, m, hop))
+
+    def gain(self, state: State) -> Value:
+        """The microphones are normalised as one."""
+        regularization = self.law.epsilon_at(state.reference_power)
+        return ratio(self.law.step, regularization + state.energy[0].real)

@@ -2,13 +2,28 @@
 
 from typing import Any
 
+import numpy as np
+
 from adaptlab.checks import Array
+from adaptlab.compiled.binding import is_ours
+from adaptlab.compiled.blocks import BLOCK, add_block, dot_block
 from adaptlab.compiled.lanes import Value
-from adaptlab.compiled.primitives import add_conjugate, add_scaled, dot, fill
-from adaptlab.filters.base import Filter, State
+from adaptlab.compiled.primitives import (
+    add_conjugate,
+    add_scaled,
+    anywhere,
+    dot,
+    fill,
+    scale,
+    where,
+)
+from adaptlab.compiled.views import on_stack
+from adaptlab.filters.base import State
+from adaptlab.filters.passes import regressor
+from adaptlab.filters.separable import Loop, Separable
 
 
-class BlockLMS(Filter):
+class BlockLMS(Separable):
     """Block LMS: w ← w + step · Σ e · conj(x), with the sum over a block of samples.
 
     A block of one sample gives LMS. A longer one learns as fast at the same small step, but
@@ -44,17 +59,48 @@ class BlockLMS(Filter):
     single_precision = True
 
     def start(self) -> dict[str, Any]:
-        return {"gradient": self.zeros(self.size), "position": 0}
+        return {"gradient": self.zeros(self.size), "position": 0.0}
 
-    def update(self, state: State, x: Array, desired: Value) -> Value:
-        error = desired - dot(state.weights, x)
-        add_conjugate(state.gradient, error, x)
-        state.position += 1
-        if state.position == self.block:
-            add_scaled(state.weights, self.step, state.gradient)
-            fill(state.gradient, 0.0)
-            state.position = 0
+    def observe(self, shared: State, x: Array) -> None:
+        shared.position = where(shared.position + 1 < self.block, shared.position + 1, 0.0)
+
+    def learn(self, shared: State, own: State, x: Array, desired: Value) -> Value:
+        error = desired - dot(own.weights, x)
+        add_conjugate(own.gradient, error, x)
+        due = shared.position == 0
+        if anywhere(due):
+            add_scaled(own.weights, where(due, self.step, 0.0), own.gradient)
+            scale(own.gradient, where(due, 0.0, 1.0))
         return error
+
+    def block_loop(self, outputs: int) -> Loop | None:
+        return _by_blocks if self.block > 2 and is_ours(type(self)) else None
 
     def safe_step(self, energy: float) -> float:
         return 1 / (self.block * energy)
+
+
+def _by_blocks(
+    law: Any, shared: Any, outputs: Any, work: Any, line: Array, desired: Array, error: Array
+) -> None:
+    """Up to BLOCK samples share one pass over the taps for their outputs, and one for the sum."""
+    count, gains = work.outputs, on_stack(line, BLOCK)
+    start, position, samples = 0, int(shared.position), len(error) // count
+    while start < samples:
+        length = min(BLOCK, law.block - position, samples - start)
+        rows, ends = regressor(work, line, start + BLOCK - 1), position + length == law.block
+        for k in range(count):
+            own = outputs[k]
+            dot_block(gains, own.weights, rows, work.channels)
+            for j in range(BLOCK):
+                output, gains[j] = gains[j], 0.0
+                if j < length:
+                    place = np.uintp((start + j) * count + k)
+                    error[place] = desired[place] - output
+                    gains[j] = error[place] * law.step if ends else error[place]
+            add_block(own.weights if ends else own.gradient, gains, rows, work.channels)
+            if ends and position:
+                add_scaled(own.weights, law.step, own.gradient)
+                fill(own.gradient, 0.0)
+        start, position = start + length, 0 if ends else position + length
+    shared.position = position

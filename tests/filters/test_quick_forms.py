@@ -1,0 +1,125 @@
+"""Half a matrix, shared work and sliding lines give what the textbook does."""
+
+import numpy as np
+import pytest
+from filters.catalogue import coloured, regressors, white
+from filters.test_projection import in_blocks
+from filters.textbook import STATEMENTS
+
+import adaptlab as al
+
+kinds = pytest.mark.parametrize("kind", [float, complex])
+
+
+def textbook(filter, rows, desired):
+    return np.array(list(STATEMENTS[filter.name](filter, rows, desired)))
+
+
+@kinds
+@pytest.mark.parametrize("taps", [1, 4, 5, 8, 13, 24, 35])
+def test_the_half_that_is_kept_reads_as_the_whole_inverse(taps, kind):
+    rng = np.random.default_rng(taps)
+    x, d = coloured(rng, 330, kind=kind), white(rng, 330, kind=kind)
+    filter, rows = al.RLS(taps, 0.98, 0.1), regressors(x, taps)
+    stream = filter.stream()
+    np.testing.assert_allclose(in_blocks(stream, x, d, rng), textbook(filter, rows, d), atol=1e-9)
+    faded = rows.T * 0.98 ** np.arange(329, -1, -1)
+    correlation = faded @ rows.conj() + 0.1 * 0.98**330 * np.eye(taps)
+    np.testing.assert_allclose(stream.state["inverse"] @ correlation, np.eye(taps), atol=1e-9)
+
+
+def test_the_inverse_can_be_read_wherever_the_filter_is():
+    x, d = np.random.default_rng(0).normal(size=(2, 50))
+    rows = regressors(x, 9)
+    expected = np.linalg.inv(rows.T @ rows + np.eye(9))
+    several, kalman = (
+        al.RLS(9, 1.0, 1.0).stream(),
+        al.Kalman(9, None, 1.0, drift=0, noise=1).stream(),
+    )
+    np.testing.assert_allclose(several.state["inverse"], np.eye(9))
+    several.process(x, np.c_[d, x])
+    kalman.process(x, d)
+    inside = al.DecisionFeedback(al.RLS(8, 1.0, 1.0), feedback=1).stream()
+    np.testing.assert_allclose(inside.state["law"]["inverse"], np.eye(9))
+    for state in (several.state["laws"][1], kalman.state):
+        np.testing.assert_allclose(state["inverse"], expected, atol=1e-12)
+
+
+FALLING = [
+    al.RLS(11, 0.9, 1e-3),
+    al.QRRLS(11, 0.9, 1e-3),
+    al.BlockLMS(19, 0.002, 11),
+    al.BlockLMS(19, 0.002, 3),
+]
+
+
+@kinds
+@pytest.mark.parametrize("filter", FALLING, ids=str)
+def test_a_fall_of_160_db(filter, kind):
+    """Later, the guard against wind-up would take over in a least-squares filter."""
+    rng = np.random.default_rng(1)
+    level = np.repeat([1, 1e-8], [203, 90])
+    x = level * coloured(rng, len(level), pole=0.5, kind=kind)
+    rows = regressors(x, filter.taps)
+    d = rows @ white(rng, filter.taps, kind=kind) + level * white(rng, len(x), kind=kind)
+    size, error = np.linalg.norm(rows, axis=1), in_blocks(filter.stream(), x, d, rng)
+    np.testing.assert_allclose(error / size, textbook(filter, rows, d) / size, atol=1e-9)
+
+
+@kinds
+@pytest.mark.parametrize("quiet_from", range(300, 306))
+def test_filtered_x_normalises_by_the_quiet_present_and_not_the_loud_past(quiet_from, kind):
+    rng = np.random.default_rng(2)
+    level = np.where(np.arange(700) < quiet_from, 1, 1e-8)
+    x, path = level * white(rng, 700, kind=kind), np.array([1.0, 0.5])
+    rows, filtered = regressors(x, 9), regressors(np.convolve(x, path)[:700], 9)
+    d = filtered @ white(rng, 9, kind=kind) + level * white(rng, 700, kind=kind)
+    weights, played, expected = 0 * rows[0], [0], []
+    for n in range(700):
+        played.append(weights @ rows[n])
+        expected.append(d[n] - path @ played[:-3:-1])
+        weights += 0.1 * expected[-1] * filtered[n].conj() / np.vdot(filtered[n], filtered[n])
+    error = in_blocks(al.FilteredXNLMS(9, 0.1, 0.0, secondary=path).stream(), x, d, rng)
+    size = np.linalg.norm(filtered, axis=1)
+    np.testing.assert_allclose(error / size, expected / size, atol=1e-9)
+
+
+@kinds
+def test_a_million_samples_of_rls_end_at_the_weighted_least_squares_solution(kind):
+    rng = np.random.default_rng(3)
+    x, d = coloured(rng, 10**6, kind=kind), white(rng, 10**6, kind=kind)
+    fade = 0.99 ** np.arange(5000)[::-1]
+    rows = regressors(x[-5100:], 10)[100:] * np.sqrt(fade)[:, None]
+    expected = np.linalg.lstsq(rows, d[-5000:] * np.sqrt(fade))[0]
+    np.testing.assert_allclose(al.RLS(10, 0.99).run(x, d).weights, expected, atol=1e-11)
+
+
+SHARING = [
+    (al.RLS(9, 0.99, 0.1), 35, float),
+    (al.AffineProjection(33, regularization=0.1), 3, float),
+    pytest.param(al.RLS(3, 0.99, 0.1), 12, complex, marks=pytest.mark.slow),
+    pytest.param(al.Kalman(9, 0.99, 0.1), 3, float, marks=pytest.mark.slow),
+    pytest.param(al.LMSNewton(2, 0.01, np.eye(4) + 1), 13, float, marks=pytest.mark.slow),
+    pytest.param(al.AffineProjection(2, regularization=0.1), 2, complex, marks=pytest.mark.slow),
+    pytest.param(al.BlockLMS(9, 0.002, 11), 3, float, marks=pytest.mark.slow),
+]
+
+
+@pytest.mark.parametrize(("filter", "outputs", "kind"), SHARING, ids=str)
+def test_outputs_that_share_work_equal_filters_that_are_alone(filter, outputs, kind):
+    rng = np.random.default_rng(4)
+    x, d = coloured(rng, 1500, 2, kind=kind), white(rng, 1500, outputs, kind=kind)
+    first = white(rng, filter.taps, 2, outputs, kind=kind) / 9
+
+    def run(d, weights):
+        stream = filter.stream(weights)
+        errors = [in_blocks(stream, x[:1200], d[:1200], rng)]
+        for stream.frozen, part in ((True, slice(1200, 1250)), (False, slice(1250, None))):
+            errors.append(stream.process(x[part], d[part]).error)
+        return np.concatenate(errors), stream.weights
+
+    errors, weights = run(d, first)
+    for k in (0, outputs - 1):
+        alone = run(d[:, k], first[..., k])
+        np.testing.assert_allclose(errors[:, k], alone[0], atol=1e-9)
+        np.testing.assert_allclose(weights[..., k], alone[1], atol=1e-9)
