@@ -117,3 +117,27 @@ def test_a_comparison_says_when_learning_and_settling_rank_differently():
 def test_what_means_nothing_is_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_long_ideal_comes_from_theory_and_agrees_with_simulation():
+    scenario = al.Scenario(al.AR([0.7]), np.cos(np.arange(33)), noise=0.01)
+    found = al.compare([al.NLMS(33)], scenario, rng=0)
+    simulated = al.compare([al.LMSNewton(33)], scenario, rng=0).newton
+    assert "from theory" in found.rows()["ideal"]
+    assert not found.newton.curve.exact
+    assert found.newton.curve.emse[-1] == pytest.approx(0.1 * 0.01, rel=0.02)
+    assert "simulated" in simulated.learning_time.method
+    assert found.newton.filter.step == pytest.approx(simulated.filter.step, rel=0.05)
+    for name in ("learning_time", "settling_time"):
+        assert getattr(found.newton, name).value == pytest.approx(
+            getattr(simulated, name).value, rel=0.08
+        )
+
+
+def test_a_long_curve_from_few_runs_claims_no_true_mean():
+    scenario = al.Scenario(al.AR([0.9]), [1, -1, 1, -1], noise=1e-4)
+    curve = al.compare([al.NLMS(4)], scenario, 0.005, rng=0).ranking[0].curve
+    assert curve.runs < 512
+    assert curve.true_mean.lower_estimate
+    assert not curve.trusted.any()
+    assert "did not search" in curve.verdict

@@ -155,12 +155,12 @@ def learning_curves(
             known = None
             if exact and method != "particles":
                 known = theory.exact_curve(filter, scenario, steps, weights=weights, within=seconds)
-            curve = _simulate(pool, experiment, steps, runs, method, known, seed)
+            curve = simulate(pool, experiment, steps, runs, method, known, seed)
             curves.append(replace(curve, label=readout.label_among(filter, filters)))
     return LearningCurves(curves)
 
 
-def _simulate(
+def simulate(
     pool: Workers,
     experiment: Experiment,
     steps: int,

@@ -61,6 +61,8 @@ class Experiment:
     weights: Array | None = None  # Start from these, not from the filter's own.
     state: Array | None = None  # Or from this whole state, as `Population.mean_state` gives it.
     tracked: tuple[str, ...] = ()  # The parts of the state whose mean is recorded.
+    searches: bool = True  # Whether the true mean is wanted.
+    watches_weights: bool = True  # If not, their distances are right only at each census.
     alongside: tuple[int, int] = (0, 0)  # The `lead_in` and `cells` of others on the same signals.
     longest_stride: int = 128
 
@@ -171,6 +173,8 @@ class Experiment:
     def why_no_search(self) -> str:
         """Why the true mean cannot be searched for, or nothing if it can."""
         scenario = self.scenario
+        if not self.searches:
+            return "Unlike learning_curve(), this did not search for the true mean"
         if isinstance(scenario, Generated):
             return (
                 "A generated scenario gives only plain runs, so it can't search for the true mean"
@@ -195,7 +199,8 @@ class Experiment:
         its weights costs their square.
         """
         costly = self.filter.derived_weights and self.filter.needs_delay_line
-        return max(self.filter.taps // 8, 1) if costly and "weights" not in self.tracked else 1
+        interval = max(self.filter.taps // 8, 1) if costly and "weights" not in self.tracked else 1
+        return interval if self.watches_weights else max(interval, self.stride)
 
     @property
     def tracked_cells(self) -> Array:

@@ -22,6 +22,7 @@ from adaptlab.simulation.workers import Workers
 _WORK = 2**33  # The most runs × steps × cells for one measurement.
 _CHECK_WORK = 2**30  # The same for its check, unless the measurement took more.
 _CHECK_RUNS, _LONGER = 64, 4
+_LONG, _LONG_RUNS = 2**13, 128  # Runs of so many steps average their own noise, so fewer will do.
 _PATIENCE = 2**15  # Steps for which runs that still draw closer are always followed.
 _APART = 0.03  # Levels that differ by less than this share, and their noise, are the same.
 _ROUNDING = 1e-20  # Of the desired signal's power.
@@ -38,10 +39,16 @@ class Steady:
 
 
 def steady_state(
-    pool: Workers, experiment: Experiment, runs: int, steps: int, seed: np.random.SeedSequence
+    pool: Workers,
+    experiment: Experiment,
+    runs: int,
+    steps: int,
+    seed: np.random.SeedSequence,
+    known: Steady | None = None,
 ) -> Steady:
-    """The steady excess MSE, from runs of at least `steps` steps."""
-    found = held_state(pool, experiment, runs, steps, seed)
+    """The steady excess MSE, from runs of at least `steps` steps. `held_state` may be `known`."""
+    experiment = experiment.but(watches_weights=False)
+    found = known or held_state(pool, experiment, runs, steps, seed)
     if found.excess.value == math.inf:
         return found
     own, held, met = _from_both_starts(pool, experiment, found, runs, seed)
@@ -78,7 +85,7 @@ def held_state(
 
     A misadjustment that is above `enough` and still rising is not waited for.
     """
-    experiment = _at_optimum(experiment)
+    experiment = _at_optimum(experiment).but(watches_weights=False)
     while True:
         excess = Excess.sample(pool, experiment, _runs(experiment, runs, steps), steps, seed)
         early, late = excess.early, excess.late
@@ -160,6 +167,8 @@ def _runs(experiment: Experiment, runs: int, steps: int) -> int:
     """Runs on a recording differ by where they start. Each population covers it four times."""
     source = experiment.scenario.input
     covering = 4 * len(source.loop) // (steps // 2) if isinstance(source, Recorded) else 0
+    if steps >= _LONG and not covering:
+        return _LONG_RUNS * max(runs // _LONG_RUNS, 1)  # No lane is left idle.
     return max(runs, POPULATIONS * int(np.clip(covering, 16, 512)))
 
 

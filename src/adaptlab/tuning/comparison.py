@@ -3,21 +3,24 @@
 import math
 from collections.abc import Iterable
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from adaptlab import checks
+from adaptlab import checks, theory
 from adaptlab.checks import Seed
 from adaptlab.filters import Filter, LMSNewton
 from adaptlab.results import Estimate, LearningCurve, Summary
 from adaptlab.scenarios import Scenario
-from adaptlab.simulation import learning_curves
-from adaptlab.simulation.experiment import check_pair
+from adaptlab.simulation.curve import simulate
+from adaptlab.simulation.experiment import Experiment, check_pair, on_the_same_signals
+from adaptlab.simulation.floor import with_floor
+from adaptlab.simulation.readout import label_among
 from adaptlab.simulation.speed import at_speed
 from adaptlab.simulation.workers import Workers, workers
+from adaptlab.tuning.ideal import Ideal, is_from_theory
 from adaptlab.tuning.learning import Learning, measure_learning
 from adaptlab.tuning.recorded import is_recorded
 from adaptlab.tuning.safe_step import check_misadjustment
@@ -26,7 +29,10 @@ from adaptlab.tuning.tuner import MATCH, Setting, Tuner, steady_experiment
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_CURVE_RUNS, _LONGEST_CURVE = 2048, 20_000  # The curves are only drawn, so they are kept cheap.
+# The curves are only drawn. A long one has many steps to a pixel, and needs fewer runs.
+_CURVE_SAMPLES, _CURVE_RUNS, _LONGEST_CURVE = 2**21, (96, 2048), 2**16
+_RUNS_FOR_A_SEARCH = 512  # With fewer, the search for the true mean would be cut short anyway.
+_THEORY_SECONDS = 0.25
 _STALLS = "Any slower, and it stalls, so it can't reach this misadjustment."
 _SINGULAR = 1e13  # A condition number past which rounding spoils the inverse.
 
@@ -63,7 +69,8 @@ class Comparison(Summary):
     rankings_differ : bool
         Whether some filter clearly learns sooner than another, but settles later.
     newton : Contender or None
-        The ideal LMS/Newton filter, unless the input's covariance is singular.
+        The ideal LMS/Newton filter, unless the input's covariance is singular. A long one comes
+        from theory, as the `method` of its times says. To simulate it, list it among the filters.
     least_squares : Estimate
         The settling time of a batch fit, which bounds them all.
     verdict : str
@@ -138,6 +145,9 @@ class Comparison(Summary):
         if settling.bound == "lower":
             settles = f"after more than {settling.value:,.0f}"
         learns = f"learns in {time.value:.4g} ± {time.error:.2g} steps{ratio}"
+        if not each.curve.runs:
+            learns, settles = f"learns in {time.value:.4g} steps", f"in {settling.value:,.0f}"
+            settles += f" ({time.method})"
         return f"{each.filter}: {learns}, settles {settles}"
 
 
@@ -196,10 +206,14 @@ def compare(
             "with a drifting plant two steps give each misadjustment: "
             "compare the filters' best tracking with design()"
         )
-    scenario, rng = steady_experiment(filters[0], scenario).scenario, np.random.default_rng(rng)
-    ideal = LMSNewton(taps)
-    invertible = np.linalg.cond(scenario.covariance(taps)) < _SINGULAR
-    distinct = list(dict.fromkeys([*filters, ideal] if invertible else filters))
+    scenario = steady_experiment(filters[0], scenario).scenario
+    newton, distinct, ideal = LMSNewton(taps), list(dict.fromkeys(filters)), None
+    powers = np.linalg.eigvalsh(scenario.covariance(taps))
+    if newton not in distinct and powers[-1] < _SINGULAR * powers[0]:
+        if is_from_theory(scenario, taps):
+            ideal = Ideal(scenario, taps, target)
+        else:
+            distinct.append(newton)
 
     with workers("Comparing filters", executor, rng) as pool:
         tuners = [Tuner(pool, filter, scenario, target) for filter in distinct]
@@ -207,7 +221,7 @@ def compare(
         slowest = np.nanmax([0, *(learning.settling.value for _, learning in trials)])
         steps = int(np.clip(1.5 * slowest, 200, _LONGEST_CURVE))
         tuned = [at_speed(f, trial[0].speed) for f, trial in zip(distinct, trials, strict=True)]
-        curves = learning_curves(tuned, scenario, steps, _CURVE_RUNS, rng=rng, executor=executor)
+        curves = _curves(pool, tuned, scenario, steps)
 
     contenders = {
         distinct[k]: Contender(
@@ -223,18 +237,37 @@ def compare(
         )
         for k, (setting, learning) in enumerate(trials)
     }
+    if ideal:
+        times = ideal.learning.time, ideal.learning.settling
+        contenders[newton] = Contender(
+            ideal.filter, True, ideal.misadjustment, ideal.floor, *times, ideal.curve(steps)
+        )
     ranking = sorted((contenders[f] for f in filters), key=lambda c: _rank(c, c.learning_time))
     # A fit to N Gaussian regressors has misadjustment taps / (N − taps − 1), less the 1 if complex.
     # It has settled when that is twice the target.
     samples = taps / (2 * target) + taps + (not scenario.is_complex)
     batch = Estimate(samples, 0.0, "a batch fit, if the regressors were independent Gaussians")
-    return Comparison(target, tuple(ranking), contenders.get(ideal), batch)
+    return Comparison(target, tuple(ranking), contenders.get(newton), batch)
 
 
 def _trial(pool: Workers, tuner: Tuner) -> tuple[Setting, Learning]:
     setting = tuner.tune()
     experiment = tuner.steady.at_speed(setting.speed)
     return setting, measure_learning(pool, experiment, setting.eventual)
+
+
+def _curves(
+    pool: Workers, filters: list[Filter], scenario: Scenario, steps: int
+) -> list[LearningCurve]:
+    runs, seed = int(np.clip(_CURVE_SAMPLES // steps, *_CURVE_RUNS)), pool.seed()
+    experiments = [with_floor(Experiment.of(filter, scenario, steps)) for filter in filters]
+    curves = []
+    for filter, experiment in zip(filters, on_the_same_signals(experiments), strict=True):
+        known = theory.exact_curve(filter, scenario, steps, within=_THEORY_SECONDS)
+        sampled = experiment.but(searches=bool(known) or runs >= _RUNS_FOR_A_SEARCH)
+        curve = simulate(pool, sampled, steps, runs, "observed", known, seed)
+        curves.append(replace(curve, label=label_among(filter, filters)))
+    return curves
 
 
 def _rank(contender: Contender, time: Estimate) -> tuple[bool, float]:

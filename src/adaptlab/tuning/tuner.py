@@ -15,7 +15,7 @@ from adaptlab.simulation.floor import with_floor, with_limit
 from adaptlab.simulation.mean_update import unstable_mode
 from adaptlab.simulation.search import crossing
 from adaptlab.simulation.speed import speed_for
-from adaptlab.simulation.steady import held_state, steady_state
+from adaptlab.simulation.steady import Steady, held_state, steady_state
 from adaptlab.simulation.workers import Workers
 
 MATCH = 0.1  # A misadjustment within this share of its target (0.4 dB) has met it.
@@ -75,6 +75,7 @@ class Tuner:
         self.tracks = scenario.drifts  # Whether the least misadjustment is sought, not the target.
         self.stalled = False  # Whether stalling kept it from the speed that it would have chosen.
         self._lowest = 0.0  # Of the misadjustments glanced at.
+        self._held: dict[tuple[float, int], Steady] = {}  # Glances, by speed and first length.
         if unstable_mode(pool, Experiment.at_any_speed(filter, scenario)) is not None:
             raise ValueError(
                 f"no step is stable for {type(filter).__name__} on this input: its mean update "
@@ -115,7 +116,8 @@ class Tuner:
     def measure(self, speed: float) -> Setting:
         """From the filter's own start as well as from the optimum."""
         experiment, floor = self.steady.at_speed(speed), self.steady.floor.value
-        found = steady_state(self._pool, experiment, self._runs, self._steps, self._seed)
+        known = self._held.get((speed, self._steps))
+        found = steady_state(self._pool, experiment, self._runs, self._steps, self._seed, known)
         self._steps = found.steps
         if not found.from_optimum:
             return Setting(speed, found.excess.over(floor))
@@ -126,6 +128,8 @@ class Tuner:
         """From the optimum alone, which is quicker, and for most filters the same."""
         experiment, enough = self.steady.at_speed(speed), 10 * self.target
         found = held_state(self._pool, experiment, self._runs, self._steps, self._seed, enough)
+        if found.settled:
+            self._held[speed, self._steps] = found
         self._steps = found.steps
         misadjustment = found.excess.over(experiment.floor.value)
         self._lowest = min(self._lowest, misadjustment.value)
