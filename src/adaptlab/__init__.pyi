@@ -14,14 +14,17 @@ from .filters import NLMS as NLMS
 from .filters import QRRLS as QRRLS
 from .filters import RLS as RLS
 from .filters import AffineProjection as AffineProjection
+from .filters import Bank as Bank
 from .filters import BlockFrequency as BlockFrequency
 from .filters import BlockLMS as BlockLMS
 from .filters import Butterfly as Butterfly
+from .filters import Combination as Combination
 from .filters import Constrained as Constrained
 from .filters import Correntropy as Correntropy
 from .filters import DecisionDirected as DecisionDirected
 from .filters import DecisionFeedback as DecisionFeedback
 from .filters import DivergenceError as DivergenceError
+from .filters import FastRLS as FastRLS
 from .filters import Filter as Filter
 from .filters import FilteredX as FilteredX
 from .filters import FilteredXNLMS as FilteredXNLMS
@@ -33,6 +36,7 @@ from .filters import Kalman as Kalman
 from .filters import LatticeRLS as LatticeRLS
 from .filters import LMSNewton as LMSNewton
 from .filters import LogCosh as LogCosh
+from .filters import MemoryPolynomial as MemoryPolynomial
 from .filters import MultiModulus as MultiModulus
 from .filters import PoleZero as PoleZero
 from .filters import RandomFeatures as RandomFeatures
@@ -42,6 +46,7 @@ from .filters import SignError as SignError
 from .filters import SignSign as SignSign
 from .filters import Stream as Stream
 from .filters import Structure as Structure
+from .filters import Subband as Subband
 from .filters import VariableStep as VariableStep
 from .filters import Volterra as Volterra
 from .filters import WidelyLinear as WidelyLinear

@@ -36,6 +36,9 @@ STRUCTURES = {
     "pole-zero": al.PoleZero(al.RLS(4), poles=1),
     "feedback": al.DecisionFeedback(al.NLMS(4), feedback=2),
     "constrained": al.Constrained(al.NLMS(4), [[1, 1, 1, 1]], [PLANT.sum()]),
+    "memory-polynomial": al.MemoryPolynomial(al.RLS(4), order=3),
+    "combination": al.Combination(al.NLMS(4, 0.5), al.NLMS(4, 0.05)),
+    "subband": al.Subband(al.NLMS(4), bands=2),
 }
 
 

@@ -6,7 +6,7 @@ default, so that one which is ignored shows.
 """
 
 import numpy as np
-from scipy import fft, signal
+from scipy import fft, signal, special
 
 SETTINGS = {
     "step": 0.02,
@@ -281,6 +281,7 @@ STATEMENTS = {
     "rls": least_squares,
     "qr-rls": least_squares,
     "lattice-rls": lattice_least_squares,
+    "fast-rls": lattice_least_squares,
     "kalman": kalman,
     "newton": newton,
     "lattice": gradient_lattice,
@@ -297,3 +298,32 @@ TARGETS = {
     "mma": lambda y, s: TARGETS["cma"](y.real, s.real) + 1j * TARGETS["cma"](y.imag, s.imag),
     "dd": lambda y, s: s[np.argmin(abs(s - y))],
 }
+
+
+def memory_polynomial_terms(rows, order):
+    return np.hstack([rows * abs(rows) ** p for p in range(order)])
+
+
+def convex_mixture(first, second, step):
+    """The mixture's errors, given those of the two filters."""
+    edge, a, power = special.expit(-4.5), 0.0, 0.0
+    for e1, e2 in zip(first, second, strict=True):
+        s = special.expit(a)
+        share = (s - edge) / (1 - 2 * edge)
+        yield (e := share * e1 + (1 - share) * e2)
+        power += (abs(e) ** 2 + abs(e2 - e1) ** 2 - power) / 256
+        if power:
+            a = np.clip(a + step * s * (1 - s) * (e * np.conj(e2 - e1)).real / power, -4.5, 4.5)
+
+
+def subband(f, bank, rows, desired, together=False):
+    """NLMS on each band in turn, or on all `together`, as Lee and Gan have it."""
+    bands = [(signal.lfilter(h, 1, rows, axis=0), signal.lfilter(h, 1, desired)) for h in bank]
+    w = 0 * rows[0]
+    for n, (x, d) in enumerate(zip(rows, desired, strict=True)):
+        yield d - w @ x
+        if n + 1 >= bank.shape[1] and (n + 1) % len(bank) == 0:
+            before = w
+            for u, wanted in bands:
+                e = wanted[n] - (before if together else w) @ u[n]
+                w = w + f.step * e * u[n].conj() / (f.regularization + norm2(u[n]))

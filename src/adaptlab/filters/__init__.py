@@ -1,10 +1,12 @@
 """Update rules by family, and the stream that runs them."""
 
+from adaptlab.filters.bank import Bank, BankStream
 from adaptlab.filters.base import FILTERS, Filter
 from adaptlab.filters.blind import CMA, DecisionDirected, MultiModulus
 from adaptlab.filters.block import BlockFrequency, BlockLMS, FrequencyKalman
 from adaptlab.filters.constellations import constellation
 from adaptlab.filters.dct import DCTLMS
+from adaptlab.filters.fast_transversal import FastRLS
 from adaptlab.filters.filtered_x import FilteredX, FilteredXNLMS
 from adaptlab.filters.fixed import FixedPoint
 from adaptlab.filters.gradient import LMS, NLMS
@@ -21,11 +23,14 @@ from adaptlab.filters.shaped import LMF, NLMF, Correntropy, LogCosh, SignData, S
 from adaptlab.filters.stream import Stream
 from adaptlab.filters.structures import (
     Butterfly,
+    Combination,
     Constrained,
     DecisionFeedback,
+    MemoryPolynomial,
     PoleZero,
     RandomFeatures,
     Structure,
+    Subband,
     Volterra,
     WidelyLinear,
 )
@@ -43,14 +48,18 @@ __all__ = [
     "QRRLS",
     "RLS",
     "AffineProjection",
+    "Bank",
+    "BankStream",
     "BlockFrequency",
     "BlockLMS",
     "Butterfly",
+    "Combination",
     "Constrained",
     "Correntropy",
     "DecisionDirected",
     "DecisionFeedback",
     "DivergenceError",
+    "FastRLS",
     "Filter",
     "FilterResult",
     "FilteredX",
@@ -62,6 +71,7 @@ __all__ = [
     "LMSNewton",
     "LatticeRLS",
     "LogCosh",
+    "MemoryPolynomial",
     "MultiModulus",
     "PoleZero",
     "RandomFeatures",
@@ -71,6 +81,7 @@ __all__ = [
     "SignSign",
     "Stream",
     "Structure",
+    "Subband",
     "VariableStep",
     "Volterra",
     "WidelyLinear",

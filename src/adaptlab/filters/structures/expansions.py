@@ -8,7 +8,7 @@ import numpy as np
 from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.compiled.lanes import Value
-from adaptlab.compiled.primitives import copy, dot
+from adaptlab.compiled.primitives import abs2, copy, dot
 from adaptlab.compiled.views import window
 from adaptlab.filters.base import State
 from adaptlab.filters.structures.base import Structure
@@ -74,6 +74,62 @@ class Volterra(Structure):
 
     def safe_step(self, energy: float) -> float:
         return self.filter.safe_step(sum(energy**k for k in range(1, self.order + 1)))
+
+
+class MemoryPolynomial(Structure):
+    """An amplifier with memory, or its inverse: y[n] = Σ w[p, k] x[n − k] |x[n − k]|^p.
+
+    Row p of the weights is the impulse response of the terms of degree p + 1, so row 0 is linear.
+
+    Parameters
+    ----------
+    filter : Filter
+        The law, whose `taps` is the length of the delay line. The terms are strongly
+        correlated, so `RLS` learns them far sooner than `NLMS`.
+    order : int
+        The highest degree. p runs from 0 to `order` − 1.
+
+    References
+    ----------
+    J. Kim and K. Konstantinou, "Digital predistortion of wideband signals based on power amplifier
+    model with memory", Electronics Letters 37(23), 2001.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=(2000, 2)) @ [1, 1j]
+    >>> result = al.MemoryPolynomial(al.RLS(1), order=3).run(x, x - 0.1 * x * abs(x) ** 2)
+    >>> abs(result.weights).round(2).ravel()
+    array([1. , 0. , 0.1])
+    """
+
+    order: int = 5
+
+    linear = True
+    # Peaks are about 13 dB over the mean. If the terms were level at the mean, the highest would
+    # rule the first few samples' fit, and the first peak would then burst.
+    headroom = 20.0
+
+    @property
+    def length(self) -> int:
+        count = self.order * self.size
+        return checks.count("the number of terms", count, most=self.filter.max_size)
+
+    @property
+    def exponents(self) -> Array:
+        return np.repeat(-np.arange(self.order) / 2, self.size)
+
+    def build(self, state: State, x: Array) -> None:
+        for k in range(len(x)):
+            term, envelope = x[k], math.sqrt(abs2(x[k]))
+            for p in range(self.order):
+                state.regressor[p * len(x) + k] = term
+                term = term * envelope
+
+    def safe_step(self, energy: float) -> float:
+        return self.filter.safe_step(sum(energy**k for k in range(1, self.order + 1)))
+
+    def weight_shape(self, channel_shape: tuple[int, ...]) -> tuple[int, ...]:
+        return self.order, self.taps, *channel_shape
 
 
 class WidelyLinear(Structure):

@@ -1,0 +1,140 @@
+"""Full-band weights that adapt band by band, which undoes the input's colour."""
+
+from typing import Any
+
+import numpy as np
+
+from adaptlab import checks
+from adaptlab.checks import Array
+from adaptlab.compiled.lanes import Value
+from adaptlab.compiled.primitives import copy, delay, dot
+from adaptlab.compiled.records import Record
+from adaptlab.compiled.views import window
+from adaptlab.filters.base import Filter, Signal, State
+from adaptlab.filters.probing import is_transversal
+from adaptlab.filters.structures.base import Wrapper
+
+OVERLAP = 8  # The length of an analysis filter, over the number of bands.
+
+
+class Subband(Wrapper):
+    """The normalised subband filter, with no delay: the output is that of full-band weights.
+
+    A bank of filters splits the reference into uᵢ and the desired signal into dᵢ. Once every
+    `bands` samples the law takes a step on each band in turn. With `NLMS` that is
+
+    w ← w + step · (dᵢ − w · uᵢ) conj(uᵢ) / (regularization + ‖uᵢ‖²)
+
+    Lee and Gan add up these steps, taking the bands to be orthogonal. Taken in turn they are then
+    the same, and they also stay stable where the bands are not, as on a tone or with few taps.
+
+    Parameters
+    ----------
+    filter : Filter
+        The law, whose `taps` is the length of the delay line.
+    bands : int
+        More bands whiten the input better. Adapting waits 8 samples for each, after the start and
+        after a stream has been frozen, while the analysis filters fill.
+
+    References
+    ----------
+    K. A. Lee and W. S. Gan, "Improving convergence of the NLMS algorithm using constrained subband
+    updates", IEEE Signal Processing Letters 11(9), 2004.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=2000)
+    >>> al.Subband(al.NLMS(2), bands=4).run(x, np.convolve(x, [1, 2])[:2000]).weights.round(2)
+    array([1., 2.])
+    """
+
+    bands: int = 8
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.count("bands", self.bands, most=256)
+        law = self.filter
+        if isinstance(law, Wrapper) or law.needs_delay_line or law.output_count > 1:
+            raise TypeError(
+                f"Subband needs a law that takes any regressor, such as NLMS, not {law}"
+            )
+        scaled = *law.scaled_state, "desired_line"
+        vars(self).update(linear=law.linear, blind=law.blind, scaled_state=scaled)
+
+    needs_delay_line = True
+
+    def law_for(self, signal: Signal) -> Filter:
+        bands = Signal(signal.power, signal.channels, signal.dtype, centre=signal.centre)
+        if not is_transversal(law := self.filter.prepared(bands)):
+            raise TypeError(f"Subband needs a filter whose output is weights · x, not {law}")
+        return law
+
+    @property
+    def bank(self) -> Array:
+        """Cosine-modulated root raised cosines, whose powers add up to a flat response.
+
+        Each has unit norm, so that a band of white noise has the reference's power.
+        """
+        if self.bands == 1:
+            return np.ones((1, 1), self.signal.dtype)
+        band = np.arange(self.bands)[:, None]
+        time = (np.arange(OVERLAP * self.bands) + 0.5) / self.bands - OVERLAP / 2
+        prototype = np.sinc(time + 0.5) + np.sinc(time - 0.5)
+        bank = prototype * np.cos(np.pi * ((band + 0.5) * time + (-1) ** band / 4))
+        return np.asarray(bank / np.linalg.norm(bank, axis=1, keepdims=True), self.signal.dtype)
+
+    def start(self) -> dict[str, Any]:
+        span, law = self.bank.shape[1], self.law.initial_state()
+        return dict(law) | {
+            "reference_lines": self.zeros(self.signal.channels, span + self.taps - 1),
+            "desired_line": self.zeros(span),
+            "band_lines": self.zeros(self.bands, self.size),
+            "older": self.zeros(self.size),
+            "due": 0,  # Samples until the next update, or 0 if the lines have missed some.
+            "fresh": 0,  # How many taps of each band that update must work out.
+        }
+
+    def load_weights(self, state: Record, weights: Array) -> None:
+        self.law.load_weights(state, weights)
+
+    def resume(self, state: Record) -> None:
+        state["due"] = 0
+
+    def follow_level(self, state: State, power: float) -> None:
+        self.law.follow_level(state, power)
+
+    def blind_target(self, output: Value) -> Value:
+        return self.law.blind_target(output)
+
+    def update(self, state: State, x: Array, desired: Value) -> Value:
+        error = desired - dot(state.weights, x)
+        lines, unseen = state.reference_lines, 1
+        if state.due == 0:
+            state.due, state.fresh, unseen = len(state.desired_line), self.taps, self.taps
+
+        # Each sample goes straight to the place that it must have at the next update.
+        state.due -= 1
+        state.desired_line[state.due] = desired
+        for c in range(len(lines)):
+            for k in range(unseen):
+                lines[c, state.due + k] = x[k * len(lines) + c]
+
+        if state.due == 0:
+            for i in range(self.bands):
+                self.adapt_band(state, self.bank[i], state.band_lines[i])
+            for c in range(len(lines)):
+                delay(lines[c], self.bands)
+            delay(state.desired_line, self.bands)
+            state.due, state.fresh = self.bands, min(self.bands, self.taps)
+        return error
+
+    def adapt_band(self, state: State, analysis: Array, band: Array) -> None:
+        lines, older = state.reference_lines, state.older
+        places = state.fresh * len(lines)
+        copy(older, band)  # Two forward copies are vectorised, and a shift in place is not.
+        copy(window(band, places, len(band) - places), older)
+        for c in range(len(lines)):
+            for k in range(state.fresh):
+                band[k * len(lines) + c] = dot(window(lines[c], k, len(analysis)), analysis)
+        self.law.update(state, band, dot(state.desired_line, analysis))
+        self.law.expose_weights(state)
