@@ -68,6 +68,9 @@ def _sweep(weights: Operand, line: Operand, hop: Any) -> Iterator[tuple[list[Any
     """Yield, inside loops over the weights, where their registers start, and the input there."""
     builder, items = weights.builder, weights.register_items
     wide = _UNROLL * items if isinstance(hop, ir.Constant) else items
+    # A load that straddles two cache lines costs double, and with registers as wide as a line most
+    # do. There every second regressor is shuffled out of its neighbour's registers instead.
+    shuffles = isinstance(hop, ir.Constant) and items * line.kind.dtype.bitwidth == 512
     middle = builder.and_(weights.length, I64(-wide))
     for first, last, stride in ((I64(0), middle, wide), (middle, weights.length, items)):
         with cgutils.for_range_slice(builder, first, last, I64(stride)) as (index, _):
@@ -76,8 +79,13 @@ def _sweep(weights: Operand, line: Operand, hop: Any) -> Iterator[tuple[list[Any
             def load(
                 j: int, r: int, starts: Any = starts, masked: bool = first is middle
             ) -> Vector:
-                place = builder.add(starts[r], builder.mul(hop, I64(BLOCK - 1 - j)))
+                shift = (BLOCK - 1 - j) % 2 if shuffles and not masked else 0
+                place = builder.add(starts[r], builder.mul(hop, I64(BLOCK - 1 - j - shift)))
                 chunk = line.load(place, items)
+                if shift:
+                    after = line.load(builder.add(place, I64(items)), items)
+                    lanes = range(shift * line.parts, shift * line.parts + chunk.width)
+                    chunk = chunk.join(after).shuffle(list(lanes))
                 return _within(weights, starts[r]).select(chunk, 0.0) if masked else chunk
 
             yield starts, load
@@ -173,8 +181,19 @@ def _factors(gain: Vector, items: int) -> list[Vector]:
 
 
 @_define
+def keep_overlaps(builder: Any, sums: Operand, tally: Operand, line: Operand, hop: Any) -> None:
+    """Take a sample into the sums; then tally = sums."""
+    tally.store(I64(0), _slide(builder, sums, line, hop))
+
+
+@_define
 def add_overlaps(builder: Any, sums: Operand, tally: Operand, line: Operand, hop: Any) -> None:
-    """sums[j] += Σ over channels of row j of `line` · conj(its last row); then tally += sums.
+    """Take a sample into the sums; then tally += sums."""
+    tally.store(I64(0), _slide(builder, sums, line, hop) + tally.load(I64(0), BLOCK))
+
+
+def _slide(builder: Any, sums: Operand, line: Operand, hop: Any) -> Vector:
+    """sums[j] += Σ over channels of row j of `line` · conj(its last row)
 
     `line` has BLOCK rows of `hop` samples. So sums[BLOCK - 1 - lag] collects the product of a
     sample and the one that came `lag` later.
@@ -195,4 +214,4 @@ def add_overlaps(builder: Any, sums: Operand, tally: Operand, line: Operand, hop
         builder.store((products + Vector(builder, builder.load(total))).value, total)
     latest = Vector(builder, builder.load(total))
     sums.store(I64(0), latest)
-    tally.store(I64(0), tally.load(I64(0), BLOCK) + latest)
+    return latest

@@ -105,7 +105,7 @@ class _Buffer:
 
     def _allocate(self, layout: _Layout, groups: int = 1) -> None:
         buffer = np.zeros(groups * layout.size + _ALIGNMENT, np.uint8)
-        address = ctypes.addressof(ctypes.c_char.from_buffer(buffer))  # Quicker than NumPy's way.
+        address = ctypes.addressof(ctypes.c_char.from_buffer(buffer.data))  # `.ctypes` is slow.
         start = -address % _ALIGNMENT
         self._lay_over(layout, buffer[start : start + groups * layout.size], address + start)
 

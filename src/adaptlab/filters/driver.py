@@ -52,7 +52,7 @@ def blank_work(taps: int, channels: int, outputs: int, dtype: np.dtype[Any], cos
         "error_energy": 0.0,  # Since the start.
         "desired_energy": 0.0,
     }
-    overlapped = min(max(taps, 128), max(piece, BLOCK)) & -BLOCK
+    overlapped = min(taps, max(piece, BLOCK)) & -BLOCK
     return Record(
         {"kept": kept, "size": taps * channels, "channels": channels, "outputs": outputs}
         | {"piece": piece, "patience": patience, "power": 1.0}

@@ -82,8 +82,12 @@ class LMS(Filter):
 
     @property
     def stream_kernel(self) -> Kernel:
-        ahead = self.is_rank_one and look_ahead.pays(self.taps, self.signal.channels)
-        return look_ahead.look_ahead if ahead else passes.adapt
+        if not (self.is_rank_one and look_ahead.pays(self.taps, self.signal.channels)):
+            return passes.adapt
+        kind = type(self)
+        plain = kind.correction is LMS.correction and kind.influence is LMS.influence
+        proportional = plain and kind.gain in (LMS.gain, NLMS.gain)
+        return look_ahead.for_proportional_gain if proportional else look_ahead.for_any_gain
 
 
 class Regularized:

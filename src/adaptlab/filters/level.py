@@ -56,19 +56,19 @@ def follow(level: Any, reference: Array, channels: int, start: int) -> int:
             for c in range(1, channels):
                 latest += power_of(sample[c])
             latest /= channels
-        if anywhere(total == 0):
-            latest = where((total > 0) | (latest > level.faintest), latest, 0.0)
         recent = recent * (1 - 1 / WINDOW) + latest * (1 / WINDOW)
         # The mean is total / count. A division here would cost more than all the rest.
         onset, sound = recent * count > ONSET * total, recent * count > PAUSE * total
-        if anywhere(onset):
+        if anywhere(onset | (count >= longest)):  # One test, since this is rare.
+            heard = (total > 0) | (latest > level.faintest)
+            recent, onset, sound = where(heard, recent, 0.0), onset & heard, sound & heard
             latest = where(onset & (total > 0), recent, latest)
-            total, count = where(onset, 0.0, total), where(onset, 0.0, count)
-        if anywhere(sound):
-            total, count = total + where(sound, latest, 0.0), count + where(sound, 1.0, 0.0)
-        if anywhere(count > longest):
+            total = where(onset, 0.0, total) + where(sound, latest, 0.0)
+            count = where(onset, 0.0, count) + where(sound, 1.0, 0.0)
             share = where(count > longest, 0.5, 1.0)
             total, count = total * share, count * share
+        elif anywhere(sound):
+            total, count = total + where(sound, latest, 0.0), count + where(sound, 1.0, 0.0)
         moved = (total > TOLERANCE * power * count) | (TOLERANCE * total < power * count)
         if anywhere(moved | (recent < dip)):
             power, change = where(moved, total / count, power), n

@@ -17,6 +17,7 @@ from adaptlab.compiled.records import Attributes, Record, leaves
 from adaptlab.filters import driver, trial
 from adaptlab.filters.driver import FAILED, PAUSED, RESTART, blank_work, drive
 from adaptlab.filters.level import new_level
+from adaptlab.filters.look_ahead import hold_weights
 from adaptlab.filters.passes import adapt, emit, hold
 from adaptlab.filters.probing import Held, PlainHeld, frozen_form
 from adaptlab.progress import progress
@@ -235,8 +236,15 @@ class Running:
         if rehearsal and self.filter.emitted_shape is not None:
             return emit, self.filter
         if frozen:
-            return hold, frozen_form(self.filter, self.state)
+            rule = frozen_form(self.filter, self.state)
+            return hold_weights if quickest and self._is_plain_sum(rule) else hold, rule
         return self.filter.stream_kernel if quickest else adapt, self.filter
+
+    def _is_plain_sum(self, rule: "Filter | Held") -> bool:
+        """Whether its frozen output is weights · x, on weights that stay in the record."""
+        methods = (getattr(type(rule), name, None) for name in ("respond", "hold_outputs"))
+        inherited = all(each and each.__qualname__.startswith("Filter.") for each in methods)
+        return inherited and self.weights.size == self.filter.size and BINDINGS not in self.state
 
     def _mode(self, frozen: bool, blind: bool) -> int:
         mode = driver.BLIND * bool(blind) | driver.FROZEN * bool(frozen)
@@ -247,8 +255,12 @@ class Running:
 
     def _compile(self, frozen: bool, blind: bool, history: bool, rehearsal: bool) -> _Code:
         kernel, rule = self._choose(frozen, not (blind or history), rehearsal)
-        constants = self.filter.compiled("emit") if kernel is emit else rule.compiled()
-        records = [record._numba_type_ for record in (constants, self.state, self._work)]
+        if kernel is hold_weights:  # It reads only the weights, which come first in every state.
+            constants, seen = Record({}), Record({"weights": self._no_history})
+        else:
+            seen = self.state
+            constants = self.filter.compiled("emit") if kernel is emit else rule.compiled()
+        records = [record._numba_type_ for record in (constants, seen, self._work)]
         address = kernel.address(*records, *[numba.from_dtype(self.dtype)[::1]] * 4)
         pointers, mode = (address, constants.handle, self.state.handle), self._mode(frozen, blind)
         entry = drive.specialised(pointers, mode, self._work, *[self._no_history] * 5, 0)
