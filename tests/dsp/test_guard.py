@@ -44,11 +44,6 @@ def test_a_band_that_only_the_estimate_has_is_not_added(extra):
     assert np.var(left - WANTED) < 0.2
 
 
-def test_a_dropout_stays_as_it_was():
-    alive = (N < 5000) | (N > 5050)
-    assert not cleaned((10 * WANTED + NOISE) * alive, NOISE)[~alive].any()
-
-
 def test_a_line_is_cut_out_narrowly():
     n = np.arange(200_000)
     noise = signal.lfilter([0.1], [1, -0.99], np.random.default_rng(1).normal(size=len(n)))

@@ -3,8 +3,10 @@ import pytest
 from filters.catalogue import coloured
 from scipy import signal
 
+from adaptlab.dsp.convolution import convolve, correlate
 from adaptlab.dsp.resampling import resampled
-from adaptlab.dsp.spectra import coherence, filtered, periodogram, segment_spectra, vertex
+from adaptlab.dsp.spectra import coherence, periodogram, segment_spectra, vertex
+from adaptlab.dsp.zero_phase import band_limited, filtered
 
 
 @pytest.mark.parametrize("kind", [float, complex])
@@ -48,3 +50,18 @@ def test_a_high_pass_takes_drift_off_to_the_very_ends():
     tone = np.cos(np.pi * n / 10)
     passed = filtered(tone + n / 100, lambda at: np.interp(abs(at), [0.01, 0.02], [0, 1]), 1000)
     np.testing.assert_allclose(passed, tone, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    "tone", [np.sin(0.7 * np.arange(4000) + 1), np.exp(0.7j * np.arange(4000))]
+)
+def test_a_narrow_band_passes_a_tone_to_the_very_ends(tone):
+    np.testing.assert_allclose(band_limited(tone, 0.1, 0.12), tone, atol=0.01)
+
+
+@pytest.mark.parametrize("taps", [5, 300, 990])
+def test_convolution_is_numpys_by_either_route(taps):
+    rng = np.random.default_rng(0)
+    x, pattern = rng.normal(size=1000), coloured(rng, taps, pole=0, kind=complex)
+    np.testing.assert_allclose(convolve(x, pattern), np.convolve(x, pattern)[:1000])
+    np.testing.assert_allclose(correlate(x, pattern), np.correlate(x, pattern))

@@ -6,7 +6,7 @@ from jobs.rooms import FAR, LENGTH, RATE, ROOM, echo_of, hiss, talker
 from scipy import signal
 
 import adaptlab as al
-from adaptlab.jobs.cancel.aligning import Aligner
+from adaptlab.jobs.cancel.alignment import Aligner
 from adaptlab.jobs.cancel.movement import could_be_wanted, may_move
 from adaptlab.jobs.cancel.pair import Alignment, Pair
 from adaptlab.jobs.cancel.piece import Path, Window

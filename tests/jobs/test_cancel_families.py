@@ -194,3 +194,12 @@ def test_a_jump_that_comes_with_a_change_of_level_is_no_crosstalk(rng):
     far, late = voice(rng, 10), np.arange(10 * RATE) > 5 * RATE
     echo = np.where(late, 4 * np.roll(heard(rng, far, 0, 1), -60), heard(rng, far, 60, 0.1))
     assert not al.cancel(far, echo, rate=RATE).crosstalk
+
+
+def test_a_short_path_that_moves_is_not_taken_for_a_long_one():
+    """Under a sweep, a long fixed path can give each frequency the gain of its own moment."""
+    rng = np.random.default_rng(0)
+    sweep = np.sin(2 * np.pi * np.cumsum(np.linspace(2, 6, 10_000)) / 125)
+    sweep += 0.02 * rng.normal(size=10_000)
+    motion, wanted = (1 + swaying(rng, 10_000, 0.05 / 125)) * sweep, 0.1 * rng.normal(size=10_000)
+    assert removed(al.cancel(sweep, wanted + motion, rate=125).cleaned, motion, wanted) > 27

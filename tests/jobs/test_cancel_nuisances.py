@@ -254,3 +254,34 @@ def test_a_fixed_path_names_no_filter(rng):
     reference, noise, wanted = sensors(rng)
     result = al.cancel(reference, wanted + noise, rate=250)
     assert (result.explained, result.moves, result.filter) == (True, False, None)
+
+
+ARTEFACTS = {
+    "step": 300.0 * (N > 3000),
+    "steps": 10.0 * (N > 1000) - 30.0 * (N > 5000),
+    "tone": 300 * np.sin(2 * N),
+    "tones": 14 * np.sin(1.7 * N + np.sin(N / 1500)) + 50 * np.sin(2.3 * N),
+}
+
+
+@pytest.mark.parametrize("name", ARTEFACTS)
+def test_a_step_or_a_tone_in_the_reference_alone_is_taken_out_of_it(rng, name):
+    reference, noise, wanted = sensors(rng)
+    reference[:, 0] += ARTEFACTS[name]
+    assert left(al.cancel(reference, wanted + noise, rate=250).cleaned, wanted) > 28
+
+
+@pytest.mark.parametrize("name", ARTEFACTS)
+def test_a_step_or_a_tone_that_both_signals_have_is_cancelled(rng, name):
+    """Taken out of the reference, it would be left at least 20 dB above unit power."""
+    reference, _, wanted = sensors(rng)
+    reference = reference[:, 0] + ARTEFACTS[name]
+    noise = signal.lfilter([0.5, 0.3], 1, reference)
+    assert left(al.cancel(reference, wanted + noise, rate=250).cleaned, wanted, N > 10) > 10
+
+
+def test_a_step_in_the_reference_does_not_shift_later_pieces(rng):
+    reference, noise, wanted = sensors(rng, 2**18)
+    reference[50_000:] += 100
+    error = al.cancel(reference, wanted + noise, rate=250, taps=8).cleaned - wanted
+    assert np.ptp(error.reshape(64, -1).mean(axis=1)) < 0.05

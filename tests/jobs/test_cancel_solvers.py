@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from filters.catalogue import coloured
 
-from adaptlab.dsp.spectra import Convolver, istft, stft
+from adaptlab.dsp.convolution import Convolver
+from adaptlab.dsp.spectra import istft, stft
 from adaptlab.dsp.toeplitz import Toeplitz
 from adaptlab.jobs.cancel.piece import Piece, Window
 from adaptlab.jobs.cancel.regression import TwoSidedRLS, fixed_paths

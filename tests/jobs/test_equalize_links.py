@@ -11,7 +11,7 @@ from scipy.signal import lfilter, max_len_seq
 
 from adaptlab.filters import RLS, DecisionFeedback, constellation
 from adaptlab.jobs.equalize import equalize
-from adaptlab.jobs.equalize.clock import Clock
+from adaptlab.jobs.equalize.clock import SymbolClock
 
 SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 11))]
 
@@ -153,7 +153,7 @@ def test_a_stated_rate_may_be_a_little_off():
 
 @pytest.mark.parametrize("oversampling", [1.5, 2.0007, 3, 7.3])
 def test_resampling_a_tone(oversampling):
-    clock = Clock.steady(oversampling, 5000)
+    clock = SymbolClock.steady(oversampling, 5000)
     tone = np.exp(2j * np.pi * 0.45 * np.arange(5000) / oversampling)[:, None]
     resampled = clock.resample(tone)[:, 0]
     expected = np.exp(2j * np.pi * 0.45 * np.arange(2 * clock.count) / 2)

@@ -75,6 +75,23 @@ def test_the_error_rate_allows_for_the_errors_that_feedback_breeds():
     assert result.error_rate > error_rate(result, sent) / 6 > 0
 
 
+@pytest.mark.parametrize(("name", "linewidth"), [("qpsk", 5e-3), ("psk8", 1.6e-3)])
+def test_phase_noise_that_can_turn_the_symbols_unseen(name, linewidth):
+    sent, received = made(
+        name=name, per_symbol=1, echoes={0: 1}, snr=28, linewidth=linewidth, count=5000
+    )
+    result = equalize(received, sent[:100])
+    assert error_rate(result, sent) > 0.1
+    assert (result.is_open, result.cause) == (False, "tracking")
+
+
+def test_phase_noise_that_the_fastest_loop_can_follow():
+    sent, received = made(per_symbol=1, echoes={0: 1}, snr=28, linewidth=2.2e-3)
+    result = equalize(received, sent[:100])
+    assert result.is_open
+    assert error_rate(result, sent) == 0
+
+
 def test_a_quarter_turn_of_the_carrier():
     sent, received = made()
     received[3000:] *= 1j

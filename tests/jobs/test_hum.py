@@ -370,3 +370,57 @@ def test_carriers_by_matrix_products_equal_plain_sums():
     lines = [np.interp(np.arange(57), hop * np.arange(1, 5) - 0.5, row) for row in frames]
     expected = (lines * carriers).sum(axis=0).real
     np.testing.assert_allclose(modulated(frames, phase, orders, hop), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize(("causal", "least"), [(False, 25), (True, 20)])
+@pytest.mark.parametrize(("rate", "hertz_a_second"), [(500, 9), (1000, -3)])
+def test_a_sweep_through_the_mains_is_kept(rate, hertz_a_second, causal, least):
+    t = np.arange(20 * rate) / rate
+    sweep = 3 * np.sin(2 * np.pi * (50 + hertz_a_second / 2 * (t - 12)) * (t - 12)) * (t > 7)
+    wanted, buzz = (
+        sweep * (t < 17) + np.random.default_rng(0).normal(0, 0.03, len(t)),
+        sines(t, 50.04),
+    )
+    assert removed(cleaned(wanted + buzz, rate, causal)[rate:], buzz, wanted[rate:]) > least
+
+
+def test_a_harmonic_that_folds_into_the_band_of_an_eeg_is_removed():
+    t, wanted = np.arange(7680) / 256, np.random.default_rng(0).normal(0, 0.01, 7680)
+    fourth = 0.01 * sines(t, 4 * 60.01)  # At 16 Hz, where the baseline filter takes most of it.
+    assert removed(cleaned(wanted + sines(t, 60.01) + fourth, 256), fourth, wanted) > 10
+
+
+@pytest.mark.parametrize("rate", [500, 1000])
+def test_hum_that_shakes_makes_no_band_louder(rate):
+    t, wanted = np.arange(20 * rate) / rate, np.random.default_rng(0).normal(0, 0.005, 20 * rate)
+    given = wanted + (2 + 0.8 * sines(t, 1.6)) * (sines(t, 50.04) + 0.2 * sines(t, 150.12))
+    before, after = signal.welch(
+        np.array([given, cleaned(given, rate)]), rate, ("kaiser", 13.5), rate
+    )[1]
+    assert np.max(after / before) < 1.5  # Where the guard has faded out altogether.
+
+
+@pytest.mark.parametrize(("shake", "tone"), [(0.4, 0), (0, 10)])
+def test_very_loud_hum_is_not_taken_for_the_other_mains(shake, tone):
+    t = np.arange(20_000) / 1000
+    wanted = np.random.default_rng(0).normal(0, 5e-4, len(t)) + tone * sines(t, 55)
+    buzz = (1 + shake * sines(t, 1.66)) * (sines(t, 59.96) + 0.2 * sines(t, 179.88))
+    assert removed(cleaned(wanted + buzz, 1000), buzz, wanted) > (65 if tone else 35)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_harmonic_of_hum_that_comes_and_goes_is_removed(seed):
+    t, wanted = np.arange(20_000) / 1000, np.random.default_rng(seed).normal(size=20_000)
+    phase = 2 * np.pi * np.cumsum(50.03 + 0.06 * np.sin(0.6 * t + seed)) / 1000
+    buzz = 3 * sum(np.sin(k * phase + k) for k in (1, 3, 5)) * (t % 6 < 3)
+    assert removed(cleaned(wanted + buzz, 1000), buzz, wanted) > 20
+
+
+def test_the_high_harmonics_of_a_buzz_sharpen_its_track():
+    rng, t = np.random.default_rng(1), np.arange(64_000) / 8000
+    phase, wanted = (
+        2 * np.pi * np.cumsum(50.03 + 0.06 * np.sin(0.6 * t + 1)) / 8000,
+        rng.normal(size=len(t)),
+    )
+    buzz = 0.5 * sum(np.sin(k * phase + rng.uniform(0, 6)) for k in range(1, 70))
+    assert removed(cleaned(wanted + buzz, 8000), buzz, wanted) > 28  # The first 32 alone give 26.

@@ -244,8 +244,9 @@ def test_an_operator_who_obeys_no_exact_law_is_found_out():
         (np.repeat(X[:100], 20), ([1, -1], [1, -0.9])),
         (lfilter([1], [1, -0.8], X), ([1, 0.5, 0.2], 1)),
         (lfilter([1], [1, -0.8], X), ([-1, 0.6, -0.3], 1)),
+        (lfilter([1], [1, -0.8], X), ([-1.7, -0.3, -0.2, 0.6, -0.4], 1)),
     ],
-    ids=["white", "steps", "coloured", "inverted"],
+    ids=["white", "steps", "coloured", "inverted", "roughly proportional"],
 )
 def test_a_plant_that_can_be_read_backwards_is_no_controller(x, plant):
     assert not identify(x, lfilter(*plant, x) + 1e-5 * NOISE).feedback

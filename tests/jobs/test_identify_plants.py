@@ -11,9 +11,9 @@ from numpy.polynomial.polynomial import polyadd
 from scipy.optimize import least_squares
 from scipy.signal import freqz, lfilter
 
-from adaptlab.jobs.identify import contest, fitting, identify, rational
+from adaptlab.jobs.identify import candidates, fitting, identify, rational
 from adaptlab.jobs.identify.model import from_rational
-from adaptlab.jobs.identify.record import Record, Start
+from adaptlab.jobs.identify.record import ScaledRecord, Start
 
 X, NOISE, OTHER = np.random.default_rng(0).normal(size=(3, 2000))
 
@@ -106,7 +106,7 @@ def test_the_step_response_is_right_within_5_percent(family, seed):
 def test_a_model_agrees_with_its_own_polynomials(poles, delay, data):
     terms = data.draw(st.integers(1, len(poles) + 1))
     structure = rational.Structure((rational.Form((0,), (delay,), len(poles), terms),), Start.HELD)
-    view = fitting.Prefiltered(Record.of(X[:200, None], NOISE[:200]))
+    view = fitting.Prefiltered(ScaledRecord.of(X[:200, None], NOISE[:200]))
     model = fitting.fit(view, structure, [np.array(poles)])
     (path,) = from_rational(model, view, view.record).paths
     expected = lfilter(path.numerator, path.denominator, OTHER[:200])
@@ -117,7 +117,7 @@ def test_a_model_agrees_with_its_own_polynomials(poles, delay, data):
 def test_the_fit_reaches_the_least_output_error():
     y = lfilter([0, 1, 0.5], [1, -1.5, 0.7], X) + 2 * NOISE
     structure = rational.Structure((rational.Form((0,), (1,), 2, 2),), Start.COLD)
-    view = fitting.Prefiltered(Record.of(X[:, None], y))
+    view = fitting.Prefiltered(ScaledRecord.of(X[:, None], y))
     model = fitting.fit(view, structure, [np.zeros(2)], goal=np.inf)
     peer = least_squares(
         lambda p: lfilter([0, *p[:2]], [1, *p[2:4]], X) + p[4] - y, [1, 0.5, -1.5, 0.7, 0]
@@ -202,7 +202,7 @@ def test_a_step_test_gives_the_time_constant_but_is_unchecked():
 
 
 def test_a_plant_too_slow_for_the_first_stretch(monkeypatch):
-    monkeypatch.setattr(contest, "SHORT_STRETCH", 250)
+    monkeypatch.setattr(candidates, "SHORT_STRETCH", 250)
     rng = np.random.default_rng(0)
     x = steps(rng, 3000, 60)
     result = identify(x, noisy(rng, lfilter(*lag(300, 20), x)))

@@ -33,14 +33,13 @@ def test_a_burst_does_not_excuse_itself():
     assert winner(np.r_[1e6, np.full(15, 0.99)], np.ones(16)) == 1
 
 
-def test_a_diverged_candidate_loses_and_is_counted():
+def test_a_diverged_candidate_loses():
     x = np.random.default_rng(0).normal(size=2000)
 
     def losses_of(step):
         return block_losses(al.LMS(8, step).run(x, x).error) if step else np.full(16, np.nan)
 
-    choice = choose([5, None, 0.01], losses_of)
-    assert (choice.winner, choice.tried, choice.diverged) == (0.01, 3, 2)
+    assert choose([5, None, 0.01], losses_of).winner == 0.01
     with pytest.raises(al.DivergenceError):
         choose([5, None], losses_of)
 

@@ -1,6 +1,7 @@
 """The delay between two signals, by generalised cross-correlation with the phase transform."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 import scipy.fft
@@ -41,10 +42,7 @@ def innovations(signal: Array, known: Array | None = None) -> tuple[Array, Array
 
 def phase_transform(reference: Array, desired: Array, size: int) -> Array:
     """The circular correlation at each lag of `desired`, with every frequency counting alike."""
-    fft = transforms(reference, desired)
-    cross = fft.forward(desired, size) * fft.forward(reference, size).conj()
-    sizes = abs(cross)
-    return np.asarray(fft.inverse(cross / (sizes + 1e-3 * sizes.mean() + 1e-20), size))
+    return next(_phase_transforms([reference], desired, size))
 
 
 def phase_correlation(reference: Array, desired: Array, lags: Array) -> Array:
@@ -53,5 +51,14 @@ def phase_correlation(reference: Array, desired: Array, lags: Array) -> Array:
     Both signals should be `innovations`, or else one spike fills every frequency.
     """
     size = scipy.fft.next_fast_len(len(reference) + len(desired), real=True)
-    total = sum(powers(phase_transform(channel, desired, size)) for channel in reference.T)
+    total = sum(map(powers, _phase_transforms(list(reference.T), desired, size)))
     return np.take(total, lags, mode="wrap")
+
+
+def _phase_transforms(channels: list[Array], desired: Array, size: int) -> Iterator[Array]:
+    fft = transforms(*channels, desired)
+    spectrum = fft.forward(desired, size)
+    for channel in channels:
+        cross = spectrum * fft.forward(channel, size).conj()
+        sizes = abs(cross)
+        yield fft.inverse(cross / (sizes + 1e-3 * sizes.mean() + 1e-20), size)

@@ -7,8 +7,9 @@ import scipy.ndimage
 
 from adaptlab.checks import Array
 from adaptlab.dsp.level import between_frames, frame_means, powers
-from adaptlab.dsp.spectra import band_limited, filtered, segment_spectra, single, transforms
-from adaptlab.dsp.whitening import View, flat, whitened
+from adaptlab.dsp.spectra import segment_spectra, single, transforms
+from adaptlab.dsp.whitening import View, whitened
+from adaptlab.dsp.zero_phase import band_limited, filtered
 
 LOUDER = 1.1, 1.5
 """Power after over power before, at which fading starts and ends: 0.4 and 1.8 dB."""
@@ -33,8 +34,8 @@ def harmless(
     """What may be subtracted from a signal, so that no stretch of time and no band gets louder.
 
     Over time, loudness is measured in a view of the signal, where drift or a tone cannot hide the
-    harm, and over at least `stretch` samples. Nothing is subtracted where the signal is flat, or
-    outside a `band` in cycles a sample.
+    harm, and over at least `stretch` samples. Nothing is subtracted outside a `band`, in
+    cycles a sample.
     """
     spectra = _spectra(signal, estimate, view, length := _segment(len(signal)))
     stretch = min(max(stretch, round(FREEDOM * spectra.memory)), len(signal) // 4)
@@ -55,8 +56,13 @@ def harmless(
     if estimate is not unfiltered:  # A filter rings at the ends, and the view may hide that.
         faded = _without_bursts(signal, faded, View(np.ones(1), view.kept), stretch)
     if faded is not estimate:  # Fading spreads a loud band into quiet ones.
-        estimate = _by_band(faded, _spectra(signal, faded, view, length))
-    return np.where(flat(signal), 0, estimate)
+        return harmless_by_band(signal, faded, view)
+    return estimate
+
+
+def harmless_by_band(signal: Array, estimate: Array, view: View) -> Array:
+    """The estimate without the bands that it would make louder, over the whole signal."""
+    return _by_band(estimate, _spectra(signal, estimate, view, _segment(len(signal))))
 
 
 def _without_bursts(signal: Array, estimate: Array, view: View, stretch: int) -> Array:

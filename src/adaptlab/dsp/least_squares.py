@@ -5,22 +5,21 @@ to the rows `taps - 1` onwards, where the whole regressor is known.
 """
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import scipy.fft
 import scipy.linalg
-import scipy.signal
-import scipy.sparse.linalg
 
 from adaptlab.checks import Array
 from adaptlab.compiled.kernels import Kernel
+from adaptlab.dsp.convolution import Convolver, correlate, fir_output
+from adaptlab.dsp.level import powers
+from adaptlab.dsp.spectra import frames_of, sine_window, transforms
+from adaptlab.dsp.toeplitz import conjugate_gradients
 
 MAX_DIRECT_SIZE = 2048
 """Larger problems are solved by conjugate gradients, which approximate the solution."""
 RIDGE = 1e-11
-DIRECT_LENGTH = 384
-"""About where a transform starts to be quicker than a convolution's sum."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class Window:
+class Lags:
     """The lags from `first` up to `stop`, and their information criterion per row."""
 
     first: int
@@ -40,31 +39,13 @@ class Window:
     score: float
 
 
-def convolve(weights: Array, x: Array) -> Array:
-    """The model's output, from rest."""
-    pairs = zip(x.T, weights.T, strict=True)
-    return np.asarray(sum(_convolve(channel, taps, "full")[: len(x)] for channel, taps in pairs))
-
-
-def correlate(signal: Array, pattern: Array) -> Array:
-    """Σ signal[t + k] · conj(pattern[t]), for each k that keeps the pattern within the signal."""
-    return _convolve(signal, pattern[::-1].conj(), "valid")
-
-
-def _convolve(signal: Array, taps: Array, mode: Literal["full", "valid"]) -> Array:
-    """Directly if each output needs few products or there are few outputs, or else by transform."""
-    if min(len(taps), len(signal) - len(taps) * (mode == "valid")) <= DIRECT_LENGTH:
-        return np.convolve(signal, taps, mode)
-    return np.asarray(scipy.signal.oaconvolve(signal, taps, mode))
-
-
 def fit(x: Array, y: Array, taps: int) -> Fit:
     if taps * x.shape[1] <= MAX_DIRECT_SIZE:
         gram, cross, _ = _normal_equations(x, y, taps)
         weights = scipy.linalg.cho_solve(scipy.linalg.cho_factor(gram), cross).reshape(taps, -1)
     else:
-        weights = _conjugate_gradients(x, y, taps)
-    error = (y - convolve(weights, x))[taps - 1 :]
+        weights = _iterated(x, y, taps)
+    error = (y - fir_output(weights, x))[taps - 1 :]
     return Fit(weights, error.mean(), float(error.var()))
 
 
@@ -95,7 +76,7 @@ def regress(rows: Array, target: Array, penalty: float = 0.0) -> Array:
     return np.asarray(solve(factor, whitened, lower=1, trans=2)[:count])
 
 
-def best_window(x: Array, y: Array, taps: int, penalty: float, trim_start: bool) -> Window:
+def best_lags(x: Array, y: Array, taps: int, penalty: float, trim_start: bool) -> Lags:
     """The lags below `taps` that minimise rows · ln(residual) + penalty · weights."""
     gram, cross, energy = _normal_equations(x, y, taps)
     rows, channels = len(y) - taps + 1, x.shape[1]
@@ -113,7 +94,7 @@ def best_window(x: Array, y: Array, taps: int, penalty: float, trim_start: bool)
     stop = int(forward.argmin()) + 1
     backward = scores(np.arange(stop * channels)[::-1])
     first = stop - 1 - int(backward.argmin()) if trim_start else 0
-    return Window(first, stop, float(backward[stop - 1 - first] - np.log(rows)))
+    return Lags(first, stop, float(backward[stop - 1 - first] - np.log(rows)))
 
 
 def _project(x: Array, y: Array) -> Array:
@@ -149,29 +130,19 @@ def _slide(gram: Array, entering: Array, leaving: Array) -> None:
             row[j] = above[j] + enters * entering[j] - leaves * leaving[j]
 
 
-def _conjugate_gradients(x: Array, y: Array, taps: int) -> Array:
+def _iterated(x: Array, y: Array, taps: int) -> Array:
     """Products are convolutions, and the input's spectrum is the preconditioner."""
-    dtype, size = np.result_type(x, y), taps * x.shape[1]
-    length = 2 * scipy.fft.next_fast_len(taps)
-    spectrum = scipy.signal.welch(
-        x, nperseg=min(len(x), taps), nfft=length, return_onesided=False, detrend=False, axis=0
-    )[1]
+    rows, fft, length = Convolver(x, taps), transforms(x), 2 * scipy.fft.next_fast_len(taps)
+    segments = frames_of(x.T, taps + 1) * sine_window(taps + 1) ** 2
+    spectrum = powers(fft.forward(segments, length)).mean(axis=1).T
     spectrum += 1e-7 * spectrum.mean(axis=0)
 
-    def back(values: Array) -> Array:
-        return _project(x, values[taps - 1 :] - values[taps - 1 :].mean()).ravel()
-
     def normal(weights: Array) -> Array:
-        return back(convolve(weights.reshape(taps, -1), x)) + RIDGE * len(x) * weights
+        output = rows.convolve(weights)
+        return rows.correlate(output - output.mean()) + RIDGE * len(x) * weights
 
     def whiten(weights: Array) -> Array:
-        shaped = scipy.fft.fft(weights.reshape(taps, -1), length, axis=0) / spectrum
-        values = scipy.fft.ifft(shaped, axis=0)[:taps].ravel()
-        return values if dtype.kind == "c" else values.real
+        return fft.inverse(fft.forward(weights, length, axis=0) / spectrum, axis=0)[:taps]
 
-    operator, inverse = (
-        scipy.sparse.linalg.LinearOperator((size, size), product, dtype=dtype)
-        for product in (normal, whiten)
-    )
-    solution, _ = scipy.sparse.linalg.cg(operator, back(y), rtol=1e-7, maxiter=100, M=inverse)
-    return np.reshape(solution, (taps, -1))
+    cross = rows.correlate(y[taps - 1 :] - y[taps - 1 :].mean())
+    return conjugate_gradients(normal, whiten, cross, tolerance=1e-14, most=100)

@@ -46,6 +46,13 @@ def centred(values: Array) -> Array:
     return np.asarray(values - known_mean(values)) if len(values) else values
 
 
+def bridged(values: Array, gaps: Array) -> Array:
+    """With a straight line across each gap, so that it leaves no step."""
+    if not gaps.any() or gaps.all():
+        return values
+    return np.asarray(np.interp(np.arange(len(values)), np.flatnonzero(~gaps), values[~gaps]))
+
+
 def frame_means(values: Array, frame: int) -> Array:
     return np.asarray(values[: len(values) // frame * frame].reshape(-1, frame).mean(axis=1))
 

@@ -1,6 +1,5 @@
 """Transforms of real or complex signals, along the last axis, in half-overlapping frames."""
 
-import math
 from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
@@ -8,12 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.polynomial.polynomial import polyfit, polyval
 
 from adaptlab.checks import Array
 from adaptlab.dsp.level import powers
-
-TRANSITION = 0.2  # A band edge's width, as a share of its frequency or of the band's width if less.
 
 
 class Transforms(NamedTuple):
@@ -116,60 +112,3 @@ def vertex(before: float, at: float, after: float, most: float = 0.5) -> float:
     """How many steps from the middle one the top of a parabola through three values lies."""
     bend = before - 2 * at + after
     return max(-most, min((before - after) / (2 * bend), most)) if bend < 0 else 0.0
-
-
-def filtered(signal: Array, gain: Callable[[Array], Array], reach: int) -> Array:
-    """With a real gain for each frequency, in cycles a sample, and no delay.
-
-    Beyond its ends, for as far as the filter can `reach`, the signal is mirrored.
-    """
-    fft, reach = transforms(signal), min(reach, len(signal) - 1)
-    size = scipy.fft.next_fast_len(len(signal) + 2 * reach, real=True)
-    after = size - len(signal) - reach
-    # A mirror would put a corner in a drift, and the transform a step between the two ends.
-    places, every = np.linspace(-1, 1, len(signal)), len(signal) // 4096 + 1
-    curve = polyfit(places[::every], signal[::every], min(3, len(signal) // 16))
-    padded = np.pad(signal - polyval(places, curve), (reach, after), "reflect")
-    padded -= np.linspace(padded[0], padded[-1], size)
-    gains = gain(fft.frequencies(size))
-    passed = fft.inverse(fft.forward(padded) * (gains - gains[0]), size)
-    return np.asarray(passed[reach:-after] + gains[0] * signal)
-
-
-def band_limited(signal: Array, low: float, high: float) -> Array:
-    """From `low` to `high` cycles a sample, at either sign of frequency. The edges lie outside."""
-    width = TRANSITION * min(low or high, high - low)
-
-    def gain(frequencies: Array) -> Array:
-        outside = np.maximum(low - abs(frequencies), abs(frequencies) - high).clip(0, width)
-        return np.asarray(np.cos(np.pi / 2 * outside / width) ** 2)
-
-    return filtered(signal, gain, math.ceil(2 / width))
-
-
-class Convolver:
-    """A matrix whose rows are a delay line's contents, multiplied by overlap-save.
-
-    `signal` has shape (n + taps - 1, channels), and weights have shape (taps, channels).
-    """
-
-    def __init__(self, signal: Array, taps: int) -> None:
-        self._taps, self._rows = taps, len(signal) - taps + 1
-        self._size = max(512, 1 << min(3 * taps, len(signal) - 1).bit_length())
-        self._hop, self._fft = self._size - taps + 1, transforms(signal)
-        padded = np.pad(signal.T, ((0, 0), (0, -self._rows % self._hop)))
-        self._spectra = self._fft.forward(
-            sliding_window_view(padded, self._size, axis=1)[:, :: self._hop]
-        )
-
-    def convolve(self, weights: Array) -> Array:
-        response = self._fft.forward(weights.T, self._size).astype(self._spectra.dtype)
-        blocks = self._fft.inverse(sum(map(np.multiply, self._spectra, response)))
-        return np.asarray(blocks[:, self._taps - 1 :].ravel()[: self._rows])
-
-    def correlate(self, values: Array) -> Array:
-        """The adjoint of `convolve`."""
-        blocks = np.pad(values, (0, -self._rows % self._hop)).reshape(-1, self._hop)
-        spectra = self._fft.forward(np.pad(blocks, ((0, 0), (self._taps - 1, 0))))
-        total = np.einsum("cbk,bk->ck", self._spectra, spectra.conj()).conj()
-        return np.asarray(self._fft.inverse(total)[:, : self._taps].T)

@@ -1,15 +1,39 @@
 """Normal equations whose matrix is a correlation: block Toeplitz, and solved by transforms."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Self
 
 import numpy as np
 import scipy.fft
 
 from adaptlab.checks import Array
-from adaptlab.dsp.spectra import Convolver, single, transforms
+from adaptlab.dsp.convolution import Convolver
+from adaptlab.dsp.spectra import single, transforms
 
-MAX_ITERATIONS = 12
-TOLERANCE = 1e-4  # Of the residual's energy.
+Operator = Callable[[Array], Array]
+
+
+def conjugate_gradients(
+    product: Operator, inverse: Operator, right: Array, tolerance: float, most: int
+) -> Array:
+    """Solve `product(x) = right`, given a rough `inverse` of that positive definite operator.
+
+    It ends after `most` steps, or when the whitened residual keeps only `tolerance` of its energy.
+    SciPy's stops on the plain residual, which lets a loud band hide what is left in a quiet one.
+    """
+    solution, residual, direction = np.zeros_like(right), right, inverse(right)
+    energy = first = np.vdot(residual, direction).real
+    for _ in range(most):
+        if energy <= tolerance * first:
+            break
+        change = product(direction)
+        step = energy / np.vdot(direction, change).real
+        solution, residual = solution + step * direction, residual - step * change
+        whitened = inverse(residual)
+        energy, last = np.vdot(residual, whitened).real, energy
+        direction = whitened + energy / last * direction
+    return solution
 
 
 class Toeplitz:
@@ -48,21 +72,12 @@ class Toeplitz:
         return self._filtered(self._spectrum, weights)
 
     def solve(self, right: Array) -> Array:
-        """An approximate solution, by preconditioned conjugate gradients."""
-        solution, residual = np.zeros_like(right, self._lags.dtype), single(right)
-        spectrum = single(self._spectrum)
-        direction = self._filtered(self._inverse, residual)
-        energy = first = np.vdot(residual, direction).real
-        for _ in range(MAX_ITERATIONS):
-            if energy <= TOLERANCE * first:
-                break
-            product = self._filtered(spectrum, direction)
-            step = energy / np.vdot(direction, product).real
-            solution, residual = solution + step * direction, residual - step * product
-            whitened = self._filtered(self._inverse, residual)
-            energy, last = np.vdot(residual, whitened).real, energy
-            direction = whitened + energy / last * direction
-        return solution
+        """An approximate solution."""
+        product, inverse = (
+            partial(self._filtered, each) for each in (single(self._spectrum), self._inverse)
+        )
+        solution = conjugate_gradients(product, inverse, single(right), tolerance=1e-4, most=12)
+        return solution.astype(self._lags.dtype)
 
     def _embedded(self, lags: Array) -> Array:
         """The spectrum of a circulant matrix that holds this one."""

@@ -14,8 +14,8 @@ import scipy.linalg
 from numpy.lib.stride_tricks import sliding_window_view
 
 from adaptlab.checks import Array
+from adaptlab.dsp.convolution import convolve
 from adaptlab.dsp.level import quantile
-from adaptlab.dsp.spectra import Convolver
 
 ORDER = 32
 """Enough for drift, a slope and a dozen tones."""
@@ -50,14 +50,17 @@ class View:
 
 def whitened(signal: Array, whitener: Array) -> Array:
     """Filtered along the first axis, from rest."""
-    if signal.ndim > 1 and len(whitener) > 1:
-        return np.transpose([whitened(column, whitener) for column in signal.T])
     if len(whitener) == 1:
         return np.asarray(whitener[0] * signal)
-    if len(whitener) <= 2 * ORDER:
-        return np.convolve(signal, whitener)[: len(signal)]
-    padded = np.pad(signal.astype(np.result_type(signal, whitener)), (len(whitener) - 1, 0))
-    return Convolver(padded[:, None], len(whitener)).convolve(whitener[:, None])
+    if signal.ndim > 1:
+        return np.transpose([convolve(column, whitener) for column in signal.T])
+    return convolve(signal, whitener)
+
+
+def decorrelated(signal: Array) -> Array:
+    """Whitened to first order: what each sample adds to the last. The first is zero."""
+    carried = np.vdot(signal[:-1], signal[1:]) / (np.vdot(signal, signal) + 1e-30)
+    return np.concatenate([[0], signal[1:] - carried * signal[:-1]])
 
 
 def robust_whitener(signal: Array, usable: Array, order: int) -> Array:

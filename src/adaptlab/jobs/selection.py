@@ -40,15 +40,10 @@ class Gain:
 
 @dataclass(frozen=True)
 class Choice(Generic[T]):
-    """The winner, its loss on each block, and how many candidates were tried and diverged."""
+    """The winner, and its loss on each block."""
 
     winner: T
     losses: Array
-    tried: int
-    diverged: int
-
-    def gain_over(self, baseline: Array) -> Gain:
-        return gain(self.losses, baseline)
 
 
 def block_losses(error: Array, blocks: int = BLOCKS) -> Array:
@@ -90,7 +85,7 @@ def choose(
         return bool(losses.mean() <= (1 + tolerance) * best.mean() + scatter)
 
     winner, losses = next(pair for pair in scored if is_as_good(pair[1]))
-    return Choice(winner, losses, len(scored) + len(failures), len(failures))
+    return Choice(winner, losses)
 
 
 def gain(losses: Array, baseline: Array) -> Gain:

@@ -10,10 +10,10 @@ import numpy as np
 import scipy.ndimage
 
 from adaptlab.checks import Array
+from adaptlab.dsp.convolution import Convolver
 from adaptlab.dsp.level import between_frames, frame_means, power, powers, size_of
-from adaptlab.dsp.spectra import Convolver
 from adaptlab.dsp.whitening import SHORT_ORDER, robust_whitener, whitened, with_a_past
-from adaptlab.jobs.cancel.aligning import Aligner
+from adaptlab.jobs.cancel.alignment import Aligner
 from adaptlab.jobs.cancel.pair import Alignment, Pair
 from adaptlab.jobs.cancel.piece import Path, Window
 from adaptlab.jobs.cancel.recording import Recording, even_pieces

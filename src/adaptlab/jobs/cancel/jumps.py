@@ -7,7 +7,7 @@ import numpy as np
 import scipy.ndimage
 
 from adaptlab.dsp.level import powers
-from adaptlab.jobs.cancel.aligning import LEAST_JUMP, Aligner, Finding
+from adaptlab.jobs.cancel.alignment import LEAST_JUMP, Aligner, DelayEstimate
 from adaptlab.jobs.cancel.pair import Pair
 from adaptlab.jobs.cancel.piece import Path, Window
 from adaptlab.jobs.cancel.recording import Advance, even_pieces
@@ -23,19 +23,19 @@ class Segment:
     """A span without a jump, and what was found in it: only what is clear, if anything is."""
 
     span: slice
-    findings: list[Finding]
+    delays: list[DelayEstimate]
 
 
 def survey(aligner: Aligner, advance: Advance) -> list[Segment]:
-    pair, findings, last = aligner.pair, [], None
+    pair, delays, last = aligner.pair, [], None
     for span in even_pieces(len(pair.desired), pair.piece_length):
         for found in _divided(aligner, aligner.find(span, last)):
-            findings.append(found)
+            delays.append(found)
             last = found if found.clear else last
         advance(span.stop - span.start)
-    clear = [found for found in findings if found.clear]
+    clear = [found for found in delays if found.clear]
     if not clear:
-        return [Segment(slice(0, len(pair.desired)), findings)]
+        return [Segment(slice(0, len(pair.desired)), delays)]
     groups, edges = [clear[:1]], [0]
     for before, after in pairwise(clear):
         if _has_jumped(before, after):
@@ -46,8 +46,8 @@ def survey(aligner: Aligner, advance: Advance) -> list[Segment]:
     return list(map(Segment, spans, groups))
 
 
-def _has_jumped(before: Finding, after: Finding) -> bool:
-    """Whether the delay has moved by more than either finding's drift accounts for."""
+def _has_jumped(before: DelayEstimate, after: DelayEstimate) -> bool:
+    """Whether the delay has moved by more than either delay estimate's drift accounts for."""
     moves = [
         abs(after.alignment.at(sample) - before.alignment.at(sample))
         for sample in (before.middle, after.middle)
@@ -55,8 +55,8 @@ def _has_jumped(before: Finding, after: Finding) -> bool:
     return before.clear and after.clear and min(moves) > LEAST_JUMP
 
 
-def _divided(aligner: Aligner, found: Finding) -> list[Finding]:
-    """The finding, or those of its parts if the echo is elsewhere during one of its absences."""
+def _divided(aligner: Aligner, found: DelayEstimate) -> list[DelayEstimate]:
+    """What was found, or the delay of each part if the echo is elsewhere during an absence."""
     for absence in found.absences:
         other = aligner.find(absence, found)
         if _has_jumped(found, other) and absence.stop - absence.start >= SHORTEST:
@@ -71,7 +71,7 @@ def _divided(aligner: Aligner, found: Finding) -> list[Finding]:
     return [found]
 
 
-def _place_of_jump(pair: Pair, before: Finding, after: Finding, earliest: int) -> int:
+def _place_of_jump(pair: Pair, before: DelayEstimate, after: DelayEstimate, earliest: int) -> int:
     """Fit a path on each side. The jump is where the second begins to leave less error."""
     reach = pair.piece_length // 2
     start = max(before.span.start, before.span.stop - reach, earliest + SHORTEST // 4)

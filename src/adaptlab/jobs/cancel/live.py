@@ -7,9 +7,9 @@ import numpy as np
 from adaptlab.checks import Array
 from adaptlab.dsp.resampling import resampled
 from adaptlab.jobs.cancel.recording import Recording
-from adaptlab.jobs.choosing import Request
 from adaptlab.jobs.live import Canceller
 from adaptlab.jobs.live.scales import usual_filter
+from adaptlab.jobs.request import Request
 
 PIECE = 2**14  # Samples read at a time.
 # Two recorders may have been started well apart, so files are searched further than a call is.

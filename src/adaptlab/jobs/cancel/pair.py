@@ -27,7 +27,7 @@ class Alignment:
     def at(self, sample: float) -> float:
         return self.delay + self.drift * sample
 
-    def bent(self, sample: float, drift: float) -> "Alignment":
+    def with_drift(self, sample: float, drift: float) -> "Alignment":
         """The same delay at `sample`, and another drift. With none it is a whole number."""
         delay = self.at(sample) - drift * sample
         return Alignment(delay if drift else round(delay), drift)

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from adaptlab.checks import Array
+from adaptlab.dsp.convolution import Convolver
 from adaptlab.dsp.level import moving_mean
-from adaptlab.dsp.spectra import Convolver
 from adaptlab.dsp.whitening import whitened
 
 SOUND_RATE = 4000

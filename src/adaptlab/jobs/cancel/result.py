@@ -9,7 +9,7 @@ import numpy as np
 from adaptlab.checks import Array
 from adaptlab.dsp.level import decibels
 from adaptlab.filters import Filter
-from adaptlab.jobs.choosing import share_explained
+from adaptlab.jobs.common import share_explained
 from adaptlab.jobs.selection import Gain
 from adaptlab.results import Summary
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.dsp.level import frame_means, powers
+from adaptlab.dsp.whitening import decorrelated
 from adaptlab.filters import Filter
 from adaptlab.jobs.cancel.piece import Path, Piece, Window
 from adaptlab.jobs.selection import block_losses, choose, gain
@@ -17,7 +18,7 @@ TOLERANCE = 0.003  # A faster or longer candidate must gain 0.013 dB.
 FLOOR = 0.05  # Frames this far below the mean all count as quiet.
 
 
-class Tracker(Protocol):
+class PathTracker(Protocol):
     """A filter that follows a moving path through a piece."""
 
     @property
@@ -38,7 +39,7 @@ class Candidate:
 
     error: Array
     path: Path | None = None
-    tracker: Tracker | None = None
+    tracker: PathTracker | None = None
     estimate: Array | float = 0.0
 
     @property
@@ -47,7 +48,7 @@ class Candidate:
 
 
 @dataclass(frozen=True, eq=False)
-class Score:
+class ErrorPower:
     """An error's power block by block, and the mean of its logarithm, frame by frame.
 
     The logarithm ranks candidates as a likelihood would, so a second talker cannot drown it. Half
@@ -58,36 +59,30 @@ class Score:
     log_power: Array
 
     @classmethod
-    def of(cls, error: Array, piece: Piece) -> "Score":
+    def of(cls, error: Array, piece: Piece) -> "ErrorPower":
         known = error[piece.valid]
         frame = min(piece.frame, max(len(known) // 8, 1))
-        frames = [frame_means(powers(each), frame) for each in (known, _innovation(known))]
+        frames = [frame_means(powers(each), frame) for each in (known, decorrelated(known))]
         logs = np.mean([np.log(each + FLOOR * each.mean() + 1e-14) for each in frames], axis=0)
         edges = np.linspace(0, len(logs), min(len(logs), BLOCKS) + 1).astype(int)
         log_power = np.add.reduceat(logs, edges[:-1], dtype=float) / np.diff(edges)
         return cls(block_losses(known, BLOCKS), log_power)
 
-    def changed(self, before: "Score", after: "Score") -> "Score":
+    def changed(self, before: "ErrorPower", after: "ErrorPower") -> "ErrorPower":
         """With the change that a further step made to a similar error."""
         power = self.power * after.power / (before.power + 1e-300)
-        return Score(power, self.log_power + after.log_power - before.log_power)
+        return ErrorPower(power, self.log_power + after.log_power - before.log_power)
 
-    def clearly_beats(self, other: "Score") -> bool:
+    def clearly_beats(self, other: "ErrorPower") -> bool:
         return gain(*_as_losses([self, other])).at_least > 0
 
 
-def simplest_best(scores: Sequence[Score]) -> int:
+def simplest_best(scores: Sequence[ErrorPower]) -> int:
     """The index of the first that is about as good as any."""
     return choose(range(len(scores)), _as_losses(scores).__getitem__, TOLERANCE).winner
 
 
-def _as_losses(scores: Sequence[Score]) -> Array:
+def _as_losses(scores: Sequence[ErrorPower]) -> Array:
     """Logs shifted to lie near one, where a difference of 0.01 is again a loss of 1%."""
     logs = np.array([score.log_power for score in scores])
     return np.asarray(1 + logs - logs.min(axis=0))
-
-
-def _innovation(signal: Array) -> Array:
-    """What each sample adds to the last."""
-    carried = np.vdot(signal[:-1], signal[1:]) / (np.vdot(signal, signal) + 1e-30)
-    return np.concatenate([[0], signal[1:] - carried * signal[:-1]])

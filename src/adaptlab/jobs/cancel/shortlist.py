@@ -10,9 +10,9 @@ from adaptlab.filters import FrequencyKalman
 from adaptlab.jobs.cancel.passes import TwoPasses
 from adaptlab.jobs.cancel.piece import Path, Window
 from adaptlab.jobs.cancel.regression import TwoSidedRLS
-from adaptlab.jobs.cancel.scoring import Tracker
+from adaptlab.jobs.cancel.scoring import PathTracker
 from adaptlab.jobs.cancel.stretch import Stretch
-from adaptlab.jobs.choosing import Request
+from adaptlab.jobs.request import Request
 
 ROOM_SECONDS = 0.25  # By then the echo of a living room has fallen by 30 dB.
 MOST_ROOM_TAPS = 16_384
@@ -35,10 +35,6 @@ class Shortlist:
     stretch: Stretch
     request: Request
     zero: int = 0
-
-    @property
-    def names_a_filter(self) -> bool:
-        return bool(self.request.filter or self.request.step or self.request.forgetting)
 
     def usual(self) -> Window:
         """A room's echo for sound, and fewer lags for slower measurements."""
@@ -94,7 +90,7 @@ class Shortlist:
     def is_short(self, taps: int) -> bool:
         return taps <= self._short
 
-    def trackers(self, path: Path | None) -> list[Tracker]:
+    def trackers(self, path: Path | None) -> list[PathTracker]:
         """Filters to follow a path like this fixed one, the slowest first."""
         if path and not self.is_short(path.window.taps):
             return self._long_trackers(path.window)
@@ -110,7 +106,7 @@ class Shortlist:
             if 2 * window.taps * channels <= seconds * second <= len(self.stretch) / 2
         ]
 
-    def requested(self, path: Path | None) -> list[Tracker]:
+    def requested(self, path: Path | None) -> list[PathTracker]:
         """The caller's filter on this path's lags, at each speed that they left open."""
         channels, samples = self.stretch.pair.channels, len(self.stretch)
         window = path.window if path else self._tracked()
@@ -139,7 +135,7 @@ class Shortlist:
         ladder = (self.ladders() or [[self.usual()]])[0]
         return min(ladder, key=lambda window: abs(math.log(window.taps / taps)))
 
-    def _long_trackers(self, fixed: Window) -> list[Tracker]:
+    def _long_trackers(self, fixed: Window) -> list[PathTracker]:
         """As long as the path, or as a room's echo, which may reach further once it moves."""
         own = 1 << (max(2 * fixed.stop // 3, -4 * fixed.first, 1) - 1).bit_length()
         own = self.request.taps or min(own, checks.MAX_TAPS)

@@ -28,6 +28,7 @@ class Stretch:
     alignment: Alignment
     view: PairView
     desired: Array
+    gaps: Array  # Of the desired signal, with its flat stretches.
     offset: Array
     units: Array
     _widest: Piece | None = None
@@ -52,7 +53,7 @@ class Stretch:
             units = sizes * np.where(seen > ROUNDING, seen, 1)
         desired, offset = signals[0] * sizes[0], offset + (means * sizes)[1:]
         view = view.scaled(sizes[1:] / units[1:])
-        return cls(pair, span, alignment, view, desired / units[0], offset / units[1:], units)
+        return cls(pair, span, alignment, view, desired / units[0], gaps, offset / units[1:], units)
 
     def __len__(self) -> int:
         return len(self.desired)

@@ -1,7 +1,7 @@
 """Which outliers of a pair of signals to drop.
 
-Each signal is trimmed at a ladder of limits, and outliers go only if the two agree better without
-them. So a spike goes, and a blink, a heartbeat or a clap that both signals have stays.
+Each signal is trimmed at ever lower thresholds, and outliers go only if the two agree better
+without them. So a spike goes, and a blink, a heartbeat or a clap that both signals have stays.
 """
 
 from typing import NamedTuple
@@ -23,7 +23,7 @@ from adaptlab.dsp.whitening import (
 
 REACH = 8  # Samples on each side of an outlier that go with it.
 SURROUNDINGS = 256  # In samples.
-RUNGS = 4.0 ** np.arange(1, 6)  # How far below its peak a signal may be trimmed.
+DEPTHS = 4.0 ** np.arange(1, 6)  # How far below its peak a signal may be trimmed.
 # The least gain in shared information that is worth trimming for. An outlier in the desired signal
 # only adds scatter to a fit, while one in the reference shrinks the whole path.
 TRIM_DESIRED, TRIM_REFERENCE = 2.0, 1.1
@@ -31,7 +31,7 @@ ALL_THERE_IS = 20.0  # Outliers that share this many times what the rest does ar
 BRIEF = 0.02  # As a share of the time.
 
 
-class Limit(NamedTuple):
+class Threshold(NamedTuple):
     """A sample is an outlier if the output of a whitener passes a size there."""
 
     whitener: Array
@@ -44,15 +44,17 @@ class Limit(NamedTuple):
         return widened(abs(white) > self.size, REACH, REACH)
 
 
-class Rung(NamedTuple):
-    """A whitened signal, trimmed at one limit."""
+class Trimming(NamedTuple):
+    """A whitened signal, trimmed at one threshold."""
 
-    limit: Limit
+    threshold: Threshold
     dropped: Array
     white: Array  # What is left.
 
 
-def trimmed(signals: Array, known: Array, order: int, length: int, is_sound: bool) -> list[Rung]:
+def trimmed(
+    signals: Array, known: Array, order: int, length: int, is_sound: bool
+) -> list[Trimming]:
     """The least trimming of each signal with which they share about as much as they can."""
     ladders = [
         _ladder(signals[k], known[k], order, brief=is_sound and k == 0) for k in range(len(signals))
@@ -60,7 +62,7 @@ def trimmed(signals: Array, known: Array, order: int, length: int, is_sound: boo
     if all(len(ladder) == 1 for ladder in ladders):
         return [ladder[0] for ladder in ladders]
     heard, *played = (
-        segment_spectra(np.array([rung.white for rung in ladder]), length, signals.shape[1])
+        segment_spectra(np.array([trimming.white for trimming in ladder]), length, signals.shape[1])
         for ladder in ladders
     )
     tables = [coherence(each[:, None], heard) for each in played]
@@ -81,7 +83,7 @@ def trimmed(signals: Array, known: Array, order: int, length: int, is_sound: boo
     return [ladder[k] for ladder, k in zip(ladders, chosen, strict=True)]
 
 
-def _ladder(signal: Array, known: Array, order: int, brief: bool) -> list[Rung]:
+def _ladder(signal: Array, known: Array, order: int, brief: bool) -> list[Trimming]:
     """The whitened signal whole, and then trimmed ever further.
 
     A `brief` outlier also stands out from its surroundings, which a second talker does not.
@@ -90,16 +92,20 @@ def _ladder(signal: Array, known: Array, order: int, brief: bool) -> list[Rung]:
     whitener = robust_whitener(signal, usable, order)
     white = whitened(signal, whitener) * usable
     sizes, least = abs(white), OUTLIER * usual_size(white[usable])
-    rungs = [Rung(Limit(whitener, np.inf), sizes < 0, single(white / (sizes.max() or 1)))]
+    trimmings = [
+        Trimming(Threshold(whitener, np.inf), sizes < 0, single(white / (sizes.max() or 1)))
+    ]
     if brief and sizes.max() > least:
         blocks = np.pad(sizes, (0, -len(sizes) % SURROUNDINGS)).reshape(-1, SURROUNDINGS)
         around = scipy.ndimage.maximum_filter1d(np.sort(blocks)[:, 3 * SURROUNDINGS // 4], 3)
         sizes *= sizes > OUTLIER * np.repeat(around, SURROUNDINGS)[: len(sizes)]
-    for size in np.maximum(sizes.max() / RUNGS, least):
+    for size in np.maximum(sizes.max() / DEPTHS, least):
         dropped = widened(sizes > size, REACH, REACH)
-        if np.count_nonzero(dropped) > np.count_nonzero(rungs[-1].dropped):
+        if np.count_nonzero(dropped) > np.count_nonzero(trimmings[-1].dropped):
             left = white * ~dropped
-            rungs.append(Rung(Limit(whitener, size), dropped, single(left / size_of(left))))
+            trimmings.append(
+                Trimming(Threshold(whitener, size), dropped, single(left / size_of(left)))
+            )
         if size == least:
             break
-    return rungs
+    return trimmings

@@ -13,11 +13,11 @@ import scipy.ndimage
 
 from adaptlab.checks import Array
 from adaptlab.dsp import whitening
-from adaptlab.dsp.level import powers
+from adaptlab.dsp.level import bridged, powers
 from adaptlab.dsp.spectra import coherence, information, segment_spectra, transforms
 from adaptlab.dsp.whitening import ORDER, SHORT_ORDER, View, widened, with_a_past
 from adaptlab.jobs.cancel.pair import Pair
-from adaptlab.jobs.cancel.trimming import Limit, trimmed
+from adaptlab.jobs.cancel.trimming import Threshold, trimmed
 
 SEGMENTS = 32  # The fewest that a spectrum is averaged over.
 MOST_SEGMENTS = 128
@@ -30,22 +30,22 @@ DEEPEST = 1e12  # The range over which a whitener can be found in double precisi
 
 @dataclass(frozen=True, eq=False)
 class PairView(View):
-    """`kept` is of the desired signal, and `limits` find glitches in each reference channel."""
+    """`kept` is of the desired signal, and `thresholds` find glitches in each reference channel."""
 
-    limits: list[Limit]
+    thresholds: list[Threshold]
 
     @classmethod
     def between(cls, pair: Pair, signals: Array, known: Array) -> Self:
         """From rows of the desired signal and the reference's channels, and where each is known."""
-        count = signals.shape[1]
-        length = min(1 << max(count // SEGMENTS, 8).bit_length() - 1, LONGEST_SEGMENT)
-        rungs = trimmed(
+        length = segment_length(signals.shape[1])
+        trimmings = trimmed(
             signals, known, _order(known, min(SHORT_ORDER, length // 2)), length, pair.is_sound
         )
-        trusted = known & ~np.array([rung.dropped for rung in rungs])
+        trusted = known & ~np.array([trimming.dropped for trimming in trimmings])
         order = _order(trusted, max(length // 4, min(ORDER, length // 2)))
+        whole = np.array(list(map(bridged, signals, ~trusted)))
         spectrum, drifts = _unshared(
-            _bridged(signals, trusted), trusted.all(axis=0), length, pair.band
+            whole - whole.mean(axis=1, keepdims=True), trusted.all(axis=0), length, pair.band
         )
         if spectrum.max() < 2:
             order = 0  # Nothing towers over the interference.
@@ -54,18 +54,28 @@ class PairView(View):
         whitener = whitener / np.exp(np.log(spectrum).mean() / 2)
         if drifts and order:
             whitener -= whitener.mean()  # Any ramp fits any other, on held-out samples too.
-        return cls(whitener, with_a_past(trusted[0], order), [rung.limit for rung in rungs[1:]])
+        return cls(
+            whitener,
+            with_a_past(trusted[0], order),
+            [trimming.threshold for trimming in trimmings[1:]],
+        )
 
     def scaled(self, factors: Array) -> Self:
         """For a reference whose channels have been multiplied by these."""
-        pairs = zip(self.limits, factors, strict=True)
-        return replace(self, limits=[Limit(a, size * factor) for (a, size), factor in pairs])
+        pairs = zip(self.thresholds, factors, strict=True)
+        return replace(
+            self, thresholds=[Threshold(a, size * factor) for (a, size), factor in pairs]
+        )
 
     def glitches(self, reference: Array, known: Array) -> Array:
         """The rows of the whitened reference that an outlier reaches."""
-        pairs = zip(self.limits, reference.T, strict=True)
-        wild = np.any([limit.exceeded(each, known) for limit, each in pairs], axis=0)
-        return widened(wild, 0, self.order)
+        pairs = zip(self.thresholds, reference.T, strict=True)
+        outliers = np.any([threshold.exceeded(each, known) for threshold, each in pairs], axis=0)
+        return widened(outliers, 0, self.order)
+
+
+def segment_length(samples: int) -> int:
+    return min(1 << max(samples // SEGMENTS, 8).bit_length() - 1, LONGEST_SEGMENT)
 
 
 def _order(trusted: Array, most: int) -> int:
@@ -99,13 +109,3 @@ def _unshared(
     drifts = (powers(drift[..., 0]).mean(axis=1) > 10 * (usual + shared[:, 0])).any()
     excess = excess[0] + excess[1:].mean(axis=0)
     return np.asarray(np.minimum(1 + excess**2 / (KNEE + excess), DEEPEST)), bool(drifts)
-
-
-def _bridged(signals: Array, trusted: Array) -> Array:
-    """Centred, with a straight line across whatever is not trusted, so that it leaves no step."""
-    signals = signals.copy()
-    for signal, good in zip(signals, trusted, strict=True):
-        if good.any() and not good.all():
-            signal[~good] = np.interp(np.flatnonzero(~good), np.flatnonzero(good), signal[good])
-            signal -= signal[good].mean()
-    return signals

@@ -14,8 +14,9 @@ import numpy as np
 import scipy.ndimage
 
 from adaptlab.checks import Array
+from adaptlab.dsp.convolution import Convolver
 from adaptlab.dsp.level import powers
-from adaptlab.dsp.spectra import Convolver, istft, single, stft
+from adaptlab.dsp.spectra import istft, single, stft
 from adaptlab.dsp.toeplitz import Toeplitz
 from adaptlab.jobs.cancel.piece import Path, Piece, Window
 from adaptlab.jobs.cancel.scoring import TOLERANCE, Candidate
@@ -156,19 +157,21 @@ class WeightedFit:
             spectra = weighting.cells * self._spectra(signal)
             return np.asarray(istft(spectra, signal) * self._piece.valid)
 
-        slope = self._line.correlate(weighed(self.error(weights))) - self._ridge * weights
+        gradient = self._line.correlate(weighed(self.error(weights))) - self._ridge * weights
         earlier: list[tuple[Array, Array]] = []
         for _ in range(steps):
-            direction = weighting.matrix.solve(slope)
-            for other, bend in earlier:
-                direction = direction - np.vdot(bend, direction) / np.vdot(bend, other) * other
-            bend = self._line.correlate(weighed(self._line.convolve(direction)))
-            bend = bend + self._ridge * direction
-            if not (curvature := np.vdot(direction, bend).real) > 0:
+            direction = weighting.matrix.solve(gradient)
+            for other, product in earlier:
+                direction = (
+                    direction - np.vdot(product, direction) / np.vdot(product, other) * other
+                )
+            product = self._line.correlate(weighed(self._line.convolve(direction)))
+            product = product + self._ridge * direction
+            if not (curvature := np.vdot(direction, product).real) > 0:
                 break
-            step = np.vdot(direction, slope) / curvature
-            weights, slope = weights + step * direction, slope - step * bend
-            earlier.append((direction, bend))
+            step = np.vdot(direction, gradient) / curvature
+            weights, gradient = weights + step * direction, gradient - step * product
+            earlier.append((direction, product))
         return weights
 
 

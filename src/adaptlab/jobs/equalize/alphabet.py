@@ -59,7 +59,7 @@ class Alphabet:
             nearest = side * level(values.real) + level(values.imag)
         return np.asarray(self.points[nearest])
 
-    def error_rate(self, misses: Array) -> Array:
+    def error_rate(self, mse: Array) -> Array:
         """The share of wrong decisions, from their mean squared distance to the output.
 
         It assumes Gaussian noise. Wrong decisions look nearer than the true symbols are, which is
@@ -73,7 +73,7 @@ class Alphabet:
         hidden = 2 * neighbours * self.spacing * deviations * overshoots
         apparent = np.maximum.accumulate((1 if self.is_real else 2) * deviations**2 - hidden)
         # An equaliser of least mean square error shrinks its output, and the noise with it.
-        noise = misses / np.maximum(1 - misses, 0.1)
+        noise = mse / np.maximum(1 - mse, 0.1)
         return np.asarray(np.exp(np.interp(noise, apparent, np.log(neighbours * tails))))
 
     def likelihood(self, values: Array) -> float:

@@ -11,7 +11,7 @@ from adaptlab.filters import Filter
 from adaptlab.jobs.equalize import blind, scoring, training
 from adaptlab.jobs.equalize.alphabet import Alphabet
 from adaptlab.jobs.equalize.causes import Fault
-from adaptlab.jobs.equalize.clock import Clock
+from adaptlab.jobs.equalize.clock import SymbolClock
 from adaptlab.jobs.equalize.equalizer import NO_SYMBOLS
 from adaptlab.jobs.equalize.impulses import Blanked
 from adaptlab.jobs.equalize.options import Options
@@ -39,7 +39,12 @@ class Attempt:
 
 
 def with_training(
-    received: Blanked, clock: Clock, options: Options, alphabet: Alphabet, sent: Array, count: int
+    received: Blanked,
+    clock: SymbolClock,
+    options: Options,
+    alphabet: Alphabet,
+    sent: Array,
+    count: int,
 ) -> Attempt | None:
     """None if the first `count` symbols of `sent` are not found."""
     samples = clock.resample(received.samples)
@@ -57,7 +62,11 @@ def with_training(
 
 
 def blindly(
-    received: Blanked, clock: Clock, options: Options, alphabet: Alphabet | None, sent: Array | None
+    received: Blanked,
+    clock: SymbolClock,
+    options: Options,
+    alphabet: Alphabet | None,
+    sent: Array | None,
 ) -> Attempt:
     """`sent` only aligns and scores the outputs."""
     firsts = blind.acquire(clock.resample(received.samples), clock, options.request, alphabet)
@@ -85,7 +94,8 @@ def _finished(
             if acquire and feedback != options.feedbacks[0]:
                 # In a deep null, the linear equaliser's decisions are too poor to learn from.
                 tracked = fewest_errors([tracked, acquire(feedback)])
-            if not options.names_filter or (feedback and not len(tracked.start.feedback)):
+            # The weights of a filter that was named are kept, unless feedback must be added.
+            if not options.request.names_filter or (feedback and not len(tracked.start.feedback)):
                 tracked = refine(tracked, options.request.taps, feedback)
             yield tracked
 

@@ -36,7 +36,7 @@ LAGS = (0, -4, 4)
 
 
 @dataclass(frozen=True)
-class Line:
+class RateLine:
     rate: float
     """In symbols a sample."""
     is_clear: bool
@@ -64,7 +64,7 @@ class BandEdges:
         return float(np.mean(signal > 0.1 * np.average(signal, weights=signal)))
 
     @cached_property
-    def lines(self) -> list[Line]:
+    def lines(self) -> list[RateLine]:
         """The likeliest symbol rates, best first."""
         length = min(len(self.received), SEGMENT)
         beats = self.beats(SEARCHED_SAMPLES, oversampling=2)
@@ -80,7 +80,9 @@ class BandEdges:
         clear = peaks[density[peaks] > CLEAR * around[peaks]]
         # Square pulses have harmonics, which are stronger only as more of the band beats.
         best = sorted(peaks.tolist(), key=lambda k: (k not in clear, -density[k] / k**2))
-        return [Line(float(k / size), k in clear, self._fits(k / size)) for k in best[:MOST_LINES]]
+        return [
+            RateLine(float(k / size), k in clear, self._fits(k / size)) for k in best[:MOST_LINES]
+        ]
 
     def _fits(self, rate: float) -> bool:
         distances = abs(scipy.fft.fftfreq(len(self.density))) / rate

@@ -9,14 +9,14 @@ import numpy as np
 from adaptlab.checks import Array
 from adaptlab.filters import FILTERS, Butterfly, Filter
 from adaptlab.jobs import selection
-from adaptlab.jobs.choosing import Request
 from adaptlab.jobs.equalize import sync
 from adaptlab.jobs.equalize.alphabet import COMPLEX, REAL, Alphabet
-from adaptlab.jobs.equalize.clock import Clock
+from adaptlab.jobs.equalize.clock import SymbolClock
 from adaptlab.jobs.equalize.design import LINEAR_PLACES
 from adaptlab.jobs.equalize.equalizer import NO_SYMBOLS, Equalizer
 from adaptlab.jobs.equalize.receiver import FEWEST_SYMBOLS, TRIAL_SYMBOLS, Receiver, symbol_powers
 from adaptlab.jobs.equalize.tracking import Tracked, best_tracking
+from adaptlab.jobs.request import Request
 
 LENGTHS = (7, 15, 31)
 SYMBOLS_A_WEIGHT = 30
@@ -30,7 +30,7 @@ JUDGED_SYMBOLS = 2000
 
 
 def acquire(
-    samples: Array, clock: Clock, request: Request, alphabet: Alphabet | None
+    samples: Array, clock: SymbolClock, request: Request, alphabet: Alphabet | None
 ) -> list[Tracked]:
     """The trial symbols of each polarisation."""
     first = _onset(samples, clock)
@@ -53,7 +53,7 @@ def acquire(
     return max(outcomes, key=likelihood)
 
 
-def _onset(samples: Array, clock: Clock) -> int:
+def _onset(samples: Array, clock: SymbolClock) -> int:
     """The symbol period before which it is 10 dB quieter, or 0 if the record starts loud."""
     powers = symbol_powers(samples, clock, sync.SEARCHED_SAMPLES)
     stretches = powers[: len(powers) // FEWEST_SYMBOLS * FEWEST_SYMBOLS].reshape(-1, FEWEST_SYMBOLS)
@@ -130,7 +130,9 @@ def _locked(receiver: Receiver, opened: Equalizer) -> Tracked:
         # The weights were learned on the spinning signal, so their response moves with it.
         phases = receiver.clock.phases
         lags = np.arange(opened.taps * phases).repeat(receiver.samples.shape[1]) / phases
-        opened = opened.scaled(sync.turn(receiver.carrier, lags).reshape(opened.weights.shape))
+        opened = opened.scaled(
+            sync.derotation(receiver.carrier, lags).reshape(opened.weights.shape)
+        )
         # Larger constellations need more symbols to show their corners.
         opening = opened.forward(opened.window(receiver, 40 * len(alphabet.points)))
         phase = np.angle(np.mean(opening**order) / np.mean(alphabet.points**order)) / order

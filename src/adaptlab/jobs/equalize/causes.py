@@ -111,8 +111,8 @@ def _other_alphabet(score: Score) -> Fault | None:
     symbols = score.tracked.symbols[start : min(score.span.stop, start + 2000)]
     symbols = symbols / (power(symbols) ** 0.5 or 1)
     best = max(map(Alphabet, REAL if own.is_real else COMPLEX), key=lambda a: a.likelihood(symbols))
-    misses = np.array(power(symbols - best.decide(symbols)))
-    if len(best.points) == len(own.points) or best.error_rate(misses) >= SHUT:
+    mse = np.array(power(symbols - best.decide(symbols)))
+    if len(best.points) == len(own.points) or best.error_rate(mse) >= SHUT:
         return None
     message = f"The symbols look like {best.name}, not {own.name}. Give that as the constellation."
     return Fault("constellation", message)
@@ -154,12 +154,12 @@ def _too_fast(evidence: str) -> Fault:
     )
 
 
-def _noisy(tracked: Tracked, misses: float) -> Fault:
+def _noisy(tracked: Tracked, mse: float) -> Fault:
     levels = np.geomspace(1e-5, 0.5, 200)
     needed = levels[np.argmax(tracked.error_rate(levels) >= MOST_ERRORS)]
     return Fault(
         "noise",
-        f"The equaliser leaves noise or distortion at {decibels(misses):.1f} dB, and "
+        f"The equaliser leaves noise or distortion at {decibels(mse):.1f} dB, and "
         f"{tracked.receiver.alphabet.name} needs it below {decibels(needed):.1f} dB.",
     )
 

@@ -16,7 +16,7 @@ PIECE = 512
 
 
 @dataclass(frozen=True, eq=False)
-class Clock:
+class SymbolClock:
     """By `samples[k]` of the recording, `symbols[k]` symbols have passed. Both start at 0."""
 
     samples: Array

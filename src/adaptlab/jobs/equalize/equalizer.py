@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.dsp import least_squares
+from adaptlab.dsp.convolution import fir_output
 from adaptlab.dsp.level import powers
 from adaptlab.filters import Filter, Stream
 from adaptlab.jobs.equalize.receiver import Receiver
@@ -47,7 +47,7 @@ class Equalizer:
 
     def forward(self, window: Array) -> Array:
         """The part of each symbol that comes from the signal."""
-        return least_squares.convolve(self.weights, window)[self.taps - 1 :]
+        return fir_output(self.weights, window)[self.taps - 1 :]
 
     def fed_back(self, decisions: Array) -> Array:
         """The part of each symbol that comes from the decisions before it."""

@@ -45,7 +45,7 @@ def blankings(values: Array) -> Iterator[Blanked]:
         span *= 3
 
 
-def _blanked(values: Array, wild: Array) -> Blanked:
-    samples = np.where(wild[:, None], 0, values - values[~wild].mean(axis=0))
+def _blanked(values: Array, outliers: Array) -> Blanked:
+    samples = np.where(outliers[:, None], 0, values - values[~outliers].mean(axis=0))
     scale = float(size_of(samples.ravel()))
-    return Blanked(samples / scale, scale, np.flatnonzero(wild))
+    return Blanked(samples / scale, scale, np.flatnonzero(outliers))

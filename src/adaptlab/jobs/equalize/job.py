@@ -9,23 +9,23 @@ from numpy.typing import ArrayLike
 from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.filters import FILTERS, DecisionFeedback, DivergenceError, Filter
-from adaptlab.jobs import choosing
-from adaptlab.jobs.choosing import Request
+from adaptlab.jobs.common import checked_signal
 from adaptlab.jobs.equalize import attempt, timing
 from adaptlab.jobs.equalize.alphabet import Alphabet, recognize
+from adaptlab.jobs.equalize.assembly import Received, assembled
 from adaptlab.jobs.equalize.attempt import Attempt
 from adaptlab.jobs.equalize.band_edges import BandEdges
 from adaptlab.jobs.equalize.causes import MIRRORED, Fault
-from adaptlab.jobs.equalize.clock import Clock
+from adaptlab.jobs.equalize.clock import SymbolClock
 from adaptlab.jobs.equalize.drift import drift
-from adaptlab.jobs.equalize.gathering import Recording, gathered
 from adaptlab.jobs.equalize.impulses import Blanked, blankings
 from adaptlab.jobs.equalize.options import Options
 from adaptlab.jobs.equalize.receiver import FEWEST_SYMBOLS
 from adaptlab.jobs.equalize.result import Equalization
 from adaptlab.jobs.equalize.training import FEWEST_TRAINING
+from adaptlab.jobs.request import Request
 
-Attempted = Callable[[Blanked, Clock], Attempt | None]
+Attempted = Callable[[Blanked, SymbolClock], Attempt | None]
 
 USUAL_TRAINING = 1000
 MOST_CORRECTIONS = 3
@@ -122,7 +122,7 @@ def equalize(
         raise ValueError(f"{alphabet.name} needs a complex signal; give I and Q as I + jQ")
     trains = _wants_training(train, 0 if sent is None else len(sent), options.request)
 
-    def attempted(signal: Blanked, clock: Clock) -> Attempt | None:
+    def attempted(signal: Blanked, clock: SymbolClock) -> Attempt | None:
         if trains and alphabet and sent is not None:
             count = train or _usual_training(len(sent), clock)
             return attempt.with_training(signal, clock, options, alphabet, sent, count)
@@ -135,8 +135,8 @@ def equalize(
         except (ValueError, DivergenceError) as failure:
             outcomes.append(failure)
             continue
-        recording = Recording(np.shape(received), signal.scale, rate, oversampling)
-        outcomes.insert(0 if best.opens else len(outcomes), gathered(best, recording))
+        recording = Received(np.shape(received), signal.scale, rate, oversampling)
+        outcomes.insert(0 if best.opens else len(outcomes), assembled(best, recording))
         if not best.fault:
             break
     if isinstance(outcomes[0], Exception):
@@ -176,11 +176,11 @@ def _on_any_clock(
 def _columns(name: str, values: ArrayLike, least: int) -> Array:
     if len(shape := np.shape(values)) == 2 and shape[1] > 2:
         raise ValueError(f"{name} has shape {shape}; give (n,), or (n, 2) for two polarisations")
-    array = choosing.signal(name, values, (1, 2), least)
+    array = checked_signal(name, values, (1, 2), least)
     return array.reshape(len(array), -1)
 
 
-def _long_enough(clocks: Iterable[Clock], taps: int) -> Iterator[Clock]:
+def _long_enough(clocks: Iterable[SymbolClock], taps: int) -> Iterator[SymbolClock]:
     for rank, clock in enumerate(clocks):
         if clock.count >= max(FEWEST_SYMBOLS, 4 * taps):
             yield clock
@@ -200,12 +200,12 @@ def _wants_training(train: int | None, known: int, request: Request) -> bool:
     return bool(train and checks.count("train", train, least=FEWEST_TRAINING))
 
 
-def _usual_training(known: int, clock: Clock) -> int:
+def _usual_training(known: int, clock: SymbolClock) -> int:
     """All of a preamble. Of a whole message, some is left for counting errors."""
     return min(known // 2, USUAL_TRAINING) if known > 0.8 * clock.count else known
 
 
-def _retimed(signal: Blanked, clock: Clock, attempted: Attempted) -> Attempt | None:
+def _retimed(signal: Blanked, clock: SymbolClock, attempted: Attempted) -> Attempt | None:
     """A clock that the signal did not show is corrected by the drift that the symbols show.
 
     Each correction keeps the eye open for longer, and so gives a finer one.
@@ -214,7 +214,7 @@ def _retimed(signal: Blanked, clock: Clock, attempted: Attempted) -> Attempt | N
     for _ in range(MOST_CORRECTIONS if clock.phases > 1 else 0):
         if not best or not (offset := drift(best.scores[0])):
             break
-        clock = Clock.steady(clock.oversampling * (1 + offset), int(clock.samples[-1]))
+        clock = SymbolClock.steady(clock.oversampling * (1 + offset), int(clock.samples[-1]))
         corrected = attempted(signal, clock)
         if not corrected or (corrected.fault and not best.fault):
             break

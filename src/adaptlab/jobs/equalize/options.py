@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from adaptlab import checks
-from adaptlab.jobs.choosing import Request
 from adaptlab.jobs.equalize.band_edges import MAX_OVERSAMPLING, MIN_OVERSAMPLING
+from adaptlab.jobs.request import Request
 
 MAX_TAPS = 512
 
@@ -33,16 +33,11 @@ class Options:
                 )
 
     @property
-    def names_filter(self) -> bool:
-        """If so, its weights are kept, and not learned again from the decisions."""
-        return self.request != Request(taps=self.request.taps)
-
-    @property
     def feedbacks(self) -> tuple[int | None, ...]:
         """The feedback lengths to try, simplest first. None is as many as pay."""
         if self.feedback is not None:
             return (self.feedback,)
-        return (0,) if self.names_filter else (0, None)
+        return (0,) if self.request.names_filter else (0, None)
 
     @property
     def fixed(self) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from adaptlab.checks import Array
 from adaptlab.jobs.equalize import sync
 from adaptlab.jobs.equalize.alphabet import Alphabet
-from adaptlab.jobs.equalize.clock import Clock
+from adaptlab.jobs.equalize.clock import SymbolClock
 
 FEWEST_SYMBOLS = 64
 TRIAL_SYMBOLS = 10_000
@@ -25,7 +25,7 @@ class Receiver:
 
     samples: Array
     """Resampled to the clock, with a column a polarisation."""
-    clock: Clock
+    clock: SymbolClock
     alphabet: Alphabet
     first: int
     """The row of the first symbol."""
@@ -38,7 +38,9 @@ class Receiver:
     offset: Array | float = 0.0
 
     @classmethod
-    def starting_at(cls, first: int, samples: Array, clock: Clock, alphabet: Alphabet) -> Self:
+    def starting_at(
+        cls, first: int, samples: Array, clock: SymbolClock, alphabet: Alphabet
+    ) -> Self:
         """The trial ends if the level drops by 6 dB for good, and the gain gives it unit power."""
         powers = symbol_powers(samples[first * clock.phases :], clock, TRIAL_SYMBOLS)
         trial = int(np.cumsum(powers - powers[:FEWEST_SYMBOLS].mean() / 4).argmax()) + 1
@@ -68,7 +70,7 @@ class Receiver:
         part = (part - self.offset) * self.gain
         if self.carrier:
             times = np.arange(low * phases, high * phases)[:, None]
-            part *= sync.turn(self.carrier / phases, times)
+            part *= sync.derotation(self.carrier / phases, times)
         width = phases * part.shape[1]
         rows = part.reshape(high - low, phases, part.shape[1])[:, ::-1].reshape(high - low, width)
         if self.splits_parts:
@@ -95,7 +97,7 @@ class Receiver:
         return self.clock.filter_for_recording(filters)
 
 
-def symbol_powers(samples: Array, clock: Clock, most: int) -> Array:
+def symbol_powers(samples: Array, clock: SymbolClock, most: int) -> Array:
     """The mean power in each symbol period, of the first `most`."""
     periods = samples[: most * clock.phases].reshape(-1, clock.phases * samples.shape[1])
     return np.asarray((abs(periods) ** 2).mean(axis=1))

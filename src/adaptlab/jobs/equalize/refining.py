@@ -70,7 +70,7 @@ def _decision_directed(tracked: Tracked) -> tuple[Receiver, Array]:
     if not receiver.alphabet.is_real:
         agreement = output * aim.conj()
         retuned = receiver.retuned(sync.strongest_frequency(agreement, reach=0.01))
-        spin = sync.turn(retuned.carrier - receiver.carrier, np.arange(len(symbols)))
+        spin = sync.derotation(retuned.carrier - receiver.carrier, np.arange(len(symbols)))
         receiver, output = retuned, output * spin
         # With no carrier loop the phase is steady, and smoothing it would only add noise.
         span = PHASE_SMOOTHING if tracked.speed.phase_step else 2 * len(symbols)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from adaptlab.checks import Array
 from adaptlab.dsp.level import decibels
 from adaptlab.filters import Filter
-from adaptlab.jobs.choosing import counted
+from adaptlab.jobs.common import counted
 from adaptlab.jobs.equalize.causes import Cause
 from adaptlab.results import Summary
 

@@ -89,8 +89,8 @@ class Score:
         tracked = self.tracked
         # Weights that were fitted to these same decisions make them look nearer than they are.
         fitted = tracked.start.size / tracked.receiver.trial
-        misses = self.by_stretch(tracked.misses) / (1 - min(fitted, 0.5)) ** 2
-        return tracked.error_rate(misses)
+        mse = self.by_stretch(tracked.squared_errors) / (1 - min(fitted, 0.5)) ** 2
+        return tracked.error_rate(mse)
 
     @cached_property
     def rates(self) -> Array:
@@ -113,7 +113,7 @@ def signal_end(tracked: Tracked) -> int | None:
     opens = int(is_open.argmax())
     shuts = opens + int(np.append(is_open[opens:], False).argmin())
     start, equalizer = int(score.edges[shuts - 1]), tracked.start
-    noise = np.median(score.by_stretch(tracked.misses)[opens:shuts])
+    noise = np.median(score.by_stretch(tracked.squared_errors)[opens:shuts])
     quiet = np.clip(2 * noise, 0.01, 0.4)  # A signal 20 dB down has ended, however clean the link.
     window = receiver.window(equalizer.taps, equalizer.lookahead + start, receiver.count - start)
     powers = abs(equalizer.forward(window)) ** 2

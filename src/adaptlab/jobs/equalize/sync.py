@@ -61,6 +61,6 @@ def real_alphabet_carrier(samples: Array) -> float | None:
     return None if line is None else line / 2
 
 
-def turn(frequency: float, times: Array) -> Array:
+def derotation(frequency: float, times: Array) -> Array:
     """The factors that take a carrier offset out of the samples at these times."""
     return np.exp(-2j * np.pi * frequency * times)

@@ -9,7 +9,8 @@ import scipy.ndimage
 
 from adaptlab.checks import Array
 from adaptlab.filters import LMS, DecisionDirected, DecisionFeedback, Filter, Stream
-from adaptlab.jobs import choosing, selection
+from adaptlab.jobs import selection
+from adaptlab.jobs.common import fill_delay_line
 from adaptlab.jobs.equalize.equalizer import Equalizer
 from adaptlab.jobs.equalize.receiver import Receiver
 
@@ -48,7 +49,7 @@ class Tracked:
 
     @property
     def filter(self) -> Filter:
-        return tracker(self.start, self.speed.step, self.receiver.alphabet.name)
+        return tracking_filter(self.start, self.speed.step, self.receiver.alphabet.name)
 
     @cached_property
     def decisions(self) -> Array:
@@ -60,16 +61,16 @@ class Tracked:
         return np.concatenate([self.known, self.decisions[len(self.known) :]])
 
     @cached_property
-    def misses(self) -> Array:
+    def squared_errors(self) -> Array:
         """Each symbol's squared distance from its target, before it was learned from."""
-        misses = abs(self.symbols - self.targets) ** 2
-        return np.asarray(np.where(self.is_locked_up, np.maximum(misses, 0.5), misses))
+        squares = abs(self.symbols - self.targets) ** 2
+        return np.asarray(np.where(self.is_locked_up, np.maximum(squares, 0.5), squares))
 
-    def error_rate(self, misses: Array) -> Array:
+    def error_rate(self, mse: Array) -> Array:
         """The share of wrong decisions that these mean squared distances let one expect."""
         # A wrong decision that is fed back breeds others, which fit as well as right ones do.
         propagation = 1 + self.start.feedback_energy
-        return np.minimum(propagation * self.receiver.alphabet.error_rate(misses), 1)
+        return np.minimum(propagation * self.receiver.alphabet.error_rate(mse), 1)
 
     @property
     def whole(self) -> int:
@@ -92,11 +93,11 @@ class Tracked:
     def losses(self) -> Array:
         """On symbols that come late in the trial, and that every candidate has whole."""
         count = min(len(self.symbols), self.receiver.trial)
-        late = self.misses[count // 4 : count - min(count // 4, 64)]
+        late = self.squared_errors[count // 4 : count - min(count // 4, 64)]
         return selection.block_losses(late**0.5) + 1e-12
 
 
-def tracker(start: Equalizer, step: float, constellation: str) -> Filter:
+def tracking_filter(start: Equalizer, step: float, constellation: str) -> Filter:
     if feedback := len(start.feedback):
         return DecisionFeedback(
             LMS(start.taps, step), feedback=feedback, constellation=constellation
@@ -124,6 +125,8 @@ def best_tracking(receiver: Receiver, start: Equalizer, known: Array) -> Tracked
     # The slowest of all stands by in case that loop diverges.
     step = slowest([*behind(PHASE_STEPS[-2]), behind(0.0)[0]]).step
     phase_step = slowest(Speed(step, each) for each in PHASE_STEPS).phase_step
+    if phase_step == PHASE_STEPS[-1]:
+        phase_step = slowest(Speed(step, k * phase_step) for k in (1, 2)).phase_step
     return trial(slowest(behind(phase_step)))
 
 
@@ -138,8 +141,8 @@ def _track(
     name, fill = receiver.alphabet.name, start.taps - 1
     count = len(window) - fill
     known = known[:count]
-    stream = start.loaded(tracker(start, speed.step, name))
-    choosing.fill_delay_line(stream, window[:fill])
+    stream = start.loaded(tracking_filter(start, speed.step, name))
+    fill_delay_line(stream, window[:fill])
     # One tap follows the carrier's phase far faster than many can. It turns their input back, and
     # runs ahead of them by the time that a row takes to reach the weights that matter.
     loop = _carrier_loop(start, speed.phase_step, name) if speed.phase_step else None
@@ -170,7 +173,7 @@ def _carrier_loop(start: Equalizer, phase_step: float, constellation: str) -> St
     tap = Equalizer(np.full((1, 1), 1 / FEEDBACK_DAMPING), 0, start.feedback)
     # The forward part holds the echoes that feedback removes, as well as the symbol.
     power = FEEDBACK_DAMPING**2 * (1 + start.feedback_energy)
-    return tap.loaded(tracker(tap, phase_step / power, constellation))
+    return tap.loaded(tracking_filter(tap, phase_step / power, constellation))
 
 
 def _process(stream: Stream, rows: Array, known: Array, history: bool = False) -> Array:

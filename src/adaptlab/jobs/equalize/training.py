@@ -7,14 +7,15 @@ import numpy as np
 from adaptlab.checks import Array
 from adaptlab.dsp.level import power
 from adaptlab.filters import DecisionFeedback, Filter
-from adaptlab.jobs import choosing, selection
-from adaptlab.jobs.choosing import Request
+from adaptlab.jobs import selection
+from adaptlab.jobs.common import fill_delay_line
 from adaptlab.jobs.equalize import design, sync
 from adaptlab.jobs.equalize.alphabet import Alphabet
-from adaptlab.jobs.equalize.clock import Clock
+from adaptlab.jobs.equalize.clock import SymbolClock
 from adaptlab.jobs.equalize.equalizer import Equalizer
 from adaptlab.jobs.equalize.receiver import Receiver
 from adaptlab.jobs.equalize.tracking import Tracked, best_tracking
+from adaptlab.jobs.request import Request
 
 FEWEST_TRAINING = 8
 SEGMENTS = (32, 4)
@@ -36,7 +37,7 @@ class Arrival:
     """The symbol period in which the first of those arrives."""
 
 
-def find(samples: Array, clock: Clock, alphabet: Alphabet, training: Array) -> Arrival | None:
+def find(samples: Array, clock: SymbolClock, alphabet: Alphabet, training: Array) -> Arrival | None:
     for segment in SEGMENTS:
         time = sync.find_training(samples, training, clock.phases, segment)
         row = round(time * clock.phases) // clock.phases
@@ -91,7 +92,7 @@ def _learn(request: Request, receiver: Receiver, known: Array, shape: design.Sha
     def losses(filter: Filter) -> Array:
         stream = blank.loaded(filter)
         for _ in range(passes):
-            choosing.fill_delay_line(stream, window[: shape.taps - 1])
+            fill_delay_line(stream, window[: shape.taps - 1])
             error = stream.process(window[shape.taps - 1 :], known).error
         learned[filter] = blank.updated(stream)
         return selection.block_losses(error[len(error) // 2 :])

@@ -7,11 +7,13 @@ import scipy.ndimage
 from numpy.lib.stride_tricks import sliding_window_view
 
 from adaptlab.checks import Array
+from adaptlab.dsp.level import power
+from adaptlab.dsp.whitening import decorrelated
 from adaptlab.jobs.equalize import causes
 from adaptlab.jobs.equalize.causes import Fault
 from adaptlab.jobs.equalize.options import Options
 from adaptlab.jobs.equalize.receiver import TRIAL_SYMBOLS
-from adaptlab.jobs.equalize.scoring import OPENING, SHUT, STRETCH, Score, best_match
+from adaptlab.jobs.equalize.scoring import OPENING, SHUT, STRETCH, Score, best_match, within
 from adaptlab.jobs.equalize.tracking import Tracked
 
 UNRELATED = 0.25
@@ -22,7 +24,9 @@ CHANCE_PEAK = 0.3
 """The highest peak of Gaussian noise grows as the logarithm of the length. This is about twice
 its slope, in units of a stretch's usual peak."""
 RECENT = 16
-"""Stretches that say what is usual, so that a slow fade does not stand out."""
+"""Stretches that show what is usual, so that a slow fade does not stand out."""
+RISKY = 0.002
+"""Samples of the phase error that are expected past a decision boundary. Slips are likelier."""
 
 
 def judge(scores: Sequence[Score], options: Options, erased: Array) -> Fault | None:
@@ -58,7 +62,7 @@ def _fault(score: Score, options: Options, erased: Array) -> Fault | None:
         return _interruption(score, int(shut.argmax()))
     if is_noisy:
         return causes.of_shut_eye(score, options)
-    return causes.of_open_eye(score, options) or _glitch(score, erased)
+    return causes.of_open_eye(score, options) or _glitch(score, erased) or _phase_noise(score)
 
 
 def _disagreement(score: Score, stretch: int) -> Fault:
@@ -109,13 +113,30 @@ def _unverified(score: Score) -> range:
     return range(max(score.checked.stop, int(locked)), score.span.stop)
 
 
+def _phase_noise(score: Score) -> Fault | None:
+    """A carrier loop whose error nears half the angle between like points slips with no trace."""
+    tracked, part = score.tracked, _unverified(score)
+    if tracked.receiver.alphabet.is_real or not part:
+        return None
+    errors = within((tracked.symbols - tracked.targets) * tracked.targets.conj(), score.span)
+    # Other noise spreads a symbol as far across its circle as along it. It counts only as far as
+    # the loop follows one wrong decision.
+    variance = max(power(errors.imag) - (1 - tracked.speed.phase_step) * power(errors.real), 1e-9)
+    margin = np.pi / tracked.receiver.alphabet.symmetry
+    if len(part) * np.exp(-(margin**2) / (2 * variance)) < RISKY:
+        return None
+    return Fault(
+        "tracking",
+        f"The carrier's phase is followed only to within {np.degrees(variance**0.5):.0f}°, so "
+        f"symbols after {part.start:,} may have turned with no trace. Known symbols would tell.",
+    )
+
+
 def _glitch(score: Score, erased: Array) -> Fault | None:
     """An upset too short to shut the eye. Lost samples leave no other trace."""
     tracked, part = score.tracked, _unverified(score)
     # Noise that the equaliser has coloured swells and ebbs by itself, so it is whitened first.
-    errors = tracked.symbols - tracked.targets
-    colour = np.vdot(errors[:-1], errors[1:]) / (np.vdot(errors, errors) or 1)
-    errors[1:] -= colour * errors[:-1]
+    errors = decorrelated(tracked.symbols - tracked.targets)
     energies = scipy.ndimage.uniform_filter1d(abs(errors) ** 2, GLITCH)
     peaks = np.maximum.reduceat(energies[: score.span.stop], score.edges[:-1])
     usual = np.median(sliding_window_view(np.pad(peaks, (RECENT, 0), "median"), RECENT + 1), axis=1)

@@ -19,6 +19,7 @@ TONE_WIDTHS = np.array([24, 8, 3])
 MEDIAN_FRAMES = 9  # Over twice as long as a heartbeat.
 CLEAR_LINE = 12.0  # A line's power over that beside it, which noise reaches once in e¹² tries.
 NEAR = 0.02  # Whatever is nearer than this to a harmonic is taken for part of it.
+SWEEP_FRAMES = 40  # Twice this is the longest that a sweep may take to cross.
 MOST_TONES = 3  # Beside one harmonic.
 MOST_SWELL = 2.5  # By which one harmonic may outgrow the others.
 TINY = 1e-100
@@ -65,7 +66,28 @@ def precisions(frames: Array, known: Array) -> Array:
     rest = powers(frames - median) + powers(np.gradient(median, axis=1))
     bends = powers(np.diff(frames, 2))[:, known[1:-1] >= known[1:-1].max() / 2]
     floor = 3 * _quantile(bends, 0.05) + 1e-12 * _quantile(powers(median), 0.99).max() + TINY
-    return np.asarray(known / (smoothed(known * rest, 1.5) + floor))
+    noise = smoothed(known * rest, 1.5) + floor
+    return np.asarray(known / (noise + _sweeping(frames * (known > 0.5), floor)))
+
+
+def _sweeping(frames: Array, floor: Array) -> Array:
+    """The power of a sweep, many times over, for as long as it passes a harmonic.
+
+    As it crosses it stands still, and looks like a swell. But just before and just after, it
+    carries the amplitude round in circles, first one way and then the other. Hum never does.
+    """
+    moves = np.diff(frames, axis=1, prepend=frames[:, :1], append=frames[:, -1:])
+    circling = smoothed((moves[:, 1:] * moves[:, :-1].conj()).imag, 2)
+    power = smoothed(powers(moves[:, 1:]) + powers(moves[:, :-1]), 2) / 2
+    circling *= (abs(circling) > 0.6 * power) & (power > 10 * floor)
+    before, after = (
+        [
+            scipy.ndimage.maximum_filter1d(side * circling, 2 * SWEEP_FRAMES + 1, origin=origin)
+            for side in (1, -1)
+        ]
+        for origin in (SWEEP_FRAMES, -SWEEP_FRAMES)
+    )
+    return np.asarray(100 * np.minimum(before, after[::-1]).max(axis=0).clip(0))
 
 
 def lines_in(frames: Array, weights: Array, may_stray: Array) -> tuple[Array, Array]:

@@ -112,7 +112,7 @@ def _end_cycle(comb: Any) -> None:
             continue
         height = order * comb.speed / math.pi  # In halves of the rate.
         leads = k == 0 or abs(height - 1) < MIRRORED  # There a line beats with its own image.
-        noise = measure(line, comb.lines[0], leads, seen, _room(comb, k))
+        noise = measure(line, comb.lines[0], leads, seen, _max_gain(comb, k))
         # A new line must stand clear of what aliases onto it, and a folded one of its surroundings.
         size, least = abs2(line.amplitude), 8 * FAINT * comb.after + 3 * noise * (height > 1)
         if amplitude != 0:  # An old one stays until it sinks into the noise of its average.
@@ -141,9 +141,9 @@ def _steer(comb: Any, lead: float, turn: float, information: float) -> None:
     The loop is as wide as a Kalman filter's would be, so many strong harmonics make it quick. At
     first, the frequency is a mean over the time for which the oscillator has been locked.
     """
-    chances = comb.lines[0].chances
-    unrest = chances[0] + chances[1] / 4
-    comb.locked += information / (information + LOCK_NOISE) - LEAST_GAIN * unrest * comb.locked
+    probabilities = comb.lines[0].probabilities
+    changing = probabilities[0] + probabilities[1] / 4
+    comb.locked += information / (information + LOCK_NOISE) - LEAST_GAIN * changing * comb.locked
     width = clip(math.sqrt(2 * WANDER * math.sqrt(2 * information)), LEAST_GAIN, MOST_GAIN)
     nudge = width * clip(lead, -0.5, 0.5)
     comb.phase = (comb.phase + comb.hop * comb.speed + nudge) % (2 * math.pi)
@@ -152,17 +152,17 @@ def _steer(comb: Any, lead: float, turn: float, information: float) -> None:
     comb.speed = clip(speed, (1 - TOLERANCE) * comb.nominal, (1 + TOLERANCE) * comb.nominal)
 
 
-def _room(comb: Any, k: int) -> float:
+def _max_gain(comb: Any, k: int) -> float:
     """The fastest rate at which a line would not fight with one of lower order.
 
     That is their distance in multiples of the mains, after folding.
     """
     order, rate = comb.orders[k], 2 * math.pi / comb.speed
-    room = 1.0
+    max_gain = 1.0
     for j in range(k if 2 * order > rate else 0):
-        room = min(room, _distance(order - comb.orders[j], rate))
-        room = min(room, _distance(order + comb.orders[j], rate))
-    return float(room)
+        max_gain = min(max_gain, _distance(order - comb.orders[j], rate))
+        max_gain = min(max_gain, _distance(order + comb.orders[j], rate))
+    return float(max_gain)
 
 
 def _distance(frequency: float, rate: float) -> float:

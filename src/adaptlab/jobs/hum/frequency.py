@@ -15,6 +15,7 @@ from adaptlab.jobs.hum.harmonics import FAINT, TOLERANCE
 
 FIRST_HARMONICS = 32  # A steady frequency is near enough for these. Higher ones need its wander.
 SEGMENT_CYCLES = 100
+SIDEBAND = 0.01  # In power, beside the loudest line that could be the fundamental.
 TRACKING_WIDTHS = 3, 3, 6, 12  # In frames.
 STRAYING = 2e-3  # Radians a frame by which the speed strays each frame: 0.04 Hz in a second.
 
@@ -35,9 +36,12 @@ def search(signal: Array, nominals: Sequence[float]) -> tuple[float, float, Arra
     deviations = np.tile(np.linspace(-TOLERANCE, TOLERANCE, 401), len(nominals))
     tried, orders = np.repeat(nominals, 401) * (1 + deviations), 1 + np.arange(FIRST_HARMONICS)
     lines = np.interp(np.outer(tried, orders) * size, np.arange(bins), heights, right=0)
-    best = np.argmax(lines**4 @ (1 / orders))
-    levels = np.interp(tried[best] * orders * size, np.arange(bins), density) * (lines[best] > 0.1)
-    return float(tried[best]), float(deviations[best]), orders[levels > FAINT * levels.max()]
+    levels = np.interp(np.outer(tried, orders) * size, np.arange(bins), density) * (lines > 0.1)
+    # Loud hum that swells has faint sidebands, and some may line up on the other mains.
+    is_loud = levels.max(axis=1) >= SIDEBAND * np.max(levels[:, 0] * (lines[:, 0] > 0.5))
+    best = np.argmax(is_loud * (lines**4 @ (1 / orders)))
+    shown = orders[levels[best] > FAINT * levels[best].max()]
+    return float(tried[best]), float(deviations[best]), shown
 
 
 def wander(frames: Array, orders: Array, known: Array, may_fold: bool) -> Array:

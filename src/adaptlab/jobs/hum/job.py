@@ -13,7 +13,7 @@ from adaptlab.dsp.level import centred, size_of
 from adaptlab.dsp.whitening import flat
 from adaptlab.jobs.cancel.recording import Output, Recording, Sliceable, Write, even_pieces
 from adaptlab.jobs.cancel.result import Cleaning
-from adaptlab.jobs.hum.harmonics import nominal_frequencies
+from adaptlab.jobs.hum.harmonics import folded, nominal_frequencies
 from adaptlab.jobs.hum.live import HumCanceller
 from adaptlab.jobs.hum.mains import find_hum
 from adaptlab.progress import progress
@@ -77,13 +77,10 @@ class HumCancellation(Cleaning):
             return {}
         wander = f"from {self.track.min():.2f} to {self.track.max():.2f}"
         rows = {"mains": f"{self.frequency:.3f} Hz, {wander}", "harmonics": _listed(self.harmonics)}
-        tones = np.multiply(self.harmonics, self.track.mean())
-        if folds := [
-            f"{order} at {abs(tone - self.rate * round(tone / self.rate)):.1f} Hz"
-            for order, tone in zip(self.harmonics, tones, strict=True)
-            if tone > self.rate / 2
-        ]:
-            rows["folded back"] = ", ".join(folds)
+        cycles = self.track.mean() / self.rate
+        if orders := [order for order in self.harmonics if order * cycles > 0.5]:
+            places = zip(orders, self.rate * folded(np.multiply(orders, cycles)), strict=True)
+            rows["folded back"] = ", ".join(f"{order} at {hertz:.1f} Hz" for order, hertz in places)
         return rows
 
 

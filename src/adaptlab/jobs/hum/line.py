@@ -15,31 +15,41 @@ from adaptlab.compiled.primitives import abs2
 RATES = 1 / 2, 1 / 8, 1 / 32, 1 / 128  # For shaking, for breathing, and two for steady hum.
 BREATH, STEADY = 1, 2
 SLOPE_RATE, SLOPE_LEAK = 0.1, 0.02  # The average for breathing has a trend, well damped.
-SWITCHING = 1e-3  # The chance, each cycle, that another average has become the right one.
+TRANSITION = 1e-3  # The chance, each cycle, that another average has become the right one.
 JUMP = 30.0  # Times the noise, for a new amplitude to be taken at once.
 PERSISTENT = 25.0  # A line that lasts so many cycles is not a vowel.
 CREEP = 1.05  # A line's usual power moves by this each cycle, which is 10 dB a second.
 TONES, TONE_RATE = 2, 1 / 8
 NEAR = 0.2  # In radians a cycle. Whatever turns more slowly is taken for part of the line.
+CROSSING, LONGEST_SWEEP = 60, 400  # Cycles in which a sweep seems to stand still, and to pass.
 TINY = 1e-300
 
 
 def new_line() -> dict[str, Any]:
     line: dict[str, Any] = {"averages": np.zeros(4, complex), "variances": np.zeros(4)}
-    line |= {"chances": np.full(4, 0.25), "tones": [{"last": 0j, "turn": 0j, "fit": 0.0}] * TONES}
+    line |= {
+        "probabilities": np.full(4, 0.25),
+        "tones": [{"last": 0j, "turn": 0j, "fit": 0.0}] * TONES,
+    }
     line |= dict.fromkeys(("amplitude", "earlier", "seen", "slope", "centre"), 0j)
+    line["sweep"] = dict.fromkeys(("seen", "step", "product"), 0j) | {"power": 0.0}
+    line["sweep"] |= dict.fromkeys(("since_circling", "since_jump", "hold"), 0)
     return line | dict.fromkeys(("noise", "move", "support", "usual", "jumped"), 0.0)
 
 
-def measure(line: Any, leader: Any, leads: bool, seen: complex, room: float) -> float:
-    """Learn from a measurement, no faster than at the rate `room`, and return its noise.
+def measure(line: Any, leader: Any, leads: bool, seen: complex, max_gain: float) -> float:
+    """Learn from a measurement, with a gain of at most `max_gain`, and return its noise.
 
     A vowel or a note can pass for a change in a harmonic, but not for one in the fundamental. So a
     harmonic changes quickly only while that `leader` does.
     """
+    is_swept = leads and _is_swept(line, seen)
     for j in range(TONES):
         seen -= _tone(line.tones[j], seen - line.centre)
     move, miss, size = abs2(seen - line.seen) / 2, abs2(seen - line.amplitude), abs2(seen)
+    if is_swept:
+        line.seen = line.amplitude
+        return float(line.noise + size)
     if line.noise == 0:  # The first sound, which may well be all hum.
         line.noise, line.usual, line.jumped = move / JUMP / 8, size, 8
         line.variances.fill(move)
@@ -53,7 +63,7 @@ def measure(line: Any, leader: Any, leads: bool, seen: complex, room: float) -> 
         line.usual = max(line.usual, size)
     is_free = leads or leader.jumped > 0
     least = noise * (JUMP if leads else JUMP / 2)
-    if is_free and room > RATES[BREATH] and abs2(mean - line.amplitude) > least:
+    if is_free and max_gain > RATES[BREATH] and abs2(mean - line.amplitude) > least:
         line.averages.fill(mean)
         line.variances.fill(noise)
         line.amplitude = line.earlier = line.centre = mean
@@ -64,13 +74,34 @@ def measure(line: Any, leader: Any, leads: bool, seen: complex, room: float) -> 
         left = abs2(seen - (line.amplitude + line.earlier) / 2)
         gain = clip(3 * math.log((noise + size) / (noise + left)), -1, 12 if is_free else 1)
         line.support, line.earlier = clip(line.support + gain, 0, 2 * PERSISTENT), line.amplitude
-        _average(line, seen, noise, miss, room)
-        _mix(line, 1.0 if leads else leader.chances[0] + leader.chances[BREATH])
+        _average(line, seen, noise, miss, max_gain)
+        _mix(line, 1.0 if leads else leader.probabilities[0] + leader.probabilities[BREATH])
     return float(noise + miss) / 3
 
 
 def clip(value: float, least: float, most: float) -> float:
     return min(max(value, least), most)
+
+
+def _is_swept(line: Any, seen: complex) -> bool:
+    """Whether a sweep is passing, which would look like a swell as it crosses the line.
+
+    On its way there it carries the measurements round in circles, as hum never does. A tone that
+    stays is no sweep, so the circling must be new, and it holds the line only for so long.
+    """
+    sweep, step = line.sweep, seen - line.sweep.seen
+    sweep.product += (step * sweep.step.conjugate() - sweep.product) / 4
+    sweep.power += ((abs2(step) + abs2(sweep.step)) / 2 - sweep.power) / 4
+    sweep.seen, sweep.step, sweep.hold = seen, step, sweep.hold - 1
+    sweep.since_jump = 0 if line.jumped else sweep.since_jump + 1
+    sweep.since_circling += 1
+    turn = sweep.product / (sweep.power + TINY)
+    is_circle = abs2(turn) > 0.7 and turn.real > 0.3 and abs(turn.imag) > NEAR
+    if is_circle and sweep.power > turn.imag**2 * abs2(line.amplitude) / 4:  # Half the hum's size.
+        if min(sweep.since_circling, sweep.since_jump) > CROSSING and line.support > PERSISTENT:
+            sweep.hold = LONGEST_SWEEP
+        sweep.since_circling = 0
+    return bool(sweep.hold > 0 and sweep.since_circling < CROSSING)
 
 
 def _tone(tone: Any, rest: complex) -> complex:
@@ -89,38 +120,44 @@ def _unit(value: complex) -> complex:
     return value * (1 / math.sqrt(abs2(value) + TINY))
 
 
-def _average(line: Any, seen: complex, noise: float, miss: float, room: float) -> None:
-    """Revise each average and its chance. Errors follow Student's law, which allows for bursts."""
-    averages, chances, variances, total = line.averages, line.chances, line.variances, TINY
+def _average(line: Any, seen: complex, noise: float, miss: float, max_gain: float) -> None:
+    """Revise each average and its probability, by Student's law, which allows for bursts."""
+    averages, probabilities, variances = line.averages, line.probabilities, line.variances
+    total = TINY
     for m in range(len(RATES)):
         error = seen - averages[m]
-        chances[m] *= min((noise + miss) / (noise + abs2(error)), 1e30) ** 3 * (RATES[m] <= room)
-        total += chances[m]
+        probabilities[m] *= min((noise + miss) / (noise + abs2(error)), 1e30) ** 3 * (
+            RATES[m] <= max_gain
+        )
+        total += probabilities[m]
         # Hum changes by a share of its own size, so a louder burst cannot move an average.
         prior = min(variances[m] / (1 - RATES[m]), line.usual / 64)
         scatter = noise + miss * (m >= STEADY)
-        gain = min(prior / (prior + scatter), room)
+        gain = min(prior / (prior + scatter), max_gain)
         averages[m] += gain * error
         variances[m] = min((1 - gain) ** 2 * prior + gain**2 * scatter, 1e3 * scatter)
         if m == BREATH:
             line.slope += SLOPE_RATE * min(gain, RATES[m]) * error - SLOPE_LEAK * line.slope
             averages[m] += line.slope
     for m in range(len(RATES)):
-        chances[m] /= total
+        probabilities[m] /= total
 
 
-def _mix(line: Any, unrest: float) -> None:
+def _mix(line: Any, changing: float) -> None:
     """Mix the averages, and start any that has fallen out of favour again from the mix."""
-    averages, chances, variances = line.averages, line.chances, line.variances
+    averages, probabilities, variances = line.averages, line.probabilities, line.variances
     mixed, log_variance, total = 0j, 0.0, 0.0
-    steady, odds = chances[STEADY] + chances[STEADY + 1], unrest / max(1 - unrest, 1e-12)
+    steady, odds = (
+        probabilities[STEADY] + probabilities[STEADY + 1],
+        changing / max(1 - changing, 1e-12),
+    )
     for m in range(len(RATES)):
-        share = chances[m] + 1e-12 if m >= STEADY else min(chances[m], odds**3 * steady)
+        share = probabilities[m] + 1e-12 if m >= STEADY else min(probabilities[m], odds**3 * steady)
         mixed += share * averages[m]
         log_variance += share * math.log(variances[m] + TINY)
         total += share
     line.amplitude, variance = mixed / total, math.exp(log_variance / total)
     for m in range(len(RATES)):
-        chances[m] += SWITCHING
-        averages[m] += SWITCHING / chances[m] * (line.amplitude - averages[m])
-        variances[m] += SWITCHING / chances[m] * (variance - variances[m])
+        probabilities[m] += TRANSITION
+        averages[m] += TRANSITION / probabilities[m] * (line.amplitude - averages[m])
+        variances[m] += TRANSITION / probabilities[m] * (variance - variances[m])

@@ -13,7 +13,9 @@ import scipy.special
 from numpy.lib.stride_tricks import sliding_window_view
 
 from adaptlab.checks import Array
-from adaptlab.dsp.level import between_frames, frame_means, power
+from adaptlab.dsp.guard import harmless_by_band
+from adaptlab.dsp.level import between_frames, bridged, frame_means, power
+from adaptlab.dsp.whitening import View
 from adaptlab.jobs.hum import amplitudes
 from adaptlab.jobs.hum.amplitudes import TINY, WIDTHS, lines_in, precisions, smoothed
 from adaptlab.jobs.hum.carriers import demodulated, modulated
@@ -35,7 +37,7 @@ def find_hum(signal: Array, gaps: Array, nominals: Sequence[float]) -> Hum | Non
     """The hum in a signal, near one of some frequencies given in cycles a sample."""
     cycle = round(1 / nominals[0])
     seen = rest = _detrended(signal, gaps, cycle)
-    gain = _evening(seen, cycle)
+    gain = _levelling(seen, cycle)
     frequency, deviation, shown = search(gain * seen, nominals)
     orders = harmonics_of(frequency)
     if not are_mains(orders, np.isin(orders, shown), deviation):
@@ -58,8 +60,13 @@ def find_hum(signal: Array, gaps: Array, nominals: Sequence[float]) -> Hum | Non
         if len(widths) > 1 and (not is_coupled or power(gain * rest) > before / 1.2):
             break
     sizes = np.linalg.norm(lines.fitted, axis=0)
-    if np.any(abs(sizes[4:] - sizes[:-4]) > 0.2 * sizes[4:]):
+    if is_stepped := np.any(abs(sizes[4:] - sizes[:-4]) > 0.2 * sizes[4:]):
         hum *= _sharpening(seen, seen - rest, lines.hop, cycle)
+    hum = harmless_by_band(bridged(signal, gaps), bridged(hum, gaps), View(np.ones(1), ~gaps))
+    if is_stepped:
+        is_low = scipy.ndimage.minimum_filter1d(sizes, 25) < sizes.max() / 20
+        is_louder = _is_louder(seen, _detrended(signal - hum, gaps, cycle), cycle)
+        hum *= ~(is_louder & (_by_sample(is_low, lines.hop, len(hum)) > 0))
     return Hum(hum * ~gaps, orders[lines.present].tolist(), lines.phase)
 
 
@@ -76,6 +83,8 @@ class _Lines:
         self.known = self.shares**4
         self.fitted = np.zeros((len(self.orders), len(self.known)), complex)
         self.present = np.zeros(len(self.orders), bool)
+        # While the hum is off the phase is a guess, and a harmonic multiplies its error.
+        self.may_stray = (self.orders < 3) | np.isin(self.orders, shown)
         self.phase = 2 * np.pi * frequency * np.arange(len(seen))
         guides = self.orders[self.frequencies < 0.49][: 4 * FIRST_HARMONICS]
         self._track(seen, np.intersect1d(guides, shown))
@@ -92,7 +101,7 @@ class _Lines:
         left = demodulated(rest, self.phase, self.orders[rows], self.hop) / self.passed[rows]
         frames = self.fitted[rows] + left / self.shares
         weights = precisions(frames, self.known)
-        is_line, is_alone = lines_in(frames, weights, may_stray=rows < 2)
+        is_line, is_alone = lines_in(frames, weights, self.may_stray[rows])
         levels = abs(np.average(frames, 1, weights))
         # A tone may lie on a harmonic. It is known by being far too loud, or by its neighbours.
         if rows[0] == 0:
@@ -115,7 +124,7 @@ class _Lines:
         return modulated(change, self.phase, self.orders[rows], self.hop)
 
 
-def _evening(seen: Array, cycle: int) -> Array:
+def _levelling(seen: Array, cycle: int) -> Array:
     """A gain that brings loud stretches down to the usual level, and bursts far below it."""
     levels = np.sqrt(frame_means(seen**2, cycle)) + TINY
     around = scipy.ndimage.median_filter(levels, 15)
@@ -132,15 +141,16 @@ def _sharpening(seen: Array, hum: Array, hop: int, cycle: int) -> Array:
     total, common, own = (_baseline(each, cycle) for each in (seen**2, seen * hum, hum**2))
     gain = np.clip(common / (abs(own) + TINY), low, np.minimum(high, 3))
     before, after = (abs(total - 2 * each * common + each**2 * own) for each in (1, gain))
-    gain = 1 + np.clip(before / (after + TINY) - 1.2, 0, 1) * (gain - 1)
-    is_low = (
-        _by_sample(scipy.ndimage.minimum_filter1d(sizes, 25), hop, len(seen)) < sizes.max() / 20
-    )
-    # A cycle that ends at the step shows what a window centred on its last sample cannot.
-    before, after = scipy.ndimage.uniform_filter1d([seen**2, (seen - gain * hum) ** 2], cycle | 1)
-    return np.asarray(
-        gain * ~(scipy.ndimage.maximum_filter1d(after > 2 * before, cycle | 1) & is_low)
-    )
+    return np.asarray(1 + np.clip(before / (after + TINY) - 1.2, 0, 1) * (gain - 1))
+
+
+def _is_louder(seen: Array, rest: Array, cycle: int) -> Array:
+    """Whether subtracting doubles the power of any cycle that holds the sample.
+
+    Only beside a switch is that harm. Elsewhere the hum may be cancelling a wanted tone for a time.
+    """
+    before, after = scipy.ndimage.uniform_filter1d([seen**2, rest**2], cycle | 1)
+    return np.asarray(scipy.ndimage.maximum_filter1d(after > 2 * before, cycle | 1))
 
 
 def _by_sample(frames: Array, hop: int, length: int) -> Array:
@@ -155,6 +165,5 @@ def _baseline(values: Array, cycle: int) -> Array:
 
 def _detrended(signal: Array, gaps: Array, cycle: int) -> Array:
     """Without drift and rumble, and zero in the gaps."""
-    if gaps.any():
-        signal = np.interp(np.arange(len(signal)), np.flatnonzero(~gaps), signal[~gaps])
+    signal = bridged(signal, gaps)
     return np.asarray((signal - _baseline(signal, cycle)) * ~gaps)

@@ -16,7 +16,7 @@ from adaptlab.dsp.level import power
 from adaptlab.dsp.whitening import whitened
 from adaptlab.jobs.identify import rational
 from adaptlab.jobs.identify.rational import Part, Rational, Structure, differences, poles_of
-from adaptlab.jobs.identify.record import Record, Start
+from adaptlab.jobs.identify.record import ScaledRecord, Start
 
 ITERATIONS = 12
 """Of each method. A model of the right order needs half as many; others are not worth more."""
@@ -28,7 +28,7 @@ _UNFILTERED = np.ones(1)
 class Prefiltered:
     """A record through a filter, which starts from rest as the plant may have."""
 
-    def __init__(self, record: Record, taps: Array = _UNFILTERED) -> None:
+    def __init__(self, record: ScaledRecord, taps: Array = _UNFILTERED) -> None:
         self.record, self.taps = record, taps
         self.y, self.ones = whitened(record.y, taps), whitened(np.ones_like(record.y), taps)
         self.x = cache(lambda start: whitened(record.x - record.starts[start], taps).T.copy())

@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.filters import Filter
-from adaptlab.jobs import choosing
-from adaptlab.jobs.choosing import Request
+from adaptlab.jobs.common import checked_signal
 from adaptlab.jobs.identify.feedback import find_loop
 from adaptlab.jobs.identify.model import from_rational, from_weights, onset
 from adaptlab.jobs.identify.result import Identification, time_constants
 from adaptlab.jobs.identify.search import MOST_POLES
 from adaptlab.jobs.identify.spikes import without_spikes
 from adaptlab.jobs.identify.verdict import faults
+from adaptlab.jobs.request import Request
 
 MOST_INPUTS = 8
 """Of a model with poles: a few inputs to one plant, and not an array of sensors."""
@@ -77,8 +77,8 @@ def identify(
     """
     request = Request(filter, taps, step, forgetting)
     rate = None if rate is None else checks.number("rate", rate, above=0)
-    given = choosing.signal("input", input, (1, 2), least=2)
-    measured = choosing.signal("output", output, (1,), least=2)
+    given = checked_signal("input", input, (1, 2), least=2)
+    measured = checked_signal("output", output, (1,), least=2)
     if len(given) != len(measured):
         raise ValueError(f"input has {len(given)} samples but output has {len(measured)}")
     dtype = np.result_type(given, measured)
@@ -87,25 +87,25 @@ def identify(
     checks.count("channels", channels, most=checks.MAX_CHANNELS)
     poles = _checked_poles(poles, request, channels)
 
-    contest, spikes = without_spikes(inputs, measured, request.taps, poles)
-    data, may_loop = contest.record, feedback is None or feedback
-    loop = find_loop(data, contest.residual, bool(feedback)) if may_loop else None
-    if loop and loop.is_excited and contest.poles != 0:
-        winner = contest.closed_loop(loop.first_lag)
+    candidates, spikes = without_spikes(inputs, measured, request.taps, poles)
+    data, may_loop = candidates.record, feedback is None or feedback
+    loop = find_loop(data, candidates.residual, bool(feedback)) if may_loop else None
+    if loop and loop.is_excited and candidates.poles != 0:
+        winner = candidates.closed_loop(loop.first_lag)
     else:
-        winner = contest.open_loop()
+        winner = candidates.open_loop()
     if winner.kind == "poles":
         plan, fitted = None, winner.output
         error = (measured - data.mean) / data.scale - fitted
-        model = from_rational(*contest.refit(samples), data)
+        model = from_rational(*candidates.refit(samples), data)
     else:
-        plan = contest.fir.plan(request, may_drift=winner.kind == "recent")
-        weights, fitted, error = contest.fir.learn(plan)
-        model = from_weights(weights, contest.fir, data)
-    fault = next(faults(contest, model, fitted, loop), None)
-    praise = "The model holds on samples that it did not learn from."
-    praise += " It allows for the feedback in the data." * bool(loop)
-    praise += " The plant integrates, so its response never dies out." * any(model.integrates)
+        plan = candidates.fir.plan(request, may_drift=winner.kind == "recent")
+        weights, fitted, error = candidates.fir.learn(plan)
+        model = from_weights(weights, candidates.fir, data)
+    fault = next(faults(candidates, model, fitted, loop), None)
+    approval = "The model holds on samples that it did not learn from."
+    approval += " It allows for the feedback in the data." * bool(loop)
+    approval += " The plant integrates, so its response never dies out." * any(model.integrates)
 
     def for_each_input(values: Array) -> Any:
         shaped = values if given.ndim == 2 else values[..., 0]
@@ -120,7 +120,7 @@ def identify(
     paths = zip(ratio, model.paths, strict=True)
     return Identification(
         holds=not fault,
-        verdict=fault or praise,
+        verdict=fault or approval,
         weights=for_each_input(ratio * model.weights),
         numerator=for_each_input(ratio * numerator),
         denominator=denominator,
@@ -134,12 +134,12 @@ def identify(
         response=for_each_input(ratio * response),
         delay=onset(strength),
         peak=int(strength.argmax()),
-        first_lag=contest.fir.lags.start if plan else min(p.dead_time for p in model.paths),
-        misfit=contest.misfit(fitted),
-        batch_misfit=contest.misfit(contest.batch.output),
+        first_lag=candidates.fir.lags.start if plan else min(p.dead_time for p in model.paths),
+        misfit=candidates.misfit(fitted),
+        batch_misfit=candidates.misfit(candidates.batch.output),
         residual=model.residual,
         samples=samples,
-        held_out=contest.fir.held_out,
+        held_out=candidates.fir.held_out,
         feedback=bool(loop),
         filter=plan.filter if plan else None,
         passes=plan.passes if plan else 0,
@@ -155,8 +155,8 @@ def identify(
 def _checked_poles(poles: int | None, request: Request, channels: int) -> int | None:
     if poles is not None:
         poles = checks.count("poles", poles, 0, MOST_POLES)
-    if poles and request != Request():
+    if poles and not request.is_free:
         raise ValueError("a model with poles has no filter, taps, step or forgetting to set")
     if poles and channels > MOST_INPUTS:
         raise ValueError(f"a model with poles is limited to {MOST_INPUTS} inputs")
-    return poles if request == Request() and channels <= MOST_INPUTS else 0
+    return poles if request.is_free and channels <= MOST_INPUTS else 0

@@ -7,9 +7,10 @@ import numpy as np
 from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.dsp import least_squares
+from adaptlab.dsp.convolution import fir_output
 from adaptlab.dsp.delay import innovations, phase_correlation
 from adaptlab.dsp.level import power
-from adaptlab.jobs.identify.record import Record
+from adaptlab.jobs.identify.record import ScaledRecord
 
 ROWS_PER_WEIGHT = 4
 EARLY_MARGIN = 16
@@ -17,7 +18,7 @@ CLEAR = 25
 """A squared correlation over its mean: five standard deviations."""
 
 
-def arrivals(record: Record) -> tuple[int | None, list[int]]:
+def arrivals(record: ScaledRecord) -> tuple[int | None, list[int]]:
     """The lag of the whitened cross-correlation's peak, if it is clear, and each input's onset.
 
     Whitening the output undoes the plant's poles, and leaves its delay.
@@ -32,12 +33,12 @@ def arrivals(record: Record) -> tuple[int | None, list[int]]:
     return int(lags[top.argmax()]) if top.max() > 2 * CLEAR * np.mean(strengths) else None, onsets
 
 
-def choose_lags(record: Record, peak: int | None) -> range:
+def choose_lags(record: ScaledRecord, peak: int | None) -> range:
     """By an information criterion, near lag 0 or near the correlation's peak."""
     x, y, channels = record.x, record.y, record.x.shape[1]
     if record.rest:
         x, y = np.pad(x, ((record.rest, 0), (0, 0))), np.pad(y, (record.rest, 0))
-        return range(least_squares.best_window(x, y, record.rest + 1, 4.0, trim_start=False).stop)
+        return range(least_squares.best_lags(x, y, record.rest + 1, 4.0, trim_start=False).stop)
     reach = min(
         len(y) // (ROWS_PER_WEIGHT * channels + 1), least_squares.MAX_DIRECT_SIZE // channels
     )
@@ -47,7 +48,7 @@ def choose_lags(record: Record, peak: int | None) -> range:
     starts = [start for start in starts if start == 0 or len(y) - start > 3 * reach * channels]
     penalty = 2 * math.log(math.log(len(y)))  # Hannan and Quinn: the least that is consistent.
     windows = {
-        start: least_squares.best_window(
+        start: least_squares.best_lags(
             x[: len(x) - start], y[start:], reach, penalty, trim_start=True
         )
         for start in starts
@@ -68,7 +69,7 @@ def _longer(x: Array, y: Array, taps: int) -> int:
 
     def error(taps: int) -> float:
         model = least_squares.fit(x[:split], y[:split], taps)
-        return power((y - least_squares.convolve(model.weights, x) - model.offset)[split:])
+        return power((y - fir_output(model.weights, x) - model.offset)[split:])
 
     least = error(taps) if taps < most else 0.0
     while taps < most and (trial := error(longer := min(2 * taps, most))) < 0.9 * least:

@@ -8,14 +8,14 @@ import numpy as np
 import scipy.fft
 
 from adaptlab.checks import Array
-from adaptlab.dsp import least_squares
+from adaptlab.dsp.convolution import fir_output
 from adaptlab.dsp.level import power
 from adaptlab.dsp.spectra import transforms
 from adaptlab.jobs.identify.fir import Fir
 from adaptlab.jobs.identify.fitting import Prefiltered, step_errors
 from adaptlab.jobs.identify.rational import Rational, in_lags
-from adaptlab.jobs.identify.record import Record, excited_part
-from adaptlab.jobs.identify.result import Path
+from adaptlab.jobs.identify.record import ScaledRecord, excited_part
+from adaptlab.jobs.identify.result import InputPath
 
 DIED_OUT = 1e-5
 """The share of an impulse response that may be cut off."""
@@ -29,7 +29,7 @@ class Model(NamedTuple):
     weights: Array
     strength: Array
     """The size of each weight where it clears the noise."""
-    paths: list[Path]
+    paths: list[InputPath]
     gain: Array
     """For an integrator, the rate at which the output grows."""
     offset: complex
@@ -71,18 +71,20 @@ class Model(NamedTuple):
         return cycles, np.transpose(responses)
 
 
-def from_weights(weights: Array, fir: Fir, record: Record) -> Model:
+def from_weights(weights: Array, fir: Fir, record: ScaledRecord) -> Model:
     """`weights` are those of `fir.lags`."""
-    error = (fir.y - least_squares.convolve(weights, fir.x))[len(weights) - 1 :]
+    error = (fir.y - fir_output(weights, fir.x))[len(weights) - 1 :]
     before, noise = ((fir.lags.start, 0), (0, 0)), 4 * math.sqrt(fir.batch.residual / fir.rows)
     size, weights = abs(np.pad(excited_part(weights, record.x), before)), np.pad(weights, before)
     size[size < np.minimum(noise, size.max(axis=0))] = 0
     none, gain = np.zeros(0), weights.sum(axis=0)
-    paths = [Path(weights[:, k], np.ones(1), none, onset(size[:, k])) for k in range(len(gain))]
+    paths = [
+        InputPath(weights[:, k], np.ones(1), none, onset(size[:, k])) for k in range(len(gain))
+    ]
     return Model(weights, size, paths, gain, error.mean(), 0 * gain, float(error.var()))
 
 
-def from_rational(model: Rational, view: Prefiltered, record: Record) -> Model:
+def from_rational(model: Rational, view: Prefiltered, record: ScaledRecord) -> Model:
     """In the `view`, the noise is white."""
     output, (offset, *drives) = model.simulate(record)
     paths, gains, balance = [], [], record.starts[model.structure.start].copy()
@@ -92,7 +94,7 @@ def from_rational(model: Rational, view: Prefiltered, record: Record) -> Model:
         poles = _slowest_first(np.append(np.ones(form.integrators), poles))
         denominator = in_lags(np.eye(len(a) + 1)[-1]) + np.append(0, in_lags(a))
         for own, delay in zip(b, form.delays, strict=True):
-            paths.append(Path(np.pad(in_lags(own), (delay, 0)), denominator, poles, delay))
+            paths.append(InputPath(np.pad(in_lags(own), (delay, 0)), denominator, poles, delay))
         gains.extend(b[:, 0] / np.append(a, 1)[form.integrators])
         if form.integrators:
             balance[list(form.inputs)] -= drive * np.linalg.pinv(b[:, :1])[0]

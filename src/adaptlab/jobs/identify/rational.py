@@ -20,7 +20,7 @@ from scipy.linalg import lapack
 from adaptlab.checks import Array
 from adaptlab.compiled.kernels import Kernel
 from adaptlab.dsp.least_squares import regress
-from adaptlab.jobs.identify.record import Record, Start
+from adaptlab.jobs.identify.record import ScaledRecord, Start
 
 
 class Form(NamedTuple):
@@ -90,7 +90,7 @@ class Rational(NamedTuple):
         impulse[0] = 1
         return self.respond(impulse)
 
-    def simulate(self, record: Record, known: int | None = None) -> tuple[Array, Array]:
+    def simulate(self, record: ScaledRecord, known: int | None = None) -> tuple[Array, Array]:
         """The output, with its constant and initial state fitted to the first `known` samples.
 
         Also returns the constant, and with a state, one for each part that is added to its B·x.

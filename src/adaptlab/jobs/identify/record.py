@@ -12,7 +12,7 @@ from adaptlab.checks import Array
 from adaptlab.dsp import least_squares
 from adaptlab.dsp.level import powers, spread
 from adaptlab.dsp.spectra import segment_spectra, transforms
-from adaptlab.jobs import choosing
+from adaptlab.jobs.common import most_active
 
 HELD_OUT_SHARE = 0.25
 SHORT_STRETCH = 4096
@@ -33,7 +33,7 @@ class Start(Enum):
 
 
 @dataclass(frozen=True)
-class Record:
+class ScaledRecord:
     """Signals of unit variance: `x` of shape (n, channels) and `y` of shape (n,).
 
     The input is `level + units * x`, and the output `mean + scale * y`.
@@ -71,7 +71,7 @@ class Record:
         return {Start.SETTLED: levels[0]} if self.rest else dict(zip(Start, levels, strict=True))
 
     def most_active(self, length: int) -> Self:
-        return self[:length] if self.rest else self[choosing.most_active(self.x, length)]
+        return self[:length] if self.rest else self[most_active(self.x, length)]
 
 
 def lagged(signal: Array, lags: int) -> Array:

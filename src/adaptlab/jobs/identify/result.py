@@ -9,7 +9,7 @@ from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.dsp.level import decibels
 from adaptlab.filters import Filter
-from adaptlab.jobs.choosing import counted, share_explained
+from adaptlab.jobs.common import counted, share_explained
 from adaptlab.results import Summary
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Path:
+class InputPath:
     """From one input to the output, as in `Identification` but with only its own poles."""
 
     numerator: Array
@@ -123,7 +123,7 @@ class Identification(Summary):
     rate: float | None
     fitted: Array
     error: Array
-    paths: tuple[Path, ...] = ()
+    paths: tuple[InputPath, ...] = ()
     spikes: tuple[int, ...] = ()
 
     def to_scipy(self, channel: int = 0) -> "TransferFunction[Any, Any]":
@@ -191,7 +191,7 @@ class Identification(Summary):
             how += ", started from the batch solution" * self.started_from_batch
             is_short = self.weights.size <= 12 and self.weights.ndim == 1
             return {"filter": how, "weights": _listed(self.weights) if is_short else ""}
-        count = "1 pole" if len(self.poles) == 1 else f"{len(self.poles)} poles"
+        count = counted(len(self.poles), "pole")
         if self.paths[1:]:
             is_shared = len(self.paths[0].poles) == len(self.poles)
             return {"model": count + (", shared by the inputs" if is_shared else " in all")}

@@ -16,7 +16,7 @@ from adaptlab.checks import Array
 from adaptlab.dsp.level import power
 from adaptlab.jobs.identify.fitting import EXACT, Prefiltered, fit
 from adaptlab.jobs.identify.rational import Form, Rational, Structure
-from adaptlab.jobs.identify.record import SHORT_STRETCH, Record, Start, whitener
+from adaptlab.jobs.identify.record import SHORT_STRETCH, ScaledRecord, Start, whitener
 
 MOST_POLES = 12
 FEW_INPUTS = 3
@@ -36,7 +36,12 @@ class Search:
     """
 
     def __init__(
-        self, record: Record, onsets: list[int], first_lag: int, order: int | None, largest: float
+        self,
+        record: ScaledRecord,
+        onsets: list[int],
+        first_lag: int,
+        order: int | None,
+        largest: float,
     ) -> None:
         self.record, self.view = record, Prefiltered(record)
         self._first_lag, self._order, self._largest = first_lag, order, largest

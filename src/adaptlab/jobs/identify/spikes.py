@@ -5,8 +5,9 @@ import scipy.ndimage
 from numpy.lib.stride_tricks import sliding_window_view
 
 from adaptlab.checks import Array
+from adaptlab.dsp.level import bridged
 from adaptlab.dsp.whitening import OUTLIER, usual_size
-from adaptlab.jobs.identify.contest import Contest
+from adaptlab.jobs.identify.candidates import Candidates
 
 LONGEST = 4
 """Samples in one spike."""
@@ -16,33 +17,35 @@ HARMLESS = 0.1
 """Spikes with a smaller share of a residual's energy are not worth a second fit."""
 
 
-def without_spikes(x: Array, y: Array, *fixed: int | None) -> tuple[Contest, Array]:
-    """The contest, with its `fixed` taps and poles, for signals without these spikes."""
-    contest, marks = _for_output(x, y, *fixed)
+def without_spikes(x: Array, y: Array, *fixed: int | None) -> tuple[Candidates, Array]:
+    """The candidates, with their `fixed` taps and poles, for signals without these spikes."""
+    candidates, marks = _for_output(x, y, *fixed)
     # The plant may have felt a spike in its input. If it did not, the model is better without it.
     suspects = [_outliers(each, OUTLIER * usual_size(each - each.mean())) for each in x.T]
     if np.any(suspects):
-        smooth = np.transpose(list(map(_bridged, x.T, suspects)))
+        smooth = np.transpose(list(map(bridged, x.T, suspects)))
         if (smooth != smooth[0]).any(axis=0).all():
             rival, others = _for_output(smooth, y, *fixed)
-            sizes = [usual_size(each.residual.y) * each.record.scale for each in (contest, rival)]
+            sizes = [
+                usual_size(each.residual.y) * each.record.scale for each in (candidates, rival)
+            ]
             if sizes[1] < 0.9 * sizes[0]:
                 return rival, others | np.any(suspects, axis=0)
-    return contest, marks
+    return candidates, marks
 
 
-def _for_output(x: Array, y: Array, *fixed: int | None) -> tuple[Contest, Array]:
+def _for_output(x: Array, y: Array, *fixed: int | None) -> tuple[Candidates, Array]:
     """A slow output shows a spike best by itself, and a quick one in a model's residual.
 
     Each must confirm the other: an impulse in the input makes a spike that is signal, and a poor
     model makes one in the residual alone.
     """
-    contest, marks, in_output = Contest(x, y, *fixed), np.zeros(len(y), bool), _outliers(y)
+    candidates, marks, in_output = Candidates(x, y, *fixed), np.zeros(len(y), bool), _outliers(y)
     for _ in range(2):  # The spikes spoil the first model.
-        residual = y - contest.record.scale * contest.batch.output
+        residual = y - candidates.record.scale * candidates.batch.output
         # What is smaller than the output itself may be distortion, which is no spike.
-        found = _outliers(residual, least=contest.record.scale)
-        found = in_output | (found & (np.arange(len(y)) >= contest.fir.lags.stop))
+        found = _outliers(residual, least=candidates.record.scale)
+        found = in_output | (found & (np.arange(len(y)) >= candidates.fir.lags.stop))
         if not found.any():
             break
         own, left = (abs(_excess(each)) / abs(y).max() for each in (y, residual))
@@ -51,8 +54,8 @@ def _for_output(x: Array, y: Array, *fixed: int | None) -> tuple[Contest, Array]
             break
         calmer = residual if 2 * usual_size(np.diff(residual)) < usual_size(np.diff(y)) else y
         if calmer is residual or (found != marks).any():
-            contest, marks = Contest(x, y - calmer + _bridged(calmer, found), *fixed), found
-    return contest, marks
+            candidates, marks = Candidates(x, y - calmer + bridged(calmer, found), *fixed), found
+    return candidates, marks
 
 
 def _outliers(values: Array, least: float = 0.0) -> Array:
@@ -73,7 +76,3 @@ def _excess(values: Array) -> Array:
     if np.iscomplexobj(values):
         return np.asarray(_excess(values.real) + 1j * _excess(values.imag))
     return np.asarray(values - scipy.ndimage.median_filter(values, 2 * LONGEST + 1, mode="mirror"))
-
-
-def _bridged(values: Array, marks: Array) -> Array:
-    return np.asarray(np.interp(np.arange(len(values)), np.flatnonzero(~marks), values[~marks]))

@@ -12,13 +12,13 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.dsp.level import power
-from adaptlab.jobs.choosing import counted
-from adaptlab.jobs.identify.contest import Contest
+from adaptlab.jobs.common import counted
+from adaptlab.jobs.identify.candidates import Candidates
 from adaptlab.jobs.identify.feedback import Loop
 from adaptlab.jobs.identify.fir import ROUNDING, Fir
 from adaptlab.jobs.identify.lags import EARLY_MARGIN, arrivals
 from adaptlab.jobs.identify.model import Model
-from adaptlab.jobs.identify.record import SHORT_STRETCH, Record, excited_part, is_narrow_band
+from adaptlab.jobs.identify.record import SHORT_STRETCH, ScaledRecord, excited_part, is_narrow_band
 from adaptlab.jobs.selection import block_losses, gain
 
 UNEXPLAINED = 0.25
@@ -32,9 +32,9 @@ UNCERTAIN = 0.07
 _CUT_OFF = "The response goes on past the last tap: {}. Use more taps, poles or a longer record."
 
 
-def faults(contest: Contest, model: Model, fitted: Array, loop: Loop | None) -> Iterator[str]:
+def faults(candidates: Candidates, model: Model, fitted: Array, loop: Loop | None) -> Iterator[str]:
     """`fitted` is the model's output before it saw the held-out samples."""
-    data, peak = contest.record, contest.peak or 0
+    data, peak = candidates.record, candidates.peak or 0
     if model.residual < ROUNDING and any(power(x - data.y) < 1e-24 for x in data.x.T):
         yield "The input and the output are the same signal. Were the right columns chosen?"
     if not data.rest and is_narrow_band(data.x):
@@ -44,14 +44,14 @@ def faults(contest: Contest, model: Model, fitted: Array, loop: Loop | None) -> 
             "The input follows from the output, and carries nothing of its own. If a controller "
             "set it, move the set point. If not, swap the two, or say that there is no feedback."
         )
-    if (misfit := contest.misfit(fitted)) is None:
+    if (misfit := candidates.misfit(fitted)) is None:
         yield "No stretch of this record could be held out, so the model is unchecked."
     # A calm ending has little variance, so it cannot condemn a model that fits the whole record.
-    error = power((data.y - fitted)[contest.split :])
+    error = power((data.y - fitted)[candidates.split :])
     unexplained = min(misfit or 0, max(error, model.residual))
-    doubt = _doubt(contest, model)
+    uncertainty = _uncertainty(candidates, model)
     # A good controller leaves little for the input to explain, even by the true model.
-    is_poor = unexplained > UNEXPLAINED and not (loop and 0 < doubt < UNCERTAIN)
+    is_poor = unexplained > UNEXPLAINED and not (loop and 0 < uncertainty < UNCERTAIN)
     if is_poor and peak < -1:
         yield f"The output leads the input by {counted(-peak)}. Are the two swapped?"
     if is_poor and peak >= len(model.weights):
@@ -63,7 +63,7 @@ def faults(contest: Contest, model: Model, fitted: Array, loop: Loop | None) -> 
         )
     if not loop and min(unexplained, model.residual) > 1 - UNEXPLAINED:
         yield "The input explains next to nothing of the output, so the model means little."
-    yield from _in_residual(contest, model, replace(data, y=data.y - fitted), loop)
+    yield from _in_residual(candidates, model, replace(data, y=data.y - fitted), loop)
     if is_poor and not loop:
         share = f"{min(unexplained, 1):.0%} of the output is unexplained"
         yield f"{share}: noise, another input, or a system that is nonlinear or has changed."
@@ -71,31 +71,36 @@ def faults(contest: Contest, model: Model, fitted: Array, loop: Loop | None) -> 
         yield "The record ends in moves that are small beside its noise, so the model is unchecked."
     # The response of a pole whose time constant is the record's length has this much left.
     size = abs(model.weights[:, ~model.integrates])
-    if doubt and (size[len(data) * 9 // 10 :].sum(axis=0) > 0.4 * size.sum(axis=0)).any():
+    if uncertainty and (size[len(data) * 9 // 10 :].sum(axis=0) > 0.4 * size.sum(axis=0)).any():
         yield "The response outlasts the record, so its gain is a guess. Record for longer."
-    if doubt > UNCERTAIN:
+    if uncertainty > UNCERTAIN:
         advice = "Record for longer, or move the input further and more slowly."
-        yield f"The step response is uncertain by {doubt:.0%}. {advice}"
+        yield f"The step response is uncertain by {uncertainty:.0%}. {advice}"
 
 
-def _doubt(contest: Contest, model: Model) -> float:
+def _uncertainty(candidates: Candidates, model: Model) -> float:
     """The step response's relative error, within the model's form and between rival forms."""
     if model.step_errors is None:
         return 0.0
-    steps = model.weights[: len(contest.record) // (1 + model.integrates.any())].cumsum(axis=0)
-    variance = power(model.step_errors[: len(steps)]) + contest.search.disagreement(steps)
+    steps = model.weights[: len(candidates.record) // (1 + model.integrates.any())].cumsum(axis=0)
+    variance = power(model.step_errors[: len(steps)]) + candidates.search.disagreement(steps)
     return math.sqrt(variance / (power(steps) + 1e-300)) + 1e-300
 
 
-def _in_residual(contest: Contest, model: Model, left: Record, loop: Loop | None) -> Iterator[str]:
+def _in_residual(
+    candidates: Candidates, model: Model, left: ScaledRecord, loop: Loop | None
+) -> Iterator[str]:
     """What the input still explains of the residual `left`."""
-    window, size, is_fir = contest.fir.lags, abs(model.weights), model.step_errors is None
-    ours, batch = contest.losses(contest.record.y - left.y), contest.losses(contest.batch.output)
+    window, size, is_fir = candidates.fir.lags, abs(model.weights), model.step_errors is None
+    ours, batch = (
+        candidates.losses(candidates.record.y - left.y),
+        candidates.losses(candidates.batch.output),
+    )
     if not loop and (db := _clear_gain(ours, batch)):
         yield f"This model is {db:.1f} dB behind batch least squares on the held-out samples."
-    if is_fir and (contest.taps or size[-1].max() > size.max() / 10):
+    if is_fir and (candidates.taps or size[-1].max() > size.max() / 10):
         span = range(window.start, window.stop + len(window) + EARLY_MARGIN)
-        change, db = _correction(left, span, contest.fir.held_out)
+        change, db = _correction(left, span, candidates.fir.held_out)
         if db:
             yield _CUT_OFF.format(f"a longer one fits {db:.1f} dB better")
         ours = np.pad(model.weights[window.start :], ((0, len(change)), (0, 0)))[: len(change)]
@@ -105,7 +110,7 @@ def _in_residual(contest: Contest, model: Model, left: Record, loop: Loop | None
     lag, least = arrivals(known.most_active(16 * SHORT_STRETCH))[0], int(bool(loop))
     if lag is not None and lag >= least:
         span = range(max(lag - EARLY_MARGIN, least), lag + 4 * EARLY_MARGIN)
-        if db := _correction(left, span, contest.fir.held_out)[1]:
+        if db := _correction(left, span, candidates.fir.held_out)[1]:
             words = f"the input still explains {db:.1f} dB of the residual, near lag {lag}"
             yield (
                 _CUT_OFF.format(words)
@@ -114,7 +119,7 @@ def _in_residual(contest: Contest, model: Model, left: Record, loop: Loop | None
             )
 
 
-def _correction(left: Record, span: range, held_out: int) -> tuple[Array, float]:
+def _correction(left: ScaledRecord, span: range, held_out: int) -> tuple[Array, float]:
     """Ljung's model-error model, a response from input to residual, and its gain when held out."""
     span = span[: max((len(left) - held_out - span.start) // (2 * left.x.shape[1] + 1), 0)]
     if not span:

@@ -3,11 +3,12 @@
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.dsp import least_squares
+from adaptlab.dsp.convolution import fir_output
 from adaptlab.filters import Filter
-from adaptlab.jobs import choosing, selection
-from adaptlab.jobs.choosing import Request
+from adaptlab.jobs import selection
+from adaptlab.jobs.common import fill_delay_line, most_active
 from adaptlab.jobs.predict.methods import LONGEST, TRIAL_SAMPLES
+from adaptlab.jobs.request import Request, affordable
 
 
 def choose(request: Request, x: Array, delay: int) -> Filter:
@@ -16,9 +17,9 @@ def choose(request: Request, x: Array, delay: int) -> Filter:
     candidates = [
         candidate
         for taps in sorted(lengths)
-        for candidate in request.candidates(choosing.affordable(taps, len(x)), taps, 1, len(x))
+        for candidate in request.candidates(affordable(taps, len(x)), taps, 1, len(x))
     ]
-    trial = x[choosing.most_active(x, max(TRIAL_SAMPLES, 10 * max(lengths)) + delay)]
+    trial = x[most_active(x, max(TRIAL_SAMPLES, 10 * max(lengths)) + delay)]
 
     def losses(candidate: Filter) -> Array:
         error = candidate.run(trial[:-delay], trial[delay:]).error
@@ -32,9 +33,9 @@ def enhance(chosen: Filter, x: Array, delay: int) -> tuple[Array, Array]:
     stream, known = chosen.stream(), chosen.taps - 1
     reference, desired = x[:-delay], x[delay:]
     for stop in (20 * chosen.taps + 200, len(x)):
-        choosing.fill_delay_line(stream, reference[:known])
-        opening = least_squares.convolve(stream.weights[:, None], x[: known + 1, None])[:known]
+        fill_delay_line(stream, reference[:known])
+        opening = fir_output(stream.weights[:, None], x[: known + 1, None])[:known]
         lines = stream.process(reference[known:stop], desired[known:stop]).output
     tail = x[-(delay + known) :, None]
-    beyond = least_squares.convolve(stream.weights[:, None], tail)[known:]
+    beyond = fir_output(stream.weights[:, None], tail)[known:]
     return np.concatenate([np.zeros(delay), opening, lines, beyond]), stream.weights

@@ -19,10 +19,10 @@ RERUN_SAMPLES = 4000
 def forecast(method: Method, x: Array, extended: Array) -> Array:
     """The samples after the end, and the lower and upper ends of a 95% interval for each.
 
-    Near samples are foreseen better than far ones, so the method is run again for nearer horizons.
+    Near samples are predicted better than far ones, so the method is run again for nearer horizons.
     Those count from the last sample that is known.
     """
-    ahead, late = len(extended) - len(x), int(np.argmax((x == x)[::-1]))
+    ahead, late = len(extended) - len(x), int(np.argmax(~np.isnan(x)[::-1]))
     if late:
         x = x[:-late]
         extended = method.predict(x, ahead + late)[0]
@@ -44,7 +44,7 @@ def _margin(method: Method, x: Array, extended: Array) -> float:
     """Errors that overlap in time are alike, so only one in each horizon counts as independent."""
     horizon = len(extended) - len(x)
     errors = method.forward(x) - method.forward(extended[: len(x)])
-    errors = errors[errors == errors]
+    errors = errors[~np.isnan(errors)]
     errors = errors[len(errors) // 2 :][-RECENT_ERRORS * horizon :]
     deviation = math.sqrt(method.optimism * power(errors))
     return float(stdtrit(max(len(errors) / horizon, 2), 0.975)) * deviation

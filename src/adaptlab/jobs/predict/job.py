@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 from adaptlab import checks
 from adaptlab.dsp.level import known_mean, power, spread
 from adaptlab.filters import Filter
-from adaptlab.jobs import choosing, selection
-from adaptlab.jobs.choosing import Request
+from adaptlab.jobs import selection
+from adaptlab.jobs.common import checked_signal
 from adaptlab.jobs.predict import enhancer, gaps, intervals, methods
 from adaptlab.jobs.predict.methods import Method
 from adaptlab.jobs.predict.result import Prediction
+from adaptlab.jobs.request import Request
 
 ENHANCER_DELAY = 32
 SHORT = (2000, 300)
@@ -78,9 +79,9 @@ def predict(
     request = Request(filter, taps, step, forgetting)
     rate = None if rate is None else checks.number("rate", rate, above=0)
     values = checks.numeric("signal", signal)
-    checks.samples("signal", np.where(values == values, values, 0))
-    present = np.flatnonzero(values == values)
-    seen = choosing.signal("signal", values[present], (1,), least=4)
+    checks.samples("signal", np.where(np.isnan(values), 0, values))
+    present = np.flatnonzero(~np.isnan(values))
+    seen = checked_signal("signal", values[present], (1,), least=4)
     first = int(present[0])
     values, present = values[first:].astype(seen.dtype), present - first
     samples, half = len(values), int(present[len(seen) // 2])
@@ -92,19 +93,19 @@ def predict(
         raise ValueError(f"{wanted} need at least {needed} samples, not {len(seen)}")
     season = _checked_season(season, request, enhance, len(seen), ahead)
 
-    wild, known = gaps.spikes(values, half), samples if enhance else half
-    early = values[present[(present < known) & ~wild[present]]]
+    outliers, known = gaps.spikes(values, half), samples if enhance else half
+    early = values[present[(present < known) & ~outliers[present]]]
     mean, scale = early.mean(), float(spread(early if (early != early[0]).any() else seen))
     given, simple = (values - mean) / scale, {CONSTANT: Method.mean(known), LAST: Method.repeat(1)}
     if enhance:
-        x = gaps.without(given, wild, samples, 0)
+        x = gaps.without(given, outliers, samples, 0)
         chosen = enhancer.choose(request, whole := gaps.filled(x, samples), ahead)
         method = replace(simple[CONSTANT], filter=chosen)
         predicted, weights = enhancer.enhance(chosen, whole, ahead)
     else:
         predicted = np.empty(samples + ahead, given.dtype)
         for known in np.linspace(half, samples, 1 + sum(samples <= n for n in SHORT), dtype=int):
-            x = gaps.without(given, wild, known, season)
+            x = gaps.without(given, outliers, known, season)
             method = methods.choose(request, x[:known], -mean / scale, ahead, season, samples)
             latest, weights = method.predict(x, ahead)
             start = 0 if known == half else min(known + ahead - 1, samples)
@@ -112,26 +113,28 @@ def predict(
 
     if season := season or method.smoothing.season:
         simple = {LAST_SEASON: Method.repeat(season)} | simple
-    scored = half + np.flatnonzero((x == x)[half:])
+    scored = half + np.flatnonzero(~np.isnan(x)[half:])
     error = x[scored] - predicted[scored]
-    rivals = {
+    baselines = {
         name: (x - each.predict(x, ahead)[0][:samples])[scored] for name, each in simple.items()
     }
     # A whole number of seasons ahead the two repeats tie, and rounding must not decide.
-    best = CONSTANT if enhance else min(rivals, key=lambda name: np.float32(power(rivals[name])))
-    gain = selection.gain(*(methods.block_losses(each, ahead) for each in (error, rivals[best])))
+    best = (
+        CONSTANT if enhance else min(baselines, key=lambda name: np.float32(power(baselines[name])))
+    )
+    gain = selection.gain(*(methods.block_losses(each, ahead) for each in (error, baselines[best])))
     name, verdict, lower, upper = str(method), _verdict(gain, best, enhance), None, None
     if enhance:
         forecast = mean + scale * predicted[samples:]
     else:
-        if _has_lost(gain) and request == Request():
-            if method.optimism * power(x[scored] - latest[scored]) > power(rivals[best]):
+        if _has_lost(gain) and request.is_free:
+            if method.optimism * power(x[scored] - latest[scored]) > power(baselines[best]):
                 method, name, verdict = simple[best], best, f"{verdict} So that makes the forecast."
                 latest, weights = method.predict(x, ahead)
             else:
                 verdict += " The last choice of method does better, and makes the forecast."
         forecast, lower, upper = mean + scale * intervals.forecast(method, x, latest)
-    mses = {name: power(errors) * scale * scale for name, errors in rivals.items()}
+    mses = {name: power(errors) * scale * scale for name, errors in baselines.items()}
     return Prediction(
         predicted=mean + scale * np.concatenate([np.zeros(first), predicted[:samples]]),
         error=scale * np.concatenate([np.full(first, np.nan), given - predicted[:samples]]),
@@ -154,7 +157,7 @@ def predict(
         rate=rate,
         beats_baselines=gain.at_least > 0,
         verdict=verdict,
-        spikes=tuple((first + np.flatnonzero(wild & (x != x))).tolist()),
+        spikes=tuple((first + np.flatnonzero(outliers & np.isnan(x))).tolist()),
     )
 
 
@@ -163,7 +166,7 @@ def _checked_season(
 ) -> int | None:
     """None if it is to be looked for."""
     if season is None:
-        return 0 if enhance or request != Request() else None
+        return 0 if enhance or not request.is_free else None
     if checks.count("season", season, least=0) == 0:
         return 0
     if enhance:

@@ -10,10 +10,11 @@ from adaptlab.checks import Array
 from adaptlab.dsp import least_squares
 from adaptlab.dsp.level import power
 from adaptlab.filters import Filter
-from adaptlab.jobs import choosing, selection
-from adaptlab.jobs.choosing import Request
+from adaptlab.jobs import selection
+from adaptlab.jobs.common import fill_delay_line, most_active
 from adaptlab.jobs.predict import gaps, seasons, smoothing
 from adaptlab.jobs.predict.smoothing import ROUNDING, Smoothing
+from adaptlab.jobs.request import Request, affordable
 
 LONGEST = 256
 TRIAL_SAMPLES = 20_000
@@ -72,7 +73,7 @@ class Method:
 
     def jacobian(self, x: Array) -> float:
         """What makes the logarithm of a mean squared error comparable with the signal's own."""
-        return 2 * float(np.log(x[x == x] - self.log[0]).mean()) if self.log else 0.0
+        return 2 * float(np.log(x[~np.isnan(x)] - self.log[0]).mean()) if self.log else 0.0
 
     def started(self, x: Array) -> "Method":
         return replace(self, smoothing=self.smoothing.started(self.forward(x)))
@@ -87,7 +88,9 @@ class Method:
         predicted, rest = self.rest(x, ahead)
         if self.filter is None:
             return self.back(predicted), np.zeros(0, x.dtype)
-        rest, weights = _foreseen(self.filter, gaps.filled(rest, self.smoothing.known), ahead)
+        rest, weights = _filter_predictions(
+            self.filter, gaps.filled(rest, self.smoothing.known), ahead
+        )
         return self.back(predicted + self.scale * rest), weights
 
 
@@ -96,18 +99,19 @@ def choose(
 ) -> Method:
     """From `x`, the known part of so many `samples`. A `season` of None is looked for."""
     length = max(TRIAL_SAMPLES, 10 * (request.taps or 0), 8 * (season or 0)) + ahead
-    trial = x[choosing.most_active(np.nan_to_num(x), length)] if len(x) > length else x
+    trial = x[most_active(np.nan_to_num(x), length)] if len(x) > length else x
 
     def losses(method: Method) -> Array:
         error = trial - method.predict(trial, ahead)[0][: len(trial)]
-        error = error[error == error]
+        error = error[~np.isnan(error)]
         return block_losses(error[len(error) // 2 :], ahead)
 
-    is_free = request == Request()
-    winner = _smoothed(trial, zero, season) if is_free or season else Method.mean(len(trial))
-    if base := _worth_filtering(winner, trial, season) if is_free else winner:
+    winner = (
+        _smoothed(trial, zero, season) if request.is_free or season else Method.mean(len(trial))
+    )
+    if base := _worth_filtering(winner, trial, season) if request.is_free else winner:
         candidates = _with_filters(base, request, trial, ahead, samples)
-        if is_free and len(trial) < SHORTEST_TRIAL:
+        if request.is_free and len(trial) < SHORTEST_TRIAL:
             winner = max(candidates, key=lambda each: each.taps)
         else:
             winner = selection.choose(candidates, losses, TOLERANCE).winner
@@ -126,7 +130,7 @@ def _smoothed(x: Array, zero: complex, season: int | None) -> Method:
         smoothing.fit(x, each) for each in ([0, *seasons.likely(x)] if season is None else [season])
     ]
     score, fitted = min(fits, key=lambda fit: fit[0] + EVIDENCE * bool(fit[1].season))
-    seen = x[x == x]
+    seen = x[~np.isnan(x)]
     if x.dtype.kind == "f" and seen.min() > zero.real:
         view = Method(fitted, log=(zero.real, (seen.min() - zero.real) / 100))
         log_score, log_fitted = smoothing.fit(view.forward(x), fitted.season)
@@ -149,9 +153,7 @@ def _worth_filtering(smoothed: Method, x: Array, season: int | None) -> Method |
         price = math.log(base.optimism) + base.jacobian(x[reach:])
         scores.setdefault(None, price + math.log(power(rest[reach:]) + ROUNDING))
         scores[base] = (
-            price
-            + _window(rest, 1, reach).score
-            + max(FILTER_EVIDENCE / (len(x) - reach), TOLERANCE)
+            price + _lags(rest, 1, reach).score + max(FILTER_EVIDENCE / (len(x) - reach), TOLERANCE)
         )
     return min(scores, key=scores.__getitem__)
 
@@ -163,20 +165,20 @@ def _with_filters(
     rest = gaps.filled(base.rest(x, ahead)[1], len(x))
     base, lengths = replace(base, scale=max(power(rest), ROUNDING) ** 0.5), [request.taps or 1]
     if not request.taps and (reach := min((len(x) - ahead) // 5, LONGEST)) >= 2:
-        taps = _window(rest / base.scale, ahead, reach).stop
+        taps = _lags(rest / base.scale, ahead, reach).stop
         lengths = [min(taps, 8), min(taps, 32), taps]
     return [
         replace(base, filter=each)
         for taps in dict.fromkeys(lengths)
-        for each in request.candidates(choosing.affordable(taps, samples), taps, 1, samples)
+        for each in request.candidates(affordable(taps, samples), taps, 1, samples)
     ]
 
 
-def _window(x: Array, ahead: int, reach: int) -> least_squares.Window:
-    return least_squares.best_window(x[:-ahead, None], x[ahead:], reach, 2.0, trim_start=False)
+def _lags(x: Array, ahead: int, reach: int) -> least_squares.Lags:
+    return least_squares.best_lags(x[:-ahead, None], x[ahead:], reach, 2.0, trim_start=False)
 
 
-def _foreseen(chosen: Filter, x: Array, ahead: int) -> tuple[Array, Array]:
+def _filter_predictions(chosen: Filter, x: Array, ahead: int) -> tuple[Array, Array]:
     """Predictions for `ahead` samples past the end too, and the last weights.
 
     The filter's own output at sample n uses weights that have seen sample n − 1. Further than one
@@ -184,7 +186,7 @@ def _foreseen(chosen: Filter, x: Array, ahead: int) -> tuple[Array, Array]:
     """
     stream, taps = chosen.stream(), chosen.taps
     predicted = np.zeros(len(x) + ahead, x.dtype)
-    choosing.fill_delay_line(stream, x[: taps - 1])
+    fill_delay_line(stream, x[: taps - 1])
     regressors = sliding_window_view(x, taps)[:, ::-1]
     chunk = max(1, HISTORY_VALUES // taps)
     for start in range(ahead + taps - 1, len(x), chunk):

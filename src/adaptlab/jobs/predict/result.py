@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from adaptlab.checks import Array
 from adaptlab.filters import Filter
-from adaptlab.jobs.choosing import counted
+from adaptlab.jobs.common import counted
 from adaptlab.results import Summary
 
 SHOWN = 8
@@ -12,12 +12,12 @@ SHOWN = 8
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Prediction(Summary):
-    """A signal as it could be foreseen, and a forecast of what follows it.
+    """A signal as it could be predicted, and a forecast of what follows it.
 
     Attributes
     ----------
     predicted : ndarray
-        Each sample as foreseen `ahead` samples earlier. From the enhancer, these are the lines.
+        Each sample as predicted `ahead` samples earlier. From the enhancer, these are the lines.
     error : ndarray
         The signal minus `predicted`. From the enhancer, this is the broadband rest. NaN in a gap.
     forecast : ndarray

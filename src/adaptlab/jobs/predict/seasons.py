@@ -4,7 +4,7 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.compiled.kernels import Kernel
-from adaptlab.dsp import least_squares
+from adaptlab.dsp.convolution import correlate
 from adaptlab.dsp.level import powers
 
 
@@ -15,9 +15,9 @@ def likely(x: Array) -> set[int]:
     """
     lengths = set()
     for view in (x, x[1:] - x[:-1]):
-        known = view == view
+        known = ~np.isnan(view)
         view = np.where(known, view - view[known].sum() / max(known.sum(), 1), 0)
-        products = least_squares.correlate(np.concatenate([view, np.zeros(len(view))]), view).real
+        products = correlate(np.concatenate([view, np.zeros(len(view))]), view).real
         lengths.add(_best_length(products.copy(), powers(view).cumsum(), len(x) // 2))
     return lengths - {0}
 

@@ -69,7 +69,7 @@ def fit(x: Array, season: int) -> tuple[float, Smoothing]:
 
     On a short record that mean forecasts better than the best point does.
     """
-    known = np.count_nonzero(x == x)
+    known = np.count_nonzero(~np.isnan(x))
     grid = GRID if season else GRID[:, : len(TRENDS) * len(LEVEL_STEPS)]
     grid = grid[:, grid[0] >= min(MEMORIES / known, 0.5)]
     trend, pattern = _decompose(x, season or 1)
@@ -89,11 +89,11 @@ def fit(x: Array, season: int) -> tuple[float, Smoothing]:
 def _decompose(x: Array, season: int) -> tuple[complex, Array]:
     """The mean change a sample, and the mean pattern about each season's own level."""
     changes = x[season:] - x[:-season]
-    changes = changes[changes == changes]
+    changes = changes[~np.isnan(changes)]
     trend, pattern = changes.sum() / (season * max(len(changes), 1)), np.zeros(season, x.dtype)
     if season > 1:
         table = np.concatenate([x - trend * np.arange(len(x)), np.full(-len(x) % season, np.nan)])
-        known = (table == table).reshape(-1, season)
+        known = (~np.isnan(table)).reshape(-1, season)
         table = np.where(known, table.reshape(-1, season), 0)
         rows, columns = np.maximum(known.sum(1), 1), np.maximum(known.sum(0), 1)
         by_row, by_column = table.sum(1), table.sum(0)

@@ -11,7 +11,7 @@ from adaptlab.jobs.identify import lags
 from adaptlab.jobs.identify.fir import ROUNDING, Fir
 from adaptlab.jobs.identify.fitting import Prefiltered, fit
 from adaptlab.jobs.identify.rational import Rational
-from adaptlab.jobs.identify.record import SHORT_STRETCH, Record, Start, held_out
+from adaptlab.jobs.identify.record import SHORT_STRETCH, ScaledRecord, Start, held_out
 from adaptlab.jobs.identify.search import Search, rows_needed
 
 LONG_STRETCH = 1 << 20
@@ -24,7 +24,7 @@ TRACKING_MARGIN = 0.5
 """Tracking costs accuracy on a system that stands still, so it must win by this share."""
 
 
-class Candidate(NamedTuple):
+class Simulated(NamedTuple):
     """The output, for the whole record, of a model that has not seen the held-out samples."""
 
     output: Array
@@ -32,11 +32,11 @@ class Candidate(NamedTuple):
     kind: Literal["poles", "weights", "recent"]
 
 
-class Contest:
+class Candidates:
     """Every candidate learns from the samples before `split`, and is scored on the rest."""
 
     def __init__(self, input: Array, output: Array, taps: int | None, poles: int | None) -> None:
-        record = Record.of(input, output, taps)
+        record = ScaledRecord.of(input, output, taps)
         x, y, channels = record.x, record.y, record.x.shape[1]
         needed = rows_needed(poles, channels) if poles else (taps or 1) * (channels + 1)
         if len(y) + record.rest * (not poles) < needed:
@@ -48,7 +48,7 @@ class Contest:
         self.peak, self._onsets = lags.arrivals(record.most_active(LONG_STRETCH // 4))
         window = range(taps) if taps else lags.choose_lags(record[: self.split], self.peak)
         self.fir = Fir(record, window, count)
-        self.batch = Candidate(
+        self.batch = Simulated(
             self.fir.output(self.fir.batch), self.fir.batch.weights.size, "weights"
         )
         self.residual = replace(record, y=y - self.batch.output)[window.stop - 1 :]
@@ -64,7 +64,7 @@ class Contest:
         variance = float(y.var()) if len(y) else 0
         return power(y - output[self.split :]) / variance if variance > 1e-20 else None
 
-    def open_loop(self) -> Candidate:
+    def open_loop(self) -> Simulated:
         """The simplest model that simulates the output as well as any."""
         rivals, rows = [] if self.poles else [self.batch], self.fir.rows
         if self.poles != 0:
@@ -76,14 +76,14 @@ class Contest:
         rivals.sort(key=lambda rival: rival.size)
         if self.fir.held_out and not self.poles and rows // 3 >= 4 * (self.batch.size + 4):
             recent = self.fir.output(self.fir.fit(rows // 3))  # It wins if the system drifts.
-            rivals.append(Candidate(recent, self.batch.size, "recent"))
+            rivals.append(Simulated(recent, self.batch.size, "recent"))
 
-        def losses(rival: Candidate) -> Array:
+        def losses(rival: Simulated) -> Array:
             return (1 + TRACKING_MARGIN * (rival.kind == "recent")) * self.losses(rival.output)
 
         return selection.choose(rivals, losses).winner
 
-    def closed_loop(self, first_lag: int | None) -> Candidate:
+    def closed_loop(self, first_lag: int | None) -> Simulated:
         """The model that predicts best. Under feedback, a wrong one can simulate better."""
         if first_lag is None:  # A controller shows at lag 0 too, but against the plant's sign.
             now, later = self.fir.batch.weights[0], self.fir.batch.weights[1:].sum(axis=0)
@@ -110,6 +110,6 @@ class Contest:
                 return self.search.best
             length = min(8 * length, LONG_STRETCH)
 
-    def _trained(self) -> Candidate:
+    def _trained(self) -> Simulated:
         model = self.refit(self.split)[0]
-        return Candidate(model.simulate(self.record, self.split)[0], model.structure.size, "poles")
+        return Simulated(model.simulate(self.record, self.split)[0], model.structure.size, "poles")

@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.filters import Filter
-from adaptlab.jobs.cancel.aligning import LEAST_JUMP, Aligner
+from adaptlab.jobs.cancel.alignment import LEAST_JUMP, Aligner
 from adaptlab.jobs.cancel.crosstalk import without_crosstalk
-from adaptlab.jobs.cancel.offline import Outcome, cancel_offline
+from adaptlab.jobs.cancel.offline import CleanedSegment, cancel_offline
 from adaptlab.jobs.cancel.pair import Pair
 from adaptlab.jobs.cancel.recording import Output, Recording, Sliceable, Write
 from adaptlab.jobs.cancel.result import Cancellation, Jump
-from adaptlab.jobs.choosing import Request
+from adaptlab.jobs.common import counted
+from adaptlab.jobs.request import Request
 from adaptlab.jobs.selection import gain
 from adaptlab.progress import progress
 
@@ -126,8 +127,8 @@ def cancel(
             else:
                 pair, crosstalk = without_crosstalk(pair)
                 aligner = Aligner(pair, delay, drift)
-                outcomes = cancel_offline(aligner, request, output, lambda n: bar(SURVEY_SHARE * n))
-                found = _described(outcomes, aligner) | {"crosstalk": crosstalk, "band": band}
+                cleaned = cancel_offline(aligner, request, output, lambda n: bar(SURVEY_SHARE * n))
+                found = _described(cleaned, aligner) | {"crosstalk": crosstalk, "band": band}
             found["weights"] = found["weights"].reshape(-1, *source.shape[1:])
             found["silent"] = not found["explained"] and source.is_constant()
             results.append(
@@ -178,36 +179,32 @@ def _live(
     }
 
 
-def _described(outcomes: list[Outcome], aligner: Aligner) -> dict[str, Any]:
+def _described(cleaned: list[CleanedSegment], aligner: Aligner) -> dict[str, Any]:
     """The first delay and each later one, with the model of the longest segment."""
-    if not outcomes:
+    if not cleaned:
         nothing = {"filter": None, "weights": np.zeros(aligner.pair.channels)}
         return nothing | vars(aligner.given) | {"explained": False, "lead": 0}
-    main = max(outcomes, key=lambda each: each.span.stop - each.span.start)
+    main = max(cleaned, key=lambda each: each.span.stop - each.span.start)
     model, window, weights = main.model, main.path.window, main.path.weights
-    steps = [f"least squares on {_taps(model.path.window.taps)}"] if model.path else []
+    steps = [f"least squares on {counted(model.path.window.taps, 'tap')}"] if model.path else []
     steps += [str(main.tracker)] if main.tracker else []
     return {
         "explained": True,
         "filter": main.tracker.filter if main.tracker else None,
         "weights": weights,
-        "delay": float(outcomes[0].alignment.delay),
+        "delay": float(cleaned[0].alignment.delay),
         "drift": main.alignment.drift,
         "lead": -window.first,
         "method": ", then ".join(steps),
         "moves": main.tracker is not None,
         "gain": gain(model.score.power, model.untouched.power),
-        "jumps": tuple(_jumps(outcomes)),
+        "jumps": tuple(_jumps(cleaned)),
     }
 
 
-def _jumps(outcomes: list[Outcome]) -> Iterator[Jump]:
+def _jumps(cleaned: list[CleanedSegment]) -> Iterator[Jump]:
     """A segment in which nothing was explained may lie between two with the same delay."""
-    for before, after in pairwise(outcomes):
+    for before, after in pairwise(cleaned):
         delay = after.alignment.at(after.span.start)
         if abs(delay - before.alignment.at(after.span.start)) > LEAST_JUMP:
             yield Jump(after.span.start, delay)
-
-
-def _taps(count: int) -> str:
-    return "1 tap" if count == 1 else f"{count} taps"

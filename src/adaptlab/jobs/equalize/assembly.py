@@ -15,7 +15,7 @@ CRYSTAL = 0.002
 
 
 @dataclass(frozen=True)
-class Recording:
+class Received:
     """What the caller's signal was like."""
 
     shape: tuple[int, ...]
@@ -24,7 +24,7 @@ class Recording:
     oversampling: float | None
 
 
-def gathered(attempt: Attempt, recording: Recording) -> Equalization:
+def assembled(attempt: Attempt, recording: Received) -> Equalization:
     fault, rate = attempt.fault, recording.rate
     scores, lead = attempt.scores, attempt.scores[0].tracked
     alphabet, clock = lead.receiver.alphabet, lead.receiver.clock

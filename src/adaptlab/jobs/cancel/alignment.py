@@ -1,4 +1,4 @@
-"""Finding the bulk delay and the clock drift between two recordings."""
+"""DelayEstimate the bulk delay and the clock drift between two recordings."""
 
 import math
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ MAX_ABSENCES = 4
 
 
 @dataclass(frozen=True)
-class Finding:
+class DelayEstimate:
     span: slice
     alignment: Alignment
     strength: float  # About zero by chance, and one if every segment holds nothing but echo.
@@ -51,7 +51,7 @@ class Aligner:
     def given(self) -> Alignment:
         return Alignment(self.delay or 0.0, self.drift or 0.0)
 
-    def find(self, span: slice, last: Finding | None = None) -> Finding:
+    def find(self, span: slice, last: DelayEstimate | None = None) -> DelayEstimate:
         """Look where the echo last was and, unless it is plainly still there, all around.
 
         Channels may differ in delay and take turns, so only the one that was found is followed.
@@ -83,7 +83,7 @@ class Aligner:
         return _White(*map(np.transpose, zip(*columns, strict=True)))
 
     def _searches(
-        self, span: slice, desired: Array, expected: Alignment, found: Finding | None
+        self, span: slice, desired: Array, expected: Alignment, found: DelayEstimate | None
     ) -> Iterator[Alignment]:
         """The best delay at the expected drift and, if none was `found` before, over all drifts."""
         expected = _rough(expected, span)
@@ -109,9 +109,11 @@ class Aligner:
             sample, lag, drift = _stretched_search(near, desired)
             delay = expected.delay + lag - max(start - span.start, 0)
             if abs(drift) > FINE_DRIFT / 2:
-                yield Alignment(delay).bent(span.start + sample, drift)
+                yield Alignment(delay).with_drift(span.start + sample, drift)
 
-    def _measure(self, span: slice, desired: "_White", guess: Alignment, keep: bool) -> Finding:
+    def _measure(
+        self, span: slice, desired: "_White", guess: Alignment, keep: bool
+    ) -> DelayEstimate:
         """Add up the cross-spectra of short segments, turned so as to undo the drift.
 
         With `keep`, a peak at the `guess` is preferred to a rival of up to twice its height.
@@ -133,7 +135,7 @@ class Aligner:
         drift = (
             _drift(cross, times, frequencies) if self.drift is None else self.drift - guess.drift
         )
-        cross = _turned(cross, times, frequencies, drift)
+        cross = _derotated(cross, times, frequencies, drift)
         total, chance = cross.sum(axis=1), powers(cross).sum(axis=2, dtype=float)
         strength = (powers(total).sum(dtype=float) / (chance.sum() or 1) - 1) / len(times)
         lags = np.arange(-length // 4, length // 4)
@@ -151,9 +153,9 @@ class Aligner:
         middle = span.start + hop - times[0]
         alignment = Alignment(guess.at(middle) + int(lags[peak]) * (1 - guess.drift))
         total_drift = guess.drift + drift * (1 - guess.drift) if self.drift is None else self.drift
-        return Finding(
+        return DelayEstimate(
             span,
-            alignment.bent(middle, total_drift),
+            alignment.with_drift(middle, total_drift),
             float(strength),
             clear,
             tuple(slice(span.start + a * hop, span.start + (b + 1) * hop) for a, b in runs),
@@ -170,7 +172,7 @@ def _rough(alignment: Alignment, span: slice) -> Alignment:
     """Without a drift that is small enough to be measured with no resampling."""
     if abs(alignment.drift) > FINE_DRIFT / 2:
         return alignment
-    return alignment.bent((span.start + span.stop) / 2, 0.0)
+    return alignment.with_drift((span.start + span.stop) / 2, 0.0)
 
 
 def _stretched_search(reference: Array, desired: Array) -> tuple[int, int, float]:
@@ -205,7 +207,7 @@ def _whitened(signals: Array, length: int) -> Array:
     return np.asarray(spectra / np.sqrt(power + floor))
 
 
-def _turned(cross: Array, times: Array, frequencies: Array, drift: float) -> Array:
+def _derotated(cross: Array, times: Array, frequencies: Array, drift: float) -> Array:
     if not drift:
         return cross
     angles = np.outer(2 * np.pi * drift * times, frequencies).astype(np.float32)
@@ -227,7 +229,9 @@ def _drift(cross: Array, times: Array, frequencies: Array) -> float:
     drift = float(drifts[np.take_along_axis(turning, rows, axis=0).sum(axis=1).argmax()])
 
     def height(drift: float) -> float:
-        return float(powers(_turned(cross, times, frequencies, drift).sum(axis=1)).sum(dtype=float))
+        return float(
+            powers(_derotated(cross, times, frequencies, drift).sum(axis=1)).sum(dtype=float)
+        )
 
     for step in (spacing, spacing / 2, spacing / 4):  # To the top of a parabola through three.
         below, here, above = height(drift - step), height(drift), height(drift + step)
