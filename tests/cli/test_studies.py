@@ -64,6 +64,8 @@ def test_sweep(capsys):
     assert table["theory_misadjustment"][:2] == pytest.approx([4 / 95, 8 / 90])
     assert run(capsys, "sweep --filter rls --taps 4")["parameter"] == "forgetting"
     assert run(capsys, "sweep --step 0.01 --vary taps=2,4")["values"] == [2, 4]
+    noisy = run(capsys, "sweep --taps 4 --step 0.01 --vary noise=0.01,0.1 -o n.html")
+    assert (noisy["floor"], noisy["setup"]["noise"]) == ([0.01, 0.1], "varied")
 
 
 def test_design(capsys):
@@ -95,7 +97,10 @@ def test_reproduce_finds_which_claims_fail(capsys):
     traps = [claim["holds"] for claim in claims if claim["printed"] == "conjectured"]
     assert traps == [True, True, False, False, True, True]
     page = Path("papers/index.html").read_text(encoding="utf-8")
-    assert page.count("<img") == len(list(Path("papers").glob("*.png"))) == 8
+    assert page.count("<img") == len(list(Path("papers").glob("*.png"))) == 9
+    gaps = [claim["gap_db"] for claim in claims if "gap_db" in claim]
+    assert len(gaps) > 30
+    assert max(map(abs, gaps)) < 1
 
 
 @pytest.mark.parametrize(
@@ -113,6 +118,7 @@ def test_reproduce_finds_which_claims_fail(capsys):
         ("sweep --vary step", "cannot read the values"),
         ("sweep --vary pace=1,2", "LMS has no pace"),
         ("sweep --step 0.1", "varies the step"),
+        ("sweep --step 0.1 --snr 20 --vary noise=1,2", "varies the noise"),
         ("limits --filter sign-error", "not linear"),
     ],
 )

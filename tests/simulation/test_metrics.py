@@ -113,8 +113,8 @@ def test_feedback_lowers_the_floor_far_below_the_wiener_filters():
     assert np.isnan(curve.weight_error).all()  # Its `weights` are only a part of what it learns.
 
 
-def test_a_blind_filter_has_no_excess_error():
-    scenario = al.Scenario.equalization([1, 0.4j], delay=4, noise=1e-3)
+def test_a_blind_filter_has_no_excess_error_without_symbols():
+    scenario = al.Scenario.equalization([1, 0.4j], delay=4, symbols="complex", noise=1e-3)
     assert np.isnan(al.learning_curve(al.CMA(9), scenario, 20, 16, rng=0).emse).all()
 
 

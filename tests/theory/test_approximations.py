@@ -33,7 +33,7 @@ def test_nlms_is_within_a_decibel_on_white_input():
     curve = theory.learning_curve(NLMS(32, 0.2, 4.0), scenario, 1000)
     assert decibels_apart(curve, excess, 1e-2).max() < 1
     assert (curve.exact, curve.trusted.any()) == (False, False)
-    assert "NLMS" in curve.verdict
+    assert "independence theory" in curve.verdict
 
 
 @pytest.mark.parametrize(

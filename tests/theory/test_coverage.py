@@ -6,15 +6,11 @@ import numpy as np
 import pytest
 
 from adaptlab import theory
-from adaptlab.filters import LMS, NLMS, RLS, LMSNewton
+from adaptlab.filters import LMS, NLMS, RLS, LMSNewton, SignError
 from adaptlab.scenarios import AR, Independent, Jump, Recorded, Scenario, Tones, White
 
 WHITE = Scenario(White(), [1.0, 0.5], 0.01)
 CORRELATED = [[1.0, 0.5, 0.2], [0.5, 1.0, 0.5], [0.2, 0.5, 1.0]]
-
-
-class Bent(LMS):
-    """Another rule, as far as theory can tell."""
 
 
 @pytest.mark.parametrize(("name", "taps"), [("gaussian", 8), ("complex", 7), ("qpsk", 300)])
@@ -57,13 +53,11 @@ def test_approximations_name_their_assumption(scenario, assumption):
     assert theory.exact_curve(f, scenario, 20) is None
 
 
-@pytest.mark.parametrize("f", [Bent(2, 0.1), LMS(2, 0.1, leak=0.1), NLMS(2, leak=0.1)])
-def test_other_rules_have_no_theory(f):
-    for ask in (theory.learning_curve, theory.misadjustment, theory.modes, theory.multiplier):
+@pytest.mark.parametrize("f", [SignError(2, 0.1), LMS(2, 0.1, leak=0.1), NLMS(2, leak=0.1)])
+def test_a_nonlinear_or_leaky_law_has_no_modes_and_nothing_exact(f):
+    for ask in (theory.modes, theory.learning_time, theory.mean_square_limit, theory.multiplier):
         with pytest.raises(theory.NoTheory, match="sampled estimate"):
             ask(f, WHITE)
-    with pytest.raises(theory.NoTheory):
-        theory.step_for_misadjustment(f, WHITE, 0.1)
     assert theory.exact_curve(f, WHITE, 10) is None
     assert theory.known_growth(f, WHITE) == theory.known_limits(f, WHITE) == {}
 

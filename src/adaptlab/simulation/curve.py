@@ -11,16 +11,21 @@ from numpy.typing import ArrayLike
 
 from adaptlab import checks, theory
 from adaptlab.checks import Seed
+from adaptlab.compiled.records import leaves
+from adaptlab.compiled.vectors import WIDTH
 from adaptlab.filters import Filter
 from adaptlab.results import LearningCurve, LearningCurves
+from adaptlab.results.curve import DB_PER_NEPER
 from adaptlab.scenarios import Scenario
-from adaptlab.simulation import driver, readout
+from adaptlab.simulation import blind, driver, readout
 from adaptlab.simulation.ensemble import Ensemble, start_ensemble
+from adaptlab.simulation.excess import POPULATIONS, Excess
 from adaptlab.simulation.experiment import Experiment, on_the_same_signals
 from adaptlab.simulation.floor import with_floor
 from adaptlab.simulation.true_mean import TrueMean, find_true_mean, search_runs
 from adaptlab.simulation.verdict import cut_short, departure, verdict
 from adaptlab.simulation.workers import Workers, workers
+from adaptlab.theory.recursion import log_power
 
 Method = Literal["observed", "particles", "ensemble"]
 
@@ -116,7 +121,8 @@ def learning_curves(
     ----------
     filters : iterable of Filter
     scenario, steps, runs, method, weights, track, exact, rng, executor
-        As for `learning_curve`.
+        As for `learning_curve`. A filter that lacks a tracked state is passed over, so long as
+        another has it.
 
     Returns
     -------
@@ -137,13 +143,10 @@ def learning_curves(
     filters, names = list(filters), (track,) if isinstance(track, str) else tuple(track)
     checks.count("the number of filters", len(filters), most=64)
     plain_runs = runs if method != "particles" and weights is None and not names else math.inf
+    experiments = [Experiment.of(filter, scenario, steps, plain_runs) for filter in filters]
     experiments = [
-        with_floor(
-            readout.asked_for(
-                Experiment.of(filter, scenario, steps, plain_runs), weights, names, steps
-            )
-        )
-        for filter in filters
+        with_floor(readout.asked_for(experiment, weights, tracked, steps))
+        for experiment, tracked in zip(experiments, _tracked(experiments, names), strict=True)
     ]
     experiments = on_the_same_signals(experiments)
 
@@ -156,8 +159,38 @@ def learning_curves(
             if exact and method != "particles":
                 known = theory.exact_curve(filter, scenario, steps, weights=weights, within=seconds)
             curve = simulate(pool, experiment, steps, runs, method, known, seed)
+            if blind.recovery(experiment):
+                curve = _with_blind_excess(pool, experiment, curve, method, seed)
             curves.append(replace(curve, label=readout.label_among(filter, filters)))
     return LearningCurves(curves)
+
+
+def _tracked(experiments: list[Experiment], names: tuple[str, ...]) -> list[tuple[str, ...]]:
+    """The names that each filter has. One that none has is left in, to be refused."""
+    states = [dict(leaves(each.rule.initial_state())) if names else {} for each in experiments]
+    known = set[str]().union(*states)
+    return [tuple(name for name in names if name in own or name not in known) for own in states]
+
+
+def _with_blind_excess(
+    pool: Workers,
+    experiment: Experiment,
+    curve: LearningCurve,
+    method: Method,
+    seed: np.random.SeedSequence,
+) -> LearningCurve:
+    """The curve with its `emse`, from plain runs whose weights are read as they go."""
+    if method == "particles":
+        return curve
+    runs = int(np.clip(curve.runs, POPULATIONS * WIDTH, _PLAIN_RUNS))
+    excess = Excess.sample(pool, experiment.but(tracked=()), runs, curve.steps, seed)
+    curves = DB_PER_NEPER * log_power(np.sort(excess.curves, axis=0))
+    # Of 16 averages, the fourth from each end bound their median with 98% confidence.
+    middle, margin = np.median(curves, axis=0), len(curves) // 4 - 1
+    if method == "ensemble":
+        middle = DB_PER_NEPER * log_power(excess.curves.mean(axis=0))
+    band = np.minimum(curves[margin], middle), np.maximum(curves[-1 - margin], middle)
+    return replace(curve, emse_db=middle, _emse_band_db=np.array(band))
 
 
 def simulate(

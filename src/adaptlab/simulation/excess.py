@@ -11,6 +11,7 @@ from adaptlab.compiled.vectors import WIDTH
 from adaptlab.results import Estimate
 from adaptlab.scenarios import Recorded
 from adaptlab.simulation import driver
+from adaptlab.simulation.blind import blind_excess
 from adaptlab.simulation.experiment import Experiment
 from adaptlab.simulation.population import populate
 from adaptlab.simulation.tally import population_sizes
@@ -39,7 +40,8 @@ class Excess:
     ) -> "Excess":
         scenario = experiment.scenario
         sizes = population_sizes(experiment, runs, min(POPULATIONS, runs // WIDTH))
-        curves = np.array(list(pool.map(partial(_excess, experiment), sizes, steps, seed)))
+        job = blind_excess if experiment.filter.blind else _excess
+        curves = np.array(list(pool.map(partial(job, experiment), sizes, steps, seed)))
         return cls(curves, isinstance(scenario.input, Recorded))
 
     def pooled(self, values: Array) -> Estimate:

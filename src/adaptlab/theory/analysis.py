@@ -1,12 +1,24 @@
 """Chooses the theory for a filter and a scenario, and says what it assumes."""
 
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import TypeGuard, TypeVar
 
 import numpy as np
 
-from adaptlab.filters import LMS, NLMS, RLS, Filter, LMSNewton
+from adaptlab.checks import Array
+from adaptlab.filters import (
+    LMS,
+    NLMS,
+    QRRLS,
+    RLS,
+    AffineProjection,
+    FastRLS,
+    Filter,
+    LatticeRLS,
+    LMSNewton,
+)
 from adaptlab.filters.base import Signal
+from adaptlab.filters.least_squares import LeastSquares
 from adaptlab.results import Estimate
 from adaptlab.scenarios import (
     AR,
@@ -17,28 +29,34 @@ from adaptlab.scenarios import (
     White,
     distribution,
 )
+from adaptlab.theory.any_law import AnyLaw
 from adaptlab.theory.approximations import Exponential, FirstOrder
 from adaptlab.theory.autoregressive import AutoregressiveLine, is_quick
-from adaptlab.theory.coordinates import Coordinates
+from adaptlab.theory.coordinates import Coordinates, is_diagonal
 from adaptlab.theory.delay_line import DelayLine, longest_line
 from adaptlab.theory.errors import NoTheory
-from adaptlab.theory.independent import Modal, independent_moments
+from adaptlab.theory.independent import independent_moments
+from adaptlab.theory.law import check_law
 from adaptlab.theory.moments import Moments, check_gain
+from adaptlab.theory.projection import Projection
+from adaptlab.theory.regressors import Regressors
 
 AnyFilter = TypeVar("AnyFilter", bound=Filter)
 
 INDEPENDENCE = "independence theory, which treats each regressor as independent of the past"
 _GAUSSIAN_INDEPENDENCE = f"{INDEPENDENCE}, and as Gaussian"
 _FIRST_ORDER = "Widrow's theory, to first order in the step and with independent regressors"
-_NLMS = (
-    "the standard approximation for NLMS, which takes regressors to be independent and their "
-    "energy to be constant"
+_GAUSSIAN_ERROR = "the excess error is taken to be Gaussian"
+_SPREAD = "the width that follows the error is replaced by its mean"
+_PROJECTION = (
+    "the approximation for affine projection, which replaces X Xᴴ by its mean and so needs a "
+    "filter much longer than its order and than the input's correlation"
 )
 _RLS = (
     "the standard approximation for RLS, which replaces its correlation matrix by the mean and "
     "so needs a memory much longer than the filter"
 )
-_RESIDUAL = "whatever the Wiener filter leaves is treated as independent white noise"
+_RESIDUAL = "whatever the Wiener filter leaves is treated as independent white Gaussian noise"
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +81,7 @@ class Analysis:
 
     def step(self, f: Filter) -> float:
         step = step_of(f)
-        if not isinstance(f, RLS):
+        if isinstance(f, LMS | LMSNewton):
             check_gain(step * self.coordinates.gains.max())
         return step
 
@@ -71,18 +89,47 @@ class Analysis:
         return Estimate(float(value), 0.0, self.method, self.exact)
 
 
-def check_covered(f: Filter, scenario: Scenario, instead: str) -> None:
+@dataclass(frozen=True, eq=False)
+class LawAnalysis:
+    """The theory of a law whose errors don't die away as a sum of exponentials."""
+
+    law: AnyLaw
+    assumptions: tuple[str, ...]
+
+    exact = False
+
+    @property
+    def method(self) -> str:
+        return "; ".join(self.assumptions)
+
+
+def is_rls(f: Filter) -> TypeGuard[LeastSquares]:
+    """Whether it is a form of RLS. A subclass may change the rule, so only these types will do."""
+    return type(f) in (RLS, QRRLS, LatticeRLS, FastRLS)
+
+
+def is_lms(f: Filter) -> bool:
+    """Whether it is LMS or LMS/Newton, whose theory can be exact."""
+    return type(f) in (LMS, LMSNewton) and not f.parameters().get("leak")
+
+
+def check_scenario(f: Filter, scenario: Scenario, instead: str) -> None:
     if not isinstance(f, Filter):
         raise TypeError(f"the first argument must be a filter, such as LMS(4, 0.1), not {f!r}")
     if not isinstance(scenario, Scenario):
         raise TypeError(f"the second argument must be a Scenario, not {type(scenario).__name__}")
-    # A subclass changes the rule, so only the exact type will do.
-    if type(f) not in (LMS, LMSNewton, NLMS, RLS):
-        raise NoTheory(f"there is no formula for {type(f).__name__}", instead)
     if isinstance(scenario, Generated) or scenario.channels > 1 or scenario.noise_power == np.inf:
         raise NoTheory("formulas need one channel of built-in signals of finite power", instead)
-    if getattr(f, "leak", 0):
-        raise NoTheory(f"there is no formula for {type(f).__name__} with a leak", instead)
+
+
+def check_covered(f: Filter, scenario: Scenario, instead: str) -> None:
+    check_scenario(f, scenario, instead)
+    if f.needs_delay_line and isinstance(scenario.input, Independent):
+        raise NoTheory(f"{type(f).__name__} needs a delay line, which this input lacks", instead)
+    if f.blind:
+        raise NoTheory("of blind filters, only the steady state of CMA has a formula", instead)
+    if not (is_lms(f) or is_rls(f) or type(f) is AffineProjection):
+        check_law(f, instead)
 
 
 def entries(scenario: Scenario) -> Distribution | None:
@@ -109,7 +156,7 @@ def _is_cut_short(f: Filter, scenario: Scenario, law: Distribution) -> bool:
 
 def step_of(f: Filter) -> float:
     """The step; for RLS, one minus the forgetting factor."""
-    if isinstance(f, RLS):
+    if is_rls(f):
         return 1 - f.retention
     step: float | None = f.parameters()["step"]
     if step is None:
@@ -123,17 +170,19 @@ def coordinates_of(f: Filter, scenario: Scenario) -> Coordinates:
         whitener = in_scenario(f.replace(step=1.0), scenario).whitener
         ideal = f.covariance is None or np.array_equal(f.covariance, covariance)
         return Coordinates.of(covariance, newton=True, whitener=None if ideal else whitener)
-    coordinates = Coordinates.of(covariance)
-    if isinstance(f, NLMS):
-        energy = in_scenario(f, scenario).epsilon + coordinates.gains.sum()
-        return replace(coordinates, gains=coordinates.gains / energy)
-    return coordinates
+    return Coordinates.of(covariance)
 
 
 def in_scenario(f: AnyFilter, scenario: Scenario) -> AnyFilter:
     """The filter with the defaults that it would take from this input."""
     power = scenario.reference_power(f.taps)
-    return f.prepared(Signal(power, dtype=complex, covariance=lambda: scenario.covariance(f.taps)))
+    dtype = np.complex128 if scenario.is_complex or f.is_complex else np.float64
+    return f.prepared(Signal(power, dtype=dtype, covariance=lambda: scenario.covariance(f.taps)))
+
+
+def gentle_step(f: Filter, scenario: Scenario) -> float:
+    """A step from which to search, whatever the filter's own."""
+    return 0.1 * f.safe_step(f.taps * scenario.reference_power(f.taps))
 
 
 def dynamics(
@@ -146,28 +195,85 @@ def dynamics(
 ) -> Analysis:
     """The theory of how a weight error dies away, which depends on the input alone."""
     check_covered(f, scenario, instead)
-    source, law = scenario.input, entries(scenario)
-    if not (independence or first_order) and (line := exact_line(f, scenario)):
-        return Analysis(line, coordinates_of(f, scenario))
+    analysis = _theory(f, scenario, independence, first_order)
+    if isinstance(analysis, LawAnalysis):
+        raise NoTheory(
+            "modes and step limits are known only for an update in proportion to the error and "
+            "the step, with no leak",
+            instead,
+        )
+    return analysis
 
+
+def _theory(
+    f: Filter, scenario: Scenario, independence: bool, first_order: bool, start: Array | None = None
+) -> Analysis | LawAnalysis:
     coordinates = coordinates_of(f, scenario)
-    if isinstance(f, RLS):
-        regularization = in_scenario(f, scenario).delta
-        return Analysis(Exponential(coordinates, regularization), coordinates, (_RLS,))
-    assumed = (_NLMS,) if isinstance(f, NLMS) else ()
+    if isinstance(f, AffineProjection):
+        if f.order > 1:
+            return _of_projection(f, scenario, coordinates)
+        f = NLMS(f.taps, f.step, f.regularization)
+    if is_rls(f):
+        return Analysis(
+            Exponential(coordinates, in_scenario(f, scenario).delta), coordinates, (_RLS,)
+        )
+    if isinstance(f, LMS) and not is_lms(f):
+        return _of_law(f, scenario, coordinates, first_order, start)
     if first_order:
-        return Analysis(FirstOrder(coordinates), coordinates, (_FIRST_ORDER, *assumed))
-    if isinstance(f, NLMS):
-        return Analysis(Modal(coordinates, kurtosis=1.0), coordinates, assumed)
+        return Analysis(FirstOrder(coordinates), coordinates, (_FIRST_ORDER,))
+    if not independence and (line := exact_line(f, scenario)):
+        return Analysis(line, coordinates)
+    law, assumed = entries(scenario), () if is_independent(f, scenario) else (INDEPENDENCE,)
     if law is None or _is_cut_short(f, scenario, law):
-        is_complex = source.is_complex or np.iscomplexobj(coordinates.rotation)
-        law = distribution("complex" if is_complex else "gaussian")
-        assumed = (_GAUSSIAN_INDEPENDENCE,)
-    elif not is_independent(f, scenario):
-        assumed = (INDEPENDENCE,)
+        law, assumed = _gaussian(scenario, coordinates), (_GAUSSIAN_INDEPENDENCE,)
     return Analysis(
         independent_moments(coordinates, law.kurtosis, law.is_complex), coordinates, assumed
     )
+
+
+def _gaussian(scenario: Scenario, coordinates: Coordinates) -> Distribution:
+    is_complex = scenario.input.is_complex or np.iscomplexobj(coordinates.rotation)
+    return distribution("complex" if is_complex else "gaussian")
+
+
+def _entries_along_axes(
+    f: Filter, scenario: Scenario, coordinates: Coordinates
+) -> tuple[Distribution, str]:
+    """The distribution to give the regressor along each eigenvector, and what that assumes."""
+    law = entries(scenario)
+    if law is None or _is_cut_short(f, scenario, law) or not is_diagonal(coordinates.rotation):
+        return _gaussian(scenario, coordinates), _GAUSSIAN_INDEPENDENCE
+    return law, INDEPENDENCE
+
+
+def _of_projection(f: AffineProjection, scenario: Scenario, coordinates: Coordinates) -> Analysis:
+    if isinstance(scenario.input, Independent) and len(coordinates.modes()) > 1:
+        raise NoTheory("the formula for affine projection needs a delay line, or white input")
+    sample = Regressors.of(coordinates, _entries_along_axes(f, scenario, coordinates)[0], False)
+    covariance, regularization = scenario.covariance(f.taps), in_scenario(f, scenario).epsilon
+    projection = Projection.of(covariance, f.order, regularization, sample)
+    return Analysis(projection, coordinates, (_PROJECTION,))
+
+
+def _of_law(
+    f: LMS, scenario: Scenario, coordinates: Coordinates, first_order: bool, start: Array | None
+) -> Analysis | LawAnalysis:
+    law, *assumed = _entries_along_axes(f, scenario, coordinates)
+    if f.step is None and f.needs_step:
+        f = f.replace(step=gentle_step(f, scenario))
+    top = float(coordinates.powers_of(scenario.drift_covariance(f.taps)).sum())
+    top += 0 if start is None else float(np.linalg.norm(coordinates.into @ start)) ** 2
+    theory = AnyLaw.of(in_scenario(f, scenario), scenario, coordinates, law, top)
+    if theory.is_modal:
+        modal = theory.modal()
+        if first_order:
+            rough = FirstOrder(modal.coordinates, modal.jitter)
+            return Analysis(rough, modal.coordinates, (_FIRST_ORDER,))
+        return Analysis(modal, modal.coordinates, tuple(assumed))
+    assumed += [_GAUSSIAN_ERROR] * (not theory.law.is_linear) + [
+        _SPREAD
+    ] * theory.law.follows_spread
+    return LawAnalysis(theory, (*assumed, *["to first order in the step"] * first_order))
 
 
 def exact_line(f: Filter, scenario: Scenario) -> DelayLine | None:
@@ -199,13 +305,18 @@ def _acts_as_lms(f: Filter) -> bool:
 
 
 def analyse(
-    f: Filter, scenario: Scenario, *, independence: bool = False, first_order: bool = False
-) -> Analysis:
-    """The theory of the whole scenario, with its plant and noise."""
+    f: Filter,
+    scenario: Scenario,
+    *,
+    independence: bool = False,
+    first_order: bool = False,
+    start: Array | None = None,
+) -> Analysis | LawAnalysis:
+    """The theory of the whole scenario, with its plant and noise, from these weights."""
     check_covered(f, scenario, "adaptlab.learning_curve")
     if scenario.jumps:
         raise NoTheory("there is no formula for a plant that jumps")
-    analysis = dynamics(f, scenario, independence=independence, first_order=first_order)
+    analysis = _theory(f, scenario, independence, first_order, start)
     if scenario.identifies(f.taps):
         return analysis
     return replace(analysis, assumptions=(*analysis.assumptions, _RESIDUAL))

@@ -10,15 +10,17 @@ from adaptlab.checks import Array
 from adaptlab.theory.coordinates import Coordinates
 from adaptlab.theory.independent import IndependentMoments
 from adaptlab.theory.moments import Moments, Steady
-from adaptlab.theory.recursion import LOG_TINY, Recursion, log_filter, log_power
+from adaptlab.theory.recursion import LOG_TINY, Recursion, log_filter, log_power, sparse_times
 
 
 @dataclass(frozen=True, eq=False)
 class FirstOrder(IndependentMoments):
     """Each mode decays with time constant 1 / (2 step h), and gradient noise is not fed back."""
 
+    jitter: float | Array = 1.0  # As in `Modal`.
+
     def rates(self, step: float) -> Array:
-        return np.array([-2 * step * mode[0] for mode in self.coordinates.modes()])
+        return -2 * step * self.coordinates.gains[[mode[0] for mode in self.coordinates.modes()]]
 
     def rate(self, step: float) -> float:
         return float(self.rates(step).max())
@@ -30,7 +32,7 @@ class FirstOrder(IndependentMoments):
         if step >= self.limit():
             return None
         gains, into = step * self.coordinates.gains, self.coordinates.into
-        return Steady(float(gains.sum() / 2), (into.conj().T / (2 * gains)) @ into)
+        return Steady(float(np.sum(self.jitter * gains) / 2), (into.conj().T / (2 * gains)) @ into)
 
     def recursion(self, step: float, plant: Array, noise: float, drift: Array) -> Recursion:
         gains = step * self.coordinates.gains
@@ -38,7 +40,7 @@ class FirstOrder(IndependentMoments):
         return Recursion(
             change=lambda powers: -decay * powers,
             start=abs(plant) ** 2,
-            forcing=decay * (noise * gains**2 + drift.diagonal().real) / (2 * gains),
+            forcing=decay * (noise * self.jitter * gains**2 + drift.diagonal().real) / (2 * gains),
             outputs=np.array([np.ones(len(gains)), self.coordinates.metric.diagonal().real]),
         )
 
@@ -72,26 +74,26 @@ class Exponential(Moments):
     def log_curves(
         self, step: float, plant: Array, noise: float, drift: Array, steps: int
     ) -> Array:
-        into, powers = self.coordinates.into, self.coordinates.gains
-        starts = abs(into @ plant) ** 2
-        drifts = self.coordinates.covariance_of(drift).diagonal().real
-        log_kept, n = max(self.rate(step), LOG_TINY) / 2, np.arange(steps)
+        coordinates, n = self.coordinates, np.arange(steps)
+        starts, drifts = abs(coordinates.into @ plant) ** 2, coordinates.powers_of(drift)
+        log_kept, powers = max(self.rate(step), LOG_TINY) / 2, coordinates.gains
         window, squares = (log_filter(k * log_kept, -np.inf, np.zeros(steps)) for k in (1, 2))
         log_prior = math.log(self.regularization) + n * log_kept
+        # Drift is weighted by φ², whose three terms are summed once for all the modes.
+        terms = 2 * log_prior, math.log(2) + log_prior + window, 2 * window
+        walks = [log_filter(2 * log_kept, -np.inf, np.roll(term, -1)) for term in terms]
+
+        times = sparse_times(steps, 2 * len(powers) + 256)
+        log_powers = np.log(powers)[:, None]
+        log_matrix = np.logaddexp(log_prior[times], log_powers + window[times])
         # Whatever the mean says, n samples cannot fix more than n directions.
-        unseen = log_power(1 - n / len(powers))
-        logs = np.full((2, steps), -np.inf)
-        for power in np.unique(powers):
-            alike = powers == power
-            start, drift_power, count = starts[alike].sum(), drifts[alike].sum(), alike.sum()
-            log_matrix = np.logaddexp(log_prior, math.log(power) + window)
-            bias = log_power(start) + np.maximum(2 * (log_prior - log_matrix), unseen)
-            log_drifts = log_power(drift_power) + 2 * np.roll(log_matrix, -1)
-            sums = (
-                log_power(count * noise * power**2) + squares,
-                log_filter(2 * log_kept, -np.inf, log_drifts),
-            )
-            excess = logsumexp([bias, *(each - 2 * log_matrix for each in sums)], axis=0)
-            logs = np.logaddexp(logs, [excess, excess - math.log(power)])
+        unseen = log_power(1 - times / len(powers))
+        bias = log_power(starts)[:, None] + np.maximum(2 * (log_prior[times] - log_matrix), unseen)
+        summed = log_power(noise) + 2 * log_powers + squares[times]
+        for k, walk in enumerate(walks if drifts.any() else ()):
+            summed = np.logaddexp(summed, log_power(drifts)[:, None] + k * log_powers + walk[times])
+        excess = np.logaddexp(bias, summed - 2 * log_matrix)
+        sums = logsumexp(excess, axis=0), logsumexp(excess - log_powers, axis=0)
+        logs = np.array([np.interp(n, times, each) for each in sums])
         logs[1] = np.logaddexp(logs[1], self.coordinates.log_unexcited_error(plant, drift, steps))
         return logs

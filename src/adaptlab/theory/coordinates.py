@@ -62,10 +62,17 @@ class Coordinates:
         """The covariance of s, given that of v."""
         return np.asarray(self.into @ covariance @ self.into.conj().T)
 
+    def powers_of(self, covariance: Array) -> Array:
+        """The diagonal of that."""
+        if is_diagonal(covariance):
+            return np.asarray(abs(self.into) ** 2 @ covariance.diagonal().real)
+        return self.covariance_of(covariance).diagonal().real
+
     def modes(self) -> list[Array]:
-        """The gains in groups of equals. Differences within a group never reach the MSE."""
-        gains = np.sort(self.gains)
-        return np.split(gains, np.flatnonzero(np.diff(gains) > 1e-9 * gains[1:]) + 1)
+        """Indices in groups of equal gain. Differences within a group never reach the MSE."""
+        order = np.argsort(self.gains)
+        gains = self.gains[order]
+        return np.split(order, np.flatnonzero(np.diff(gains) > 1e-9 * gains[1:]) + 1)
 
     def log_unexcited_error(self, plant: Array, drift: Array, steps: int) -> Array:
         """The log of the squared weight error that the input can neither reveal nor correct."""

@@ -4,10 +4,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adaptlab import checks
-from adaptlab.filters import LMS, Filter, LMSNewton
+from adaptlab.checks import Array
+from adaptlab.filters import LMS, Filter
 from adaptlab.results import Estimate, LearningCurve
 from adaptlab.scenarios import Scenario
-from adaptlab.theory.analysis import Analysis, analyse, may_be_exact
+from adaptlab.theory.analysis import (
+    Analysis,
+    LawAnalysis,
+    analyse,
+    check_covered,
+    in_scenario,
+    is_lms,
+    may_be_exact,
+)
 from adaptlab.theory.errors import NoTheory
 from adaptlab.theory.recursion import log_power
 
@@ -26,13 +35,14 @@ def learning_curve(
     """The true mean-square error against time, without running the filter.
 
     It is exact for LMS and LMS/Newton on independent regressors and on a white delay line of up
-    to 7 taps, and for LMS on Gaussian AR(1) input with up to 2 or 3. Elsewhere the standard
-    approximation is used: `exact` is then false, and the verdict names it.
+    to 7 taps, and for LMS on Gaussian AR(1) input with up to 2 or 3. Elsewhere it is
+    approximate: `exact` is then false, and the verdict names what was assumed.
 
     Parameters
     ----------
     f : Filter
-        LMS, LMSNewton, NLMS or RLS. Others raise `NoTheory`.
+        Any law that changes only the `gain` or `influence` of LMS or NLMS, yours included;
+        LMSNewton; AffineProjection; or a form of RLS. Others raise `NoTheory`.
     scenario : Scenario
     steps : int
     weights : array_like, optional
@@ -54,8 +64,12 @@ def learning_curve(
     True 9073.47
     """
     steps = checks.count("steps", steps, most=checks.MAX_STEPS)
-    analysis = analyse(f, scenario, independence=independence, first_order=first_order)
-    return _curve(f, scenario, steps, analysis, weights)
+    check_covered(f, scenario, "adaptlab.learning_curve")
+    start = _start(f, scenario, weights)
+    analysis = analyse(f, scenario, independence=independence, first_order=first_order, start=start)
+    if first_order and isinstance(analysis, LawAnalysis):
+        raise NoTheory(f"the curve of {f} is not a sum of exponentials")
+    return _curve(f, scenario, steps, analysis, start)
 
 
 def exact_curve(
@@ -85,27 +99,39 @@ def exact_curve(
     None
     """
     steps = checks.count("steps", steps, most=checks.MAX_STEPS)
-    if type(f) not in (LMS, LMSNewton) or f.taps > _QUICK_TAPS or not scenario.identifies(f.taps):
+    if not is_lms(f) or f.taps > _QUICK_TAPS or not scenario.identifies(f.taps):
         return None
     try:
         if may_be_exact(f, scenario):
             analysis = analyse(f, scenario)
+            assert isinstance(analysis, Analysis)
             if analysis.exact and analysis.moments.seconds(steps) <= within:
-                return _curve(f, scenario, steps, analysis, weights)
+                return _curve(f, scenario, steps, analysis, _start(f, scenario, weights))
     except NoTheory:
         pass
     return None
 
 
-def _curve(
-    f: Filter, scenario: Scenario, steps: int, analysis: Analysis, weights: ArrayLike | None
-) -> LearningCurve:
-    floor = Estimate(scenario.minimum_mse(f.taps), 0.0, "the Wiener filter's", exact=True)
-    optimum, drift = scenario.wiener(f.taps), scenario.drift_covariance(f.taps)
+def _start(f: Filter, scenario: Scenario, weights: ArrayLike | None) -> Array:
+    if weights is None and isinstance(f, LMS):
+        weights = in_scenario(f, scenario).start().get("weights")
     start = np.zeros(f.taps) if weights is None else checks.constant("weights", weights)
     if len(start) != f.taps:
         raise ValueError(f"{type(f).__name__} has {f.taps} weights, not {len(start)}")
-    logs = analysis.moments.log_curves(analysis.step(f), optimum - start, floor.value, drift, steps)
+    return start
+
+
+def _curve(
+    f: Filter, scenario: Scenario, steps: int, analysis: Analysis | LawAnalysis, start: Array
+) -> LearningCurve:
+    floor = Estimate(scenario.minimum_mse(f.taps), 0.0, "the Wiener filter's", exact=True)
+    optimum, drift = scenario.wiener(f.taps), scenario.drift_covariance(f.taps)
+    if isinstance(analysis, LawAnalysis):
+        recursion = analysis.law.at(f.parameters()["step"])
+        logs = recursion.log_curves(optimum, optimum - start, drift, steps)
+    else:
+        step = analysis.step(f)
+        logs = analysis.moments.log_curves(step, optimum - start, floor.value, drift, steps)
     energy = np.vdot(optimum, optimum).real + np.trace(drift).real * np.arange(steps)
     if analysis.exact:
         verdict = f"This mean is {analysis.method}. Single runs may stay far below it."

@@ -14,7 +14,7 @@ class NoTheory(ValueError):
     Examples
     --------
     >>> try:
-    ...     al.theory.learning_curve(al.SignError(2, 0.1), al.Scenario(al.White(), [1.0]))
+    ...     al.theory.learning_curve(al.GNGD(2), al.Scenario(al.White(), [1.0]))
     ... except al.theory.NoTheory as refusal:
     ...     print(refusal.instead)
     adaptlab.learning_curve

@@ -62,35 +62,37 @@ class Modal(IndependentMoments):
     """The diagonal of K closes by itself: for Gaussian entries, or uncorrelated ones.
 
     k_i ← (1 - 2 step h_i + (kurtosis - 1) step² h_i²) k_i + step² h_i² MSE
+
+    A gain that varies with the regressor multiplies the step² terms by `jitter`, and makes an
+    update meet `overlap` times the excess error of the other modes.
     """
 
-    kurtosis: float
+    kurtosis: float | Array
+    jitter: float | Array = 1.0
+    overlap: float | Array = 1.0
 
-    def _decay(self, gains: Array) -> Array:
-        return np.asarray(gains * (2 - (self.kurtosis - 1) * gains))
+    def _terms(self, step: float) -> tuple[Array, Array, Array]:
+        """Each mode's decay, and what it is fed of the excess MSE and of the noise."""
+        gains = step * self.coordinates.gains
+        noisy = self.jitter * gains**2
+        return 2 * gains - (self.kurtosis - self.overlap) * noisy, self.overlap * noisy, noisy
 
     def rate(self, step: float) -> float:
         # The top eigenvalue of a diagonal matrix plus one of rank one, by its secular equation.
-        gains = step * self.coordinates.gains
-        decay, feed = self._decay(gains), gains**2
+        decay, feed, _ = self._terms(step)
         gaps = decay - decay.min()
         offset = root_near(lambda offset: 1 - float(np.sum(feed / (gaps + offset))), feed.sum(), 16)
         return float(log_factor(offset - decay.min()))
 
     def rates(self, step: float) -> Array:
-        gains, counts = np.array(
-            [(step * mode[0], len(mode)) for mode in self.coordinates.modes()]
-        ).T
-        feed = gains * np.sqrt(counts)
-        return log_factor(np.linalg.eigvalsh(np.outer(feed, feed) - np.diag(self._decay(gains))))
+        (decay, feed, _), modes = self._terms(step), self.coordinates.modes()
+        roots, decays = np.sqrt([feed[mode].sum() for mode in modes]), decay[[m[0] for m in modes]]
+        return log_factor(np.linalg.eigvalsh(np.outer(roots, roots) - np.diag(decays)))
 
     def _feedback(self, step: float) -> float:
         """The share S of the MSE that returns as excess MSE; stability needs S < 1."""
-        gains = step * self.coordinates.gains
-        decay = self._decay(gains)
-        if decay.min() <= 0:
-            return math.inf
-        return float(np.sum(gains**2 / decay))
+        decay, feed, _ = self._terms(step)
+        return float(np.sum(feed / decay)) if decay.min() > 0 else math.inf
 
     def limit(self) -> float:
         guess = 1 / self.coordinates.gains.sum()
@@ -100,17 +102,16 @@ class Modal(IndependentMoments):
         feedback = self._feedback(step)
         if feedback >= 1:
             return None
-        into = self.coordinates.into
-        area = (into.conj().T / self._decay(step * self.coordinates.gains)) @ into / (1 - feedback)
-        return Steady(feedback / (1 - feedback), area)
+        (decay, _, noisy), into = self._terms(step), self.coordinates.into
+        area = (into.conj().T / decay) @ into / (1 - feedback)
+        return Steady(float(np.sum(noisy / decay)) / (1 - feedback), area)
 
     def recursion(self, step: float, plant: Array, noise: float, drift: Array) -> Recursion:
-        gains = step * self.coordinates.gains
-        decay, feed = self._decay(gains), gains**2
+        decay, feed, noisy = self._terms(step)
         return Recursion(
             change=lambda powers: feed * powers.sum() - decay * powers,
             start=abs(plant) ** 2,
-            forcing=noise * feed + drift.diagonal().real,
+            forcing=noise * noisy + drift.diagonal().real,
             outputs=np.array([np.ones(len(feed)), self.coordinates.metric.diagonal().real]),
         )
 

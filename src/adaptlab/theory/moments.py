@@ -68,9 +68,11 @@ def check_gain(gain: float) -> None:
         raise NoTheory(f"step times input power is {gain:g}, outside theory's 1e-16 to 1e30")
 
 
-def minimizer(function: Callable[[float], float], low: float, high: float) -> float:
+def minimizer(
+    function: Callable[[float], float], low: float, high: float, tolerance: float = 1e-12
+) -> float:
     """Where a function with one minimum has it."""
-    options: Any = {"xatol": 1e-12}
+    options: Any = {"xatol": tolerance}
     return float(minimize_scalar(function, bounds=(low, high), method="bounded", options=options).x)
 
 

@@ -11,7 +11,7 @@ from adaptlab.progress import progress
 
 LOG_TINY = -700.0  # Stands for ln 0, which times zero would be NaN. Floats end near e⁻⁷⁰⁸.
 _BLOCK_DOUBLINGS = 7  # A stride of 128 steps makes the cost of Python's loop negligible.
-_LARGEST_DENSE = 400  # Beyond it, the cubic cost of squaring the matrix outweighs that saving.
+_LARGEST_DENSE = 600  # Beyond it, the cubic cost of squaring the matrix outweighs that saving.
 
 
 def log_power(values: Array | float) -> Array:
@@ -26,6 +26,13 @@ def log_filter(log_pole: float, log_start: float, log_inputs: Array) -> Array:
     return np.asarray(
         growth + np.logaddexp.accumulate(np.append(log_start, log_inputs[:-1]) - growth)
     )
+
+
+def sparse_times(steps: int, dense: int) -> Array:
+    """The first `dense` steps, then steps 1% apart: enough to interpolate a smooth curve's log."""
+    dense = min(dense, steps)
+    later = np.geomspace(dense, steps, 2 + int(100 * math.log(steps / dense))).round() - 1
+    return np.union1d(np.arange(dense), later.astype(int))
 
 
 def strides(size: int, steps: int) -> bool:

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.checks import Array
-from adaptlab.filters import RLS, Filter
+from adaptlab.filters import Filter
 from adaptlab.results import Estimate, Summary
 from adaptlab.scenarios import Scenario
-from adaptlab.theory.analysis import dynamics
+from adaptlab.theory.analysis import dynamics, is_rls
 from adaptlab.theory.coordinates import is_excited
 from adaptlab.theory.errors import NoTheory
 from adaptlab.theory.moments import minimizer
@@ -235,7 +235,7 @@ def learning_time(
     >>> round(al.theory.learning_time(al.LMSNewton(2, 5.8e-4), bowl).average)
     102
     """
-    if isinstance(f, RLS):
+    if is_rls(f):
         raise NoTheory("RLS does not start as a sum of exponentials", "adaptlab.compare")
     analysis = dynamics(f, scenario, independence=independence, first_order=first_order)
     spread = np.eye(f.taps) if initial is None else checks.covariance("initial", initial)
@@ -282,7 +282,7 @@ def fastest_step(f: Filter, scenario: Scenario, *, independence: bool = False) -
     >>> round(al.theory.fastest_step(al.LMS(10), fresh).value, 4)
     0.0833
     """
-    if isinstance(f, RLS):
+    if is_rls(f):
         raise NoTheory("RLS has no step", "adaptlab.compare")
     analysis = dynamics(f, scenario, independence=independence, instead="adaptlab.growth")
     limit = analysis.moments.limit()

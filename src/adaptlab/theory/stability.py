@@ -5,18 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adaptlab.filters import LMS, RLS, Filter, LMSNewton
+from adaptlab.filters import LMS, Filter, LMSNewton
 from adaptlab.results import Estimate, Summary
 from adaptlab.scenarios import Scenario, White
 from adaptlab.theory import energy
 from adaptlab.theory.analysis import (
     INDEPENDENCE,
     Analysis,
-    check_covered,
+    check_scenario,
     coordinates_of,
     dynamics,
     entries,
     is_independent,
+    is_lms,
+    is_rls,
     may_be_exact,
     step_of,
 )
@@ -62,9 +64,9 @@ def multiplier(f: Filter, scenario: Scenario) -> Multiplier:
 
 
 def _check_gradient(f: Filter, scenario: Scenario, instead: str) -> None:
-    check_covered(f, scenario, instead)
-    if type(f) not in (LMS, LMSNewton):
-        raise NoTheory(f"this is known for LMS and LMSNewton, not {type(f).__name__}", instead)
+    check_scenario(f, scenario, instead)
+    if not is_lms(f):
+        raise NoTheory(f"this is known for LMS and LMSNewton with no leak, not {f}", instead)
 
 
 def _exact_dynamics(f: Filter, scenario: Scenario) -> Analysis:
@@ -166,7 +168,7 @@ def mean_square_limit(f: Filter, scenario: Scenario, *, independence: bool = Fal
     >>> round(al.theory.mean_square_limit(al.LMS(2), al.Scenario(al.AR([0.9]), [1.0])).value, 4)
     0.0239
     """
-    if isinstance(f, RLS):
+    if is_rls(f):
         raise NoTheory("RLS has no step", _LIMITS)
     analysis = dynamics(f, scenario, independence=independence, instead=_LIMITS)
     return analysis.estimate(analysis.moments.limit())

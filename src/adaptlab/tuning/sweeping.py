@@ -1,4 +1,4 @@
-"""The steady-state error against one parameter, beside theory."""
+"""The steady-state error against a parameter of the filter or the scenario, beside theory."""
 
 import math
 from collections.abc import Iterable
@@ -13,12 +13,14 @@ from adaptlab.checks import Array, Seed
 from adaptlab.filters import Filter
 from adaptlab.results import Estimate, Summary
 from adaptlab.scenarios import Scenario
+from adaptlab.simulation import blind
 from adaptlab.simulation.excess import DIVERGED
 from adaptlab.simulation.experiment import Experiment, check_pair
 from adaptlab.simulation.floor import with_floor, with_limit
 from adaptlab.simulation.mean_update import unstable_mode
 from adaptlab.simulation.steady import Steady, steady_state
 from adaptlab.simulation.workers import workers
+from adaptlab.tuning.varying import VARIED, varied
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -67,6 +69,7 @@ class Sweep(Summary):
     theory_method: str
     _from_optimum: Array | None = None
     _methods: tuple[str, ...] = ()
+    _of_scenario: bool = False
 
     @property
     def emse_from_optimum(self) -> Array:
@@ -98,7 +101,8 @@ class Sweep(Summary):
         return plot_sweep(self, ax, metric=metric)
 
     def title(self) -> str:
-        return f"Steady state of {self.label} against its {self.parameter}"
+        whose = "the scenario's" if self._of_scenario else "its"
+        return f"Steady state of {self.label} against {whose} {self.parameter}"
 
     def rows(self) -> dict[str, str]:
         rows = {f"{value:.7g}": self._describe(k) for k, value in enumerate(self.values)}
@@ -129,7 +133,7 @@ def sweep(
     executor: Executor | None = None,
     **parameter: Iterable[float],
 ) -> Sweep:
-    """Simulate a filter's steady-state error at each value of one of its parameters.
+    """Simulate a filter's steady-state error at each value of a parameter, or of noise or drift.
 
     Each point is what experiments show: the median of 16 averages, from runs that start at the
     optimum and are made longer until their error has stopped moving. Runs from the filter's own
@@ -139,9 +143,12 @@ def sweep(
     ----------
     filter : Filter
     scenario : Scenario
-        If its plant jumps, the plant after the jump is used.
+        If its plant jumps, the plant after the jump is used. A blind filter is judged on the symbol
+        that its output is nearest, whatever the delay and the phase.
     **parameter : sequence of float
-        One of the filter's parameters, and its values: ``step=[0.01, 0.02]``.
+        One of the filter's parameters, and its values: ``step=[0.01, 0.02]``. Or the scenario's
+        `noise` power or `drift`, each of which keeps its shape. Where the filter has a parameter
+        of that name, write `scenario_noise` or `scenario_drift`.
     runs : int
         Runs for each value. A small step gets fewer and longer ones, but at least 256.
     rng, executor
@@ -163,31 +170,41 @@ def sweep(
     if len(parameter) != 1:
         raise ValueError("sweep takes one parameter and its values, as in step=[0.01, 0.02]")
     ((name, given),) = parameter.items()
-    if name not in names:
-        raise ValueError(f"{kind} has no {name}; it has {', '.join(names)}")
-    if filter.blind:
-        raise ValueError(f"{kind} is blind, so it has no excess error: use learning_curve")
+    if of_scenario := name not in names:
+        name = name.removeprefix("scenario_")
+        if name not in VARIED:
+            raise ValueError(
+                f"{kind} has no {name}; it has {', '.join(names)}, "
+                f"and the scenario has {' and '.join(VARIED)}"
+            )
     if not isinstance(given, Iterable):
         raise TypeError(f"{name} must be a list of values, not {given!r}")
     values = list(given)
     checks.count(f"the number of values of {name}", len(values), most=1000)
     runs = checks.count("runs", runs, most=checks.MAX_RUNS)
-    filters, scenario = [filter.replace(**{name: v}) for v in values], scenario.after_jump()
+    scenario = scenario.after_jump()
+    cases = [
+        (filter, varied(scenario, name, v))
+        if of_scenario
+        else (filter.replace(**{name: v}), scenario)
+        for v in values
+    ]
+    keeps_floor = name == ("drift" if of_scenario else filter.speed_parameter)
 
     points: list[Steady] = []
     floors, experiment, limit = [], None, None
     with workers(f"Sweeping the {name} of {kind}", executor, rng) as pool:
         seed = pool.seed()
-        for each in filters:
-            # The floor does not depend on the speed, and may be costly to find.
-            known = experiment.floors if experiment and name == filter.speed_parameter else ()
-            experiment = Experiment.of(each, scenario)
+        for case in cases:
+            # The floor does not depend on the speed or the drift, and may be costly to find.
+            known = experiment.floors if experiment and keeps_floor else ()
+            experiment = _experiment(*case)
             experiment = experiment.but(floors=known) if known else with_floor(experiment)
             if not experiment.knows_the_optimum:
                 experiment = experiment.but(limit=limit) if limit else with_limit(pool, experiment)
-                limit = experiment.limit if name == filter.speed_parameter else None
+                limit = experiment.limit if keeps_floor else None
             count, steps = _first_size(experiment, runs)
-            if not points or name != filter.speed_parameter:
+            if not (points and (keeps_floor or of_scenario)):
                 unstable = unstable_mode(pool, experiment) is not None
             diverged = Steady(DIVERGED, steps, settled=False)
             points.append(
@@ -195,10 +212,11 @@ def sweep(
             )
             floors.append(experiment.floor.value)
 
-    formulas = [_in_theory(each, scenario) for each in filters]
+    formulas = [_in_theory(*case) for case in cases]
     covered = [each.method for each in formulas if not math.isnan(each.value)]
+    label = kind if name == "taps" else f"{kind} with {filter.taps} taps"
     return Sweep(
-        label=kind if name == "taps" else f"{kind} with {filter.taps} taps",
+        label=str(filter) if of_scenario else label,
         parameter=name,
         values=np.array(values),
         emse=np.array([point.excess.value for point in points]),
@@ -209,6 +227,19 @@ def sweep(
         theory_method=covered[0] if covered else formulas[0].method,
         _from_optimum=np.array([(point.from_optimum or point.excess).value for point in points]),
         _methods=tuple(point.excess.method for point in points),
+        _of_scenario=of_scenario,
+    )
+
+
+def _experiment(filter: Filter, scenario: Scenario) -> Experiment:
+    experiment = Experiment.of(filter, scenario)
+    if not filter.blind:
+        return experiment
+    if recovery := blind.recovery(experiment):
+        return Experiment.of(filter, recovery)
+    raise ValueError(
+        f"{type(filter).__name__} is blind, so it has an excess error only as a linear equaliser "
+        "of symbols, with no drift: use Scenario.equalization, or learning_curve"
     )
 
 

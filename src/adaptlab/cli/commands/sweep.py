@@ -1,5 +1,5 @@
 from dataclasses import replace
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from adaptlab.cli.groups import grouped
 from adaptlab.cli.study_options import (
@@ -10,6 +10,9 @@ from adaptlab.cli.study_options import (
     RunOptions,
     option,
 )
+
+if TYPE_CHECKING:
+    from adaptlab.cli.study_setup import Setup
 
 MISADJUSTMENTS = 0.01, 0.02, 0.05, 0.1, 0.2  # Roughly what the default values give.
 
@@ -23,7 +26,7 @@ def command(
         option(
             "--vary",
             "NAME=A,B,...",
-            "A parameter and its values, as in step=0.01,0.02.  [default: five speeds]",
+            "A parameter, noise or drift, as in step=0.01,0.02.  [default: five speeds]",
         ),
     ] = None,
     parameters: FilterOptions,
@@ -32,7 +35,7 @@ def command(
     runs: Annotated[int, option("--runs", "N", "Runs for each value.")] = 1024,
     run: RunOptions,
 ) -> None:
-    """Simulate the steady-state error against one parameter, beside theory."""
+    """Simulate the steady-state error against a parameter, noise or drift, beside theory."""
     from adaptlab.cli import study
     from adaptlab.cli.study_setup import parse_values, set_up
     from adaptlab.report.studies import SweepStudy
@@ -49,6 +52,8 @@ def command(
         raise ValueError(f"{chosen.name} has no step or forgetting factor: give --vary")
     if name in given and name != "taps":
         raise ValueError(f"this command varies the {name}: give its values as --vary {name}=A,B")
+    if name not in chosen.parameters():
+        _leave_to_the_sweep(setup, plant, name.removeprefix("scenario_"))
     if not values:
         prepared = Experiment.at_any_speed(chosen, setup.scenario).filter
         speeds = [float(f"{speed.speed_for(prepared, each):.2g}") for each in MISADJUSTMENTS]
@@ -57,3 +62,12 @@ def command(
         varied = {name: list(dict.fromkeys(values))}
         found = sweep(chosen, setup.scenario, runs=runs, rng=run.seed, executor=executor, **varied)
     study.deliver(SweepStudy(setup, found), run)
+
+
+def _leave_to_the_sweep(setup: "Setup", plant: PlantOptions, name: str) -> None:
+    """Refuse a second value for the scenario's noise or drift, and report none."""
+    given = {"noise": (plant.noise, plant.snr) != (None, None), "drift": bool(plant.drift)}
+    if given.get(name):
+        raise ValueError(f"this command varies the {name}: give its values as --vary {name}=A,B")
+    if name in given:
+        setup.choices[name] = "varied"

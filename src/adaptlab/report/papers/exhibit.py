@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 from matplotlib.figure import Figure
 
@@ -14,6 +15,8 @@ class Claim:
     printed: str
     computed: str
     holds: bool | None
+
+    columns: ClassVar[tuple[str, ...]] = "Claim", "Printed", "Computed", "Finding"
 
     @classmethod
     def of_value(
@@ -29,6 +32,11 @@ class Claim:
     @property
     def finding(self) -> str:
         return {True: "holds", False: "fails", None: "was open"}[self.holds]
+
+    @property
+    def cells(self) -> tuple[str, ...]:
+        """Its row in the page, under `columns`."""
+        return self.statement, self.printed, self.computed, self.finding
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from adaptlab.checks import Seed
 from adaptlab.files.atomic import PathLike, write_csv
 from adaptlab.progress import progress
 from adaptlab.report.page import Page
-from adaptlab.report.papers import beyond, nascimento_sayed, widrow
+from adaptlab.report.papers import agreement, beyond, nascimento_sayed, widrow
 from adaptlab.report.papers.exhibit import Claim, Exhibit
 from adaptlab.report.style import save_figure
 from adaptlab.results import Summary
@@ -25,12 +25,8 @@ SECTIONS: dict[str, list[Callable[..., Exhibit]]] = {
     ],
     "Widrow": [widrow.figure_1],
     "Beyond the papers": [beyond.stability_map, beyond.lattice, beyond.other_rules],
+    "Theory against simulation": [agreement.families],
 }
-COLUMNS = "Claim", "Printed", "Computed", "Finding"
-
-
-def _cells(claim: Claim) -> tuple[str, ...]:
-    return claim.statement, claim.printed, claim.computed, claim.finding
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -59,13 +55,17 @@ class Reproduction(Summary):
         for section, exhibits in self.sections.items():
             for exhibit in exhibits:
                 page.heading(f"{section}. {exhibit.title}").figure(exhibit.figure, exhibit.caption)
-                page.table(COLUMNS, map(_cells, exhibit.claims))
+                page.table(exhibit.claims[0].columns, (claim.cells for claim in exhibit.claims))
                 for suffix in ("png", "pdf"):
                     save_figure(exhibit.figure, Path(folder, f"{exhibit.name}.{suffix}"))
         page.save(Path(folder, "index.html"))
-        rows = [(name, *_cells(claim)) for name in self.sections for claim in self.claims(name)]
+        rows = [
+            (name, claim.statement, claim.printed, claim.computed, claim.finding)
+            for name in self.sections
+            for claim in self.claims(name)
+        ]
         # Without the byte-order mark, spreadsheets garble the Greek letters.
-        write_csv(Path(folder, "claims.csv"), [("Source", *COLUMNS), *rows], "utf-8-sig")
+        write_csv(Path(folder, "claims.csv"), [("Source", *Claim.columns), *rows], "utf-8-sig")
 
 
 def reproduce(*, rng: Seed = None, executor: Executor | None = None) -> Reproduction:
