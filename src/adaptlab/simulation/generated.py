@@ -146,7 +146,7 @@ class GeneratedPopulation:
         self.status: dict[str, float] = {"lost": 0, "least_agreement": 1, "plain_steps": 2**62}
 
     def traces(self, steps: int) -> Array:
-        return np.concatenate(self._traces, axis=1)
+        return np.concatenate(self._traces, axis=1).swapaxes(1, 2)
 
     def chunks(self, steps: int, monitor: Monitor) -> Iterator[Array]:
         yield self.advance(steps, monitor)

@@ -146,9 +146,9 @@ class Population:
             return np.asarray(np.hstack(list(self._states.cells))[:, : self.size].mean(axis=1))
 
     def traces(self, steps: int) -> Array:
-        """Log sizes, and own squared errors over sizes, in the last chunk: (2, runs, steps)."""
-        names = "log_sizes", "errors_per_size"
-        return np.array([self._traces[name][: self._traced, :steps] for name in names])
+        """Log sizes, and own squared errors over sizes, in the last chunk: (2, steps, runs)."""
+        cells = self._traces.cells.reshape(-1, 2, self._chunk, WIDTH)[:, :, :steps]
+        return np.concatenate(list(cells), axis=2)[:, :, : self._traced]
 
     def chunks(self, steps: int, monitor: Monitor) -> Iterator[Array]:
         """Advance by `steps`, and yield the driver's record piece by piece."""

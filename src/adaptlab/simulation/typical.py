@@ -8,6 +8,7 @@ from scipy import ndimage
 from adaptlab.checks import Array
 
 _WINDOW = 64  # Steps. The median of a single squared error would lie 3.4 dB low.
+_HOP = 4  # Steps by which the window moves.
 _PIECE = 1024  # Steps that are gathered before they are reduced, so that memory stays flat.
 
 
@@ -23,7 +24,7 @@ class Typical:
         self._done: list[Array] = []
 
     def add(self, traces: Array) -> None:
-        if sum(each.shape[2] for each in self._waiting) >= _PIECE:
+        if sum(each.shape[1] for each in self._waiting) >= _PIECE:
             self._reduce()
         self._waiting.append(traces)
 
@@ -32,14 +33,20 @@ class Typical:
         return np.concatenate(self._done)
 
     def _reduce(self) -> None:
-        log_sizes, ratios = np.concatenate(self._waiting, axis=2)
+        """In place where it can be, since this would otherwise cost more than the runs."""
+        log_sizes, ratios = np.concatenate(self._waiting, axis=1)
         self._waiting.clear()
-        lost = ~(log_sizes < math.inf) | ~(ratios < 1e100)
-        ratios = np.where(lost, 1.0, ratios) + 1e-300
+        lost, runs = ~((log_sizes < math.inf) & (ratios < 1e100)), ratios.shape[1]
+        log_sizes[lost], ratios[lost] = math.inf, 1.0
+        ratios += 1e-300
         # The trend needs no particular scale, only to ignore the odd burst.
-        trend = np.sqrt(ratios).mean(axis=0) ** 2 if len(ratios) > 1 else ratios.mean()
-        relative = (ratios / trend).clip(max=1e6)  # A running sum must not lose the small ones.
-        nearby = ndimage.uniform_filter1d(relative, _WINDOW, axis=1).clip(1e-9)
-        levels = np.where(lost, math.inf, log_sizes + np.log(nearby))
-        middle = len(levels) // 2
-        self._done.append(np.partition(levels, middle, axis=0)[middle] + np.log(trend))
+        trend = np.sqrt(ratios).mean(axis=1, keepdims=True) ** 2 if runs > 1 else ratios.mean()
+        ratios *= 1 / trend
+        ratios.clip(max=1e6, out=ratios)  # A running sum must not lose the small ones.
+        starts = np.arange(0, len(ratios), _HOP)
+        counts = np.diff(starts, append=len(ratios))
+        means = np.add.reduceat(ratios, starts) / counts[:, None]
+        nearby = ndimage.uniform_filter1d(means, _WINDOW // _HOP, axis=0).clip(1e-9)
+        log_sizes += np.log(nearby).repeat(counts, axis=0)
+        log_sizes.partition(runs // 2, axis=1)
+        self._done.append(log_sizes[:, runs // 2] + np.log(trend).ravel())
