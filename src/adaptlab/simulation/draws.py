@@ -10,34 +10,17 @@ from typing import Any
 
 from adaptlab.checks import Array
 from adaptlab.compiled.kernels import Kernel, LanesKernel
-from adaptlab.compiled.primitives import abs2, copy, fill, from_parts
+from adaptlab.compiled.primitives import abs2, copy, from_parts
 from adaptlab.compiled.record_type import call_through
 from adaptlab.compiled.views import window
 from adaptlab.simulation.look_ahead import add_response
 from adaptlab.simulation.signals import draw, log_ratio
 
 
-def _exchange(line: Array, samples: Array, steps: int) -> None:
+def exchange(line: Array, samples: Array, steps: int) -> None:
     """Put a run's delay line behind `steps` new samples, and keep the newest for next time."""
     copy(window(samples, steps, len(line)), line)
     copy(line, samples)
-
-
-@LanesKernel
-def clear_ratios(plan: Any, states: Any, run: Any, batch: Any, span: range) -> None:
-    fill(window(batch.log_ratios, 0, len(span)), 0.0)
-
-
-@LanesKernel
-def keep_ratios(plan: Any, states: Any, run: Any, batch: Any, span: range) -> None:
-    _exchange(run.log_ratios, batch.log_ratios, len(span))
-
-
-@LanesKernel
-def pay_ratios(plan: Any, states: Any, run: Any, batch: Any, span: range) -> None:
-    """For the lead-in. Afterwards a run pays for each sample as its error is counted."""
-    for k in range(len(span)):
-        run.log_weight += batch.log_ratios[k]
 
 
 @LanesKernel
@@ -50,7 +33,7 @@ def independent(plan: Any, states: Any, run: Any, batch: Any, span: range) -> No
 def one_channel(plan: Any, states: Any, run: Any, batch: Any, span: range) -> None:
     samples = window(batch.inputs, 0, len(span))
     draw(plan.input, run.input_memory, batch.words, samples, batch.log_ratios)
-    _exchange(run.inputs, batch.inputs, len(span))
+    exchange(run.inputs, batch.inputs, len(span))
 
 
 @LanesKernel
@@ -62,7 +45,7 @@ def channels(plan: Any, states: Any, run: Any, batch: Any, span: range) -> None:
         draw(plan.input, memory, batch.words, samples, batch.log_ratios)
         for k in range(len(span)):
             batch.inputs[k * plan.hop + c] = samples[k]
-    _exchange(run.inputs, batch.inputs, len(span) * plan.hop)
+    exchange(run.inputs, batch.inputs, len(span) * plan.hop)
 
 
 @LanesKernel
@@ -88,8 +71,8 @@ def shifted(plan: Any, states: Any, run: Any, batch: Any, span: range) -> None:
         run.phasor += innovation
     for k in range(source.white_kernels, len(source.kernels)):
         call_through((source.kernels[k],), arguments)
-    _exchange(run.innovations, batch.innovations, len(span))
-    _exchange(run.inputs, batch.inputs, len(span))
+    exchange(run.innovations, batch.innovations, len(span))
+    exchange(run.inputs, batch.inputs, len(span))
 
 
 @LanesKernel
@@ -98,7 +81,7 @@ def sense(plan: Any, states: Any, run: Any, batch: Any, span: range) -> None:
     sensed = window(batch.sensed, 0, len(span))
     draw(plan.sensor, run.sensor_memory, batch.words, sensed, batch.log_ratios)
     add_response(sensed, plan.channel, batch.inputs, 1)
-    _exchange(run.sensed, batch.sensed, len(span))
+    exchange(run.sensed, batch.sensed, len(span))
 
 
 @LanesKernel

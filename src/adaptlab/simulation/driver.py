@@ -132,9 +132,15 @@ def _record(batch: Any, record: Array, start: int, steps: int, unit: float, rari
             row[TRACKED + j] = total(sums[MEASURES + j])
 
 
+@outlined
 def _run(passes: Array, plan: Any, states: Any, runs: Any, batch: Any, g: int, span: range) -> None:
+    for k in range(len(span) if plan.weighted else 0):
+        batch.log_ratios[k] = 0.0
     for k in range(len(passes)):
         call_through((passes[k],), (plan, (states[0][g], states[1][g]), runs[g], batch, span))
+    if plan.weighted and span.start < 0:  # Later, a run pays for each sample as it is counted.
+        for k in range(len(span)):
+            runs[g].log_weight += batch.log_ratios[k]
 
 
 @LanesKernel

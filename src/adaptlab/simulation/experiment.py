@@ -272,7 +272,8 @@ class Experiment:
     @property
     def pays_in_advance(self) -> bool:
         """Whether a run's weight falls before its error rises: see `resampling.credit`."""
-        return self.tilt != 1 or (self.impulse_chance > 0 and self.has_impulsive_input)
+        loud = self.tilt != 1 or (self.impulse_chance > 0 and self.has_impulsive_input)
+        return loud and not isinstance(self.scenario.input, Independent)
 
     @cached_property
     def tone_constants(self) -> dict[str, Any]:

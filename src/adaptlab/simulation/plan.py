@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from adaptlab.simulation.experiment import Experiment
 
 
-def passes(experiment: "Experiment") -> tuple[tuple[Kernel, ...], tuple[Kernel, ...]]:
+def passes(experiment: "Experiment") -> tuple[list[Kernel], list[Kernel]]:
     """Those of the lead-in, and those that follow it."""
-    scenario, weighted = experiment.scenario, experiment.is_weighted
+    scenario = experiment.scenario
     if isinstance(scenario.input, Independent):
         regressors = draws.independent
     elif experiment.tone.strength:
@@ -25,25 +25,18 @@ def passes(experiment: "Experiment") -> tuple[tuple[Kernel, ...], tuple[Kernel, 
     else:
         regressors = draws.one_channel if experiment.hop == 1 else draws.channels
     fits = all(stage.fits(experiment.filter.taps) for stage in scenario.tamed.stages)
-    shared = {
-        draws.clear_ratios: weighted,
+    shared: dict[Kernel, bool] = {
         regressors: True,
-        draws.keep_ratios: experiment.pays_in_advance and regressors is not draws.independent,
-        resampling.credit: weighted,
+        resampling.credit: experiment.is_weighted,
         draws.sense: not scenario.is_direct,
         draws.noise: True,
         draws.misfit: not fits,
         adapting.optimal_filter: bool(experiment.floors),
     }
-    adapts = {
-        adapting.look_ahead: looks_ahead(experiment),
-        adapting.rank_one if _is_rank_one(experiment) else adapting.any_rule: True,
-    }
-    lead_in, rest = (
-        tuple(kernel for kernel, needed in (shared | last).items() if needed)
-        for last in ({draws.pay_ratios: weighted}, adapts)
-    )
-    return lead_in, rest
+    lead_in = [kernel for kernel, needed in shared.items() if needed]
+    if looks_ahead(experiment):
+        return lead_in, [*lead_in, adapting.look_ahead, adapting.rank_one]
+    return lead_in, [*lead_in, adapting.rank_one if _is_rank_one(experiment) else adapting.any_rule]
 
 
 def _is_rank_one(experiment: "Experiment") -> bool:

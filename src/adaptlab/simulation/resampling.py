@@ -10,6 +10,7 @@ from adaptlab.compiled.kernels import LanesKernel
 from adaptlab.compiled.primitives import abs2, where
 from adaptlab.compiled.random import uniform
 from adaptlab.compiled.vectors import WIDTH
+from adaptlab.simulation.draws import exchange
 
 RESAMPLE_BELOW = 0.5  # Effective runs, as a share of all runs.
 
@@ -21,6 +22,7 @@ def credit(plan: Any, states: Any, run: Any, batch: Any, span: range) -> None:
     A loud sample costs weight at once, but acts for as long as the input's memory and the delay
     line hold it. Crediting the run with that keeps it from being dropped in the meantime.
     """
+    exchange(run.log_ratios, batch.log_ratios, len(span))
     foreseen = 0j * run.phasor
     for k in range(len(run.innovations)):
         foreseen += plan.tone.foresight[k] * run.innovations[k]

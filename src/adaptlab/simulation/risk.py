@@ -6,7 +6,7 @@ from concurrent.futures import Executor
 from functools import partial
 
 import numpy as np
-from scipy import signal
+import scipy  # Its `signal` is slow to import, and is loaded only if it is used.
 
 from adaptlab import checks
 from adaptlab.checks import Seed
@@ -30,7 +30,7 @@ def burst_level(scenario: Scenario) -> float:
         level = max(level, 4 * scenario.desired_peak**2)
     elif isinstance(scenario.input, Recorded):
         columns = scenario.response.reshape(len(scenario.response), -1)
-        peak = abs(signal.convolve(scenario.input.loop[:, None], columns)).max(axis=0).sum()
+        peak = abs(scipy.signal.convolve(scenario.input.loop[:, None], columns)).max(axis=0).sum()
         level = max(level, 4 * peak**2)
     if isinstance(scenario.noise, Recorded):
         level = max(level, 4 * abs(scenario.noise.loop).max() ** 2)

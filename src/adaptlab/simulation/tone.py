@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import signal
+from numpy.polynomial.polynomial import polyval
+from scipy import fft
 
 from adaptlab.checks import Array
 from adaptlab.compiled.records import LanesRecord
@@ -33,9 +34,8 @@ class Tone:
 
 def loudest_tone(rule: LanesRule, scenario: Scenario, moment: float = 1.0) -> Tone:
     """The tone whose growth best repays its rarity. It has no strength if errors never grow."""
-    numerator, denominator = _transfer(scenario)
     frequencies = 2 * np.pi * np.arange(_GRID) / _GRID
-    response = signal.freqz(numerator, denominator, _GRID, whole=True)[1]
+    response = _spectrum(scenario, _GRID)
     is_complex = scenario.input.is_complex
     gains = abs(response) * _deviation(scenario)
     if not is_complex:
@@ -87,22 +87,19 @@ def tone_constants(tone: Tone, scenario: Scenario, taps: int) -> dict[str, Any]:
 def _share_to_come(frequency: float, scenario: Scenario, taps: int) -> Array:
     """How much of an innovation's effect on the tone in the regressor is left after k steps."""
     length = scenario.span(taps) + _LONGEST_MEMORY
-    response = signal.lfilter(*_transfer(scenario), signal.unit_impulse(length))
+    response = fft.ifft(_spectrum(scenario, 8 * length))[:length]
     in_line = np.cumsum(response * np.exp(-1j * frequency * np.arange(length)))
     in_line[taps:] -= in_line[:-taps].copy()
     left = 1 - np.cumsum(in_line) / in_line.sum()
     return np.asarray(left[: 1 + np.flatnonzero(abs(left) > 0.02).max(initial=-1)])
 
 
-def _transfer(scenario: Scenario) -> tuple[Array, Array]:
-    """From the input's innovations to the reference."""
-    recipe, channel = (
-        scenario.input.recipe(),
-        [1.0] if scenario.channel is None else scenario.channel,
-    )
-    return np.convolve(np.asarray(channel), np.append(1, recipe.feedforward)), np.append(
-        1, -recipe.feedback
-    )
+def _spectrum(scenario: Scenario, points: int) -> Array:
+    """The response from the input's innovations to the reference, round the unit circle."""
+    recipe, delay = scenario.input.recipe(), np.exp(-2j * np.pi * np.arange(points) / points)
+    channel = [1.0] if scenario.channel is None else scenario.channel
+    zeros = np.convolve(np.asarray(channel), np.append(1, recipe.feedforward))
+    return np.asarray(polyval(delay, zeros) / polyval(delay, np.append(1, -recipe.feedback)))
 
 
 def _deviation(scenario: Scenario) -> float:
