@@ -123,3 +123,11 @@ def test_outputs_that_share_work_equal_filters_that_are_alone(filter, outputs, k
         alone = run(d[:, k], first[..., k])
         np.testing.assert_allclose(errors[:, k], alone[0], atol=1e-9)
         np.testing.assert_allclose(weights[..., k], alone[1], atol=1e-9)
+
+
+@pytest.mark.parametrize("rule", [al.RLS, al.QRRLS])
+def test_outputs_share_the_guard_against_wind_up(rule):
+    x, d = np.sin(0.3 * np.arange(20_000)), np.random.default_rng(5).normal(size=(20_000, 2))
+    together, alone = (rule(10, 0.95, 0.1).run(x, wanted) for wanted in (d, d[:, 1]))
+    np.testing.assert_allclose(together.error[:, 1], alone.error, atol=1e-7)
+    assert alone.error[-1000:].std() < 1.2

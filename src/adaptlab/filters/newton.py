@@ -80,8 +80,7 @@ class LMSNewton(WithInverse):
     def observe(self, shared: State, x: Array) -> None:
         """Set `gain` along R⁻¹x, and `length` to the factor that makes it λ_ave R⁻¹x."""
         if not len(shared.half):
-            for i in range(len(x)):
-                shared.gain[i] = dot(self.whitener[i], x)
+            _multiply(shared.gain, self.whitener, x)
             return
         latest = energy(x)
         shared.energy += latest
@@ -93,3 +92,16 @@ class LMSNewton(WithInverse):
 
     def step_along_gain(self, shared: State) -> Value:
         return shared.length * self.step
+
+
+def _multiply(product: Array, matrix: Array, x: Array) -> None:
+    """Four rows at a time, since one sum by itself would wait on its own additions."""
+    whole = len(x) // 4 * 4
+    for i in range(0, whole, 4):
+        p, q, r, s = matrix[i], matrix[i + 1], matrix[i + 2], matrix[i + 3]
+        a = b = c = d = 0.0
+        for k in range(len(x)):
+            a, b, c, d = a + p[k] * x[k], b + q[k] * x[k], c + r[k] * x[k], d + s[k] * x[k]
+        product[i], product[i + 1], product[i + 2], product[i + 3] = a, b, c, d
+    for i in range(whole, len(x)):
+        product[i] = dot(matrix[i], x)

@@ -16,6 +16,7 @@ from adaptlab.compiled.views import window
 from adaptlab.filters.base import Filter, State
 from adaptlab.filters.blind import Blind
 from adaptlab.filters.passes import adapt
+from adaptlab.filters.qr import QRRLS
 from adaptlab.filters.separable import Separable, for_several_outputs
 from adaptlab.filters.structures.base import Wrapper
 
@@ -107,6 +108,10 @@ class Parallel(Wrapper):
     def expose_weights(self, state: State) -> None:
         for k in range(self.outputs):
             self.law.expose_weights(state.laws[k])
+        self.gather_weights(state)
+
+    def gather_weights(self, state: State) -> None:
+        for k in range(self.outputs):
             own = state.laws[k].weights
             for i in range(len(own)):
                 state.weights[i * self.outputs + k] = own[i]
@@ -144,6 +149,25 @@ class Sharing(Parallel):
         return state | {"laws": [own | shared for own in state["laws"]]}
 
 
+class SharingRotations(Sharing):
+    """The outputs of `QRRLS` also share its repairs, and the triangle that gives their weights."""
+
+    def update_outputs(
+        self, state: State, x: Array, desired: Array, error: Array, blind: bool
+    ) -> None:
+        Sharing.update_outputs(self, state, x, desired, error, blind)
+        row = self.law.next_repair(state.shared, 0)
+        while row:
+            for k in range(self.outputs):
+                self.law.follow_repair(state.shared, state.laws[k])
+            row = self.law.next_repair(state.shared, row)
+
+    def expose_weights(self, state: State) -> None:
+        for k in range(self.outputs):
+            self.law.find_weights(state.shared, state.laws[k])
+        self.gather_weights(state)
+
+
 def with_outputs(filter: Filter, count: int) -> Filter:
     """The filter as it runs on a desired signal with so many columns."""
     if count == filter.output_count:
@@ -152,8 +176,9 @@ def with_outputs(filter: Filter, count: int) -> Filter:
         raise ValueError(
             f"desired has {count} columns, but the filter has {filter.output_count} outputs"
         )
-    shares = isinstance(filter, Separable) and is_ours(type(filter))
-    return (Sharing if shares else Parallel)(filter, count)
+    if isinstance(filter, Separable) and is_ours(type(filter)):
+        return (SharingRotations if isinstance(filter, QRRLS) else Sharing)(filter, count)
+    return Parallel(filter, count)
 
 
 class Butterfly(Parallel):
