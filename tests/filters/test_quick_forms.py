@@ -94,9 +94,21 @@ def test_a_million_samples_of_rls_end_at_the_weighted_least_squares_solution(kin
     np.testing.assert_allclose(al.RLS(10, 0.99).run(x, d).weights, expected, atol=1e-11)
 
 
+class Huber(al.NLMS):
+    def influence(self, state, error):
+        return np.clip(error, -0.5, 0.5)
+
+
 SHARING = [
+    pytest.param(Huber(9, regularization=0.1), 2, float, marks=pytest.mark.slow),
     (al.RLS(9, 0.99, 0.1), 35, float),
     (al.AffineProjection(33, regularization=0.1), 3, float),
+    (al.NLMS(9, regularization=0.1), 13, float),
+    (al.NLMS(9, regularization=0.1), 3, float),
+    pytest.param(al.LMS(9, 0.01, leak=0.1), 13, complex, marks=pytest.mark.slow),
+    pytest.param(al.SignError(9, 1e-3), 2, float, marks=pytest.mark.slow),
+    pytest.param(al.BlockFrequency(40, regularization=1.0), 2, float, marks=pytest.mark.slow),
+    pytest.param(al.QRRLS(9, 0.99, 0.1), 3, complex, marks=pytest.mark.slow),
     pytest.param(al.RLS(3, 0.99, 0.1), 12, complex, marks=pytest.mark.slow),
     pytest.param(al.Kalman(9, 0.99, 0.1), 3, float, marks=pytest.mark.slow),
     pytest.param(al.LMSNewton(2, 0.01, np.eye(4) + 1), 13, float, marks=pytest.mark.slow),

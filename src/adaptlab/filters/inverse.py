@@ -18,22 +18,16 @@ from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import (
     abs2,
     add_conjugate,
-    add_scaled,
     anywhere,
-    copy,
     dot,
-    fill,
     inner,
-    mix,
     scale,
     where,
 )
-from adaptlab.compiled.views import on_stack, window
+from adaptlab.compiled.views import window
+from adaptlab.filters import side_by_side
 from adaptlab.filters.base import State
-from adaptlab.filters.passes import regressor
 from adaptlab.filters.separable import Loop, Separable
-
-GROUP = 32  # Outputs that are worked on at once.
 
 
 class WithInverse(Separable):
@@ -61,15 +55,10 @@ class WithInverse(Separable):
         return error
 
     def block_loop(self, outputs: int) -> Loop | None:
-        return _side_by_side if outputs >= 12 else None
+        return side_by_side.adapt if side_by_side.pays(outputs) else None
 
     def block_scratch(self, outputs: int) -> dict[str, Any]:
-        groups = -(-outputs // GROUP)
-        scratch = {
-            "across": self.zeros(groups, self.size, GROUP),
-            "amounts": self.zeros(groups, GROUP),
-        }
-        return scratch if self.block_loop(outputs) else {}
+        return side_by_side.scratch(self, outputs) if self.block_loop(outputs) else {}
 
     def _readable(self, state: dict[str, Any]) -> dict[str, Any]:
         size = self.size if len(state["half"]) else 0
@@ -112,34 +101,3 @@ def repair(state: State, unit: Array, due: Value, ceiling: Value) -> None:
             state.share, state.loading = where(over, 1 / (variance + ceiling), 0.0), 0.0
             unit[k] = 0.0
         start += (k | ragged) + 1
-
-
-def _side_by_side(
-    law: Any, shared: Any, outputs: Any, work: Any, line: Array, desired: Array, error: Array
-) -> None:
-    """With the outputs along the vectors, one pass makes an update and finds the next errors."""
-    count, size, across = work.outputs, work.size, shared.across
-    for k in range(count):
-        copy(across[k // GROUP, :, k % GROUP], outputs[k].weights)
-    for n in range(len(error) // count):
-        x = regressor(work, line, n)
-        for g in range(len(across)):
-            amounts, sums = on_stack(line, GROUP), on_stack(line, GROUP)
-            fill(amounts, 0.0)
-            fill(sums, 0.0)
-            add_scaled(amounts, law.step_along_gain(shared) if n else 0.0, shared.amounts[g])
-            for i in range(size):
-                weights = window(across[g, 0], i * GROUP, GROUP)
-                add_scaled(weights, shared.gain[i].conjugate(), amounts)
-                add_scaled(sums, -x[i], weights)
-            missed = window(shared.amounts[g], 0, GROUP)
-            mix(missed, 0.0, 1.0, sums)
-        missed = window(shared.amounts[0], 0, count)
-        add_scaled(missed, 1.0, window(desired, n * count, count))
-        copy(window(error, n * count, count), missed)
-        law.observe(shared, x)
-    for k in range(count):
-        weights = outputs[k].weights
-        copy(weights, across[k // GROUP, :, k % GROUP])
-        amount = law.step_along_gain(shared) * shared.amounts[k // GROUP, k % GROUP]
-        add_conjugate(weights, amount, window(shared.gain, 0, size))

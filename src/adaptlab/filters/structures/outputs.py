@@ -1,28 +1,27 @@
 """Several outputs from one reference, each with a filter of its own."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from adaptlab import checks
 from adaptlab.checks import Array
-from adaptlab.compiled.binding import is_ours
 from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.lanes import Value
-from adaptlab.compiled.primitives import abs2, anywhere, blend, push, where
+from adaptlab.compiled.primitives import abs2, anywhere, blend, copy, push, where
 from adaptlab.compiled.records import Record
-from adaptlab.compiled.views import window
+from adaptlab.compiled.views import on_stack, window
 from adaptlab.filters.base import Filter, State
 from adaptlab.filters.blind import Blind
-from adaptlab.filters.passes import adapt
-from adaptlab.filters.qr import QRRLS
-from adaptlab.filters.separable import Separable, for_several_outputs
+from adaptlab.filters.passes import adapt, adapting
 from adaptlab.filters.structures.base import Wrapper
 
 CORRELATION_MEMORY = 256  # Samples. Unrelated outputs then show a correlation of about 0.045.
 RELATED = 0.2  # A correlation that unrelated outputs reach about once in 10⁵ looks, or less.
 REPULSION = 2.0  # The weight on the squared correlations; from 2 up, no wrong minimum is left.
+_COLUMN = 1024  # Samples of one output that are taken at a time.
 
 
 class Parallel(Wrapper):
@@ -110,6 +109,25 @@ class Parallel(Wrapper):
             self.law.expose_weights(state.laws[k])
         self.gather_weights(state)
 
+    @property
+    def stream_kernel(self) -> Kernel:
+        kernel = self.law.stream_kernel
+        return adapt if kernel is adapt else _by_columns(kernel)
+
+    def compiled(self, *methods: str, in_lanes: bool = False) -> Record:
+        if not in_lanes and self.law.stream_kernel is not adapt:
+            methods = "whole_law", *methods
+        return super().compiled(*methods, in_lanes=in_lanes)
+
+    @property
+    def law_record(self) -> Record:
+        record: Record = self.law.compiled()
+        return record
+
+    def whole_law(self) -> Record:
+        """`law` has only the methods that are called here, and its pass may need others."""
+        return self.law_record
+
     def gather_weights(self, state: State) -> None:
         for k in range(self.outputs):
             own = state.laws[k].weights
@@ -117,55 +135,29 @@ class Parallel(Wrapper):
                 state.weights[i * self.outputs + k] = own[i]
 
 
-class Sharing(Parallel):
-    """The same for a `Separable` law, whose outputs share all that depends on the reference."""
+@cache
+def _by_columns(kernel: Kernel) -> Kernel:
+    """A pass that gives each output's column in turn to the law's own quickest pass."""
+    alone = kernel.function
 
-    def start(self) -> dict[str, Any]:
-        shared = self.law.initial_state() | self.law.block_scratch(self.outputs)
-        own = {name: shared.pop(name) for name in ("weights", *self.law.scaled_state)}
-        weights = np.repeat(own["weights"], self.outputs)
-        return {"weights": weights, "laws": [own] * self.outputs, "shared": shared}
-
-    def resume(self, state: Record) -> None:
-        self.law.resume(state["shared"])
-
-    def follow_level(self, state: State, power: float) -> None:
-        self.law.follow_level(state.shared, power)
-
-    def update_outputs(
-        self, state: State, x: Array, desired: Array, error: Array, blind: bool
+    @adapting
+    def by_columns(
+        rule: Any, state: Any, work: Any, line: Array, desired: Array, error: Array, history: Array
     ) -> None:
-        self.law.observe(state.shared, x)
-        for k in range(self.outputs):
-            error[k] = self.law.learn(state.shared, state.laws[k], x, desired[k])
+        count, last = work.outputs, work.last
+        wanted, missed = on_stack(line, _COLUMN), on_stack(line, _COLUMN)
+        work.outputs, work.last = 1, 0
+        for start in range(0, len(error) // count, _COLUMN):
+            length = min(_COLUMN, len(error) // count - start)
+            part = window(line, 0, len(line) - start * work.channels)
+            column, errors = window(wanted, 0, length), window(missed, 0, length)
+            for k in range(count):
+                copy(column, desired[start * count + k :: count])
+                alone(rule.whole_law(), state.laws[k], work, part, column, errors, history)
+                copy(error[start * count + k :: count][:length], errors)
+        work.outputs, work.last = count, last
 
-    @property
-    def stream_kernel(self) -> Kernel:
-        loop = self.law.block_loop(self.outputs)
-        return for_several_outputs(loop) if loop else adapt
-
-    def _readable(self, state: dict[str, Any]) -> dict[str, Any]:
-        shared = self.law._readable(state.pop("shared"))
-        return state | {"laws": [own | shared for own in state["laws"]]}
-
-
-class SharingRotations(Sharing):
-    """The outputs of `QRRLS` also share its repairs, and the triangle that gives their weights."""
-
-    def update_outputs(
-        self, state: State, x: Array, desired: Array, error: Array, blind: bool
-    ) -> None:
-        Sharing.update_outputs(self, state, x, desired, error, blind)
-        row = self.law.next_repair(state.shared, 0)
-        while row:
-            for k in range(self.outputs):
-                self.law.follow_repair(state.shared, state.laws[k])
-            row = self.law.next_repair(state.shared, row)
-
-    def expose_weights(self, state: State) -> None:
-        for k in range(self.outputs):
-            self.law.find_weights(state.shared, state.laws[k])
-        self.gather_weights(state)
+    return by_columns
 
 
 def with_outputs(filter: Filter, count: int) -> Filter:
@@ -176,9 +168,9 @@ def with_outputs(filter: Filter, count: int) -> Filter:
         raise ValueError(
             f"desired has {count} columns, but the filter has {filter.output_count} outputs"
         )
-    if isinstance(filter, Separable) and is_ours(type(filter)):
-        return (SharingRotations if isinstance(filter, QRRLS) else Sharing)(filter, count)
-    return Parallel(filter, count)
+    from adaptlab.filters.structures.sharing import wrapper_for  # It subclasses Parallel.
+
+    return wrapper_for(filter)(filter, count)
 
 
 class Butterfly(Parallel):
@@ -241,6 +233,10 @@ class Butterfly(Parallel):
             if anywhere(abs2(shared) > 0):
                 law = state.laws[k]
                 self.law.descend(law, -REPULSION * self.law.gain(law, x, shared) * shared, x)
+
+    @property
+    def stream_kernel(self) -> Kernel:
+        return adapt  # Its outputs are not independent.
 
     def shared_part(self, state: State, k: int) -> Value:
         """As much of output k as the other outputs explain by more than chance."""

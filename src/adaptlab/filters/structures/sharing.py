@@ -1,0 +1,136 @@
+"""Several outputs that do only once whatever depends on their reference alone."""
+
+from typing import Any
+
+import numpy as np
+
+from adaptlab.checks import Array
+from adaptlab.compiled.binding import is_ours
+from adaptlab.compiled.blocks import BLOCK
+from adaptlab.compiled.kernels import Kernel
+from adaptlab.compiled.lanes import Value
+from adaptlab.compiled.primitives import dot, mix
+from adaptlab.compiled.records import Record
+from adaptlab.filters import side_by_side
+from adaptlab.filters.base import Filter, State
+from adaptlab.filters.gradient import LMS, NLMS
+from adaptlab.filters.passes import adapt, adapting
+from adaptlab.filters.qr import QRRLS
+from adaptlab.filters.separable import Separable, for_several_outputs
+from adaptlab.filters.structures.outputs import Parallel
+
+_CACHED = 4096  # So many weights stay in the fastest cache.
+
+
+def wrapper_for(filter: Filter) -> type[Parallel]:
+    """A user's subclass may have changed what depends on what, so it shares nothing."""
+    if type(filter) in (LMS, NLMS):
+        return SharingGain
+    if isinstance(filter, Separable) and is_ours(type(filter)):
+        return SharingRotations if isinstance(filter, QRRLS) else Sharing
+    return Parallel
+
+
+class _Quicker(Parallel):
+    """It gives the same results as `Parallel`, and goes by that name."""
+
+    def __str__(self) -> str:
+        return str(Parallel(self.filter, self.outputs))
+
+
+class Sharing(_Quicker):
+    """The outputs of a `Separable` law share all of its state that is not their own."""
+
+    def start(self) -> dict[str, Any]:
+        shared = self.law.initial_state() | self.law.block_scratch(self.outputs)
+        own = {name: shared.pop(name) for name in ("weights", *self.law.scaled_state)}
+        weights = np.repeat(own["weights"], self.outputs)
+        return {"weights": weights, "laws": [own] * self.outputs, "shared": shared}
+
+    def resume(self, state: Record) -> None:
+        self.law.resume(state["shared"])
+
+    def follow_level(self, state: State, power: float) -> None:
+        self.law.follow_level(state.shared, power)
+
+    def update_outputs(
+        self, state: State, x: Array, desired: Array, error: Array, blind: bool
+    ) -> None:
+        self.law.observe(state.shared, x)
+        for k in range(self.outputs):
+            error[k] = self.law.learn(state.shared, state.laws[k], x, desired[k])
+
+    @property
+    def stream_kernel(self) -> Kernel:
+        loop = self.law.block_loop(self.outputs)
+        return for_several_outputs(loop) if loop else adapt
+
+    def _readable(self, state: dict[str, Any]) -> dict[str, Any]:
+        shared = self.law._readable(state.pop("shared"))
+        return state | {"laws": [own | shared for own in state["laws"]]}
+
+
+class SharingRotations(Sharing):
+    """The outputs of `QRRLS` also share its repairs, and the triangle that gives their weights."""
+
+    def update_outputs(
+        self, state: State, x: Array, desired: Array, error: Array, blind: bool
+    ) -> None:
+        Sharing.update_outputs(self, state, x, desired, error, blind)
+        row = self.law.next_repair(state.shared, 0)
+        while row:
+            for k in range(self.outputs):
+                self.law.follow_repair(state.shared, state.laws[k])
+            row = self.law.next_repair(state.shared, row)
+
+    def expose_weights(self, state: State) -> None:
+        for k in range(self.outputs):
+            self.law.find_weights(state.shared, state.laws[k])
+        self.gather_weights(state)
+
+
+class SharingGain(_Quicker):
+    """The outputs of `LMS` or `NLMS` share the step in force, and so the regressor's norm."""
+
+    @property
+    def is_side_by_side(self) -> bool:
+        fits = self.size * self.outputs <= _CACHED
+        return self.law.is_rank_one and side_by_side.pays(self.outputs) and fits
+
+    def start(self) -> dict[str, Any]:
+        scratch = side_by_side.scratch(self, self.outputs) | {"gain": self.zeros(self.size)}
+        return super().start() | (scratch if self.is_side_by_side else {})
+
+    def update_outputs(
+        self, state: State, x: Array, desired: Array, error: Array, blind: bool
+    ) -> None:
+        gain = self.law.gain(state.laws[0], x, 0.0)
+        for k in range(self.outputs):
+            error[k] = missed = desired[k] - dot(state.laws[k].weights, x)
+            self.law.descend(state.laws[k], gain * missed, x)
+
+    def observe(self, state: State, x: Array) -> None:
+        mix(state.gain, 0.0, self.law.gain(state.laws[0], x, 0.0), x)
+
+    def step_along_gain(self, state: State) -> Value:
+        return 1.0
+
+    def compiled(self, *methods: str, in_lanes: bool = False) -> Record:
+        return super().compiled("observe", "step_along_gain", *methods, in_lanes=in_lanes)
+
+    @property
+    def stream_kernel(self) -> Kernel:
+        return _side_by_side if self.is_side_by_side else super().stream_kernel
+
+
+_one_by_one = adapt.function
+
+
+@adapting
+def _side_by_side(
+    rule: Any, state: Any, work: Any, line: Array, desired: Array, error: Array, history: Array
+) -> None:
+    if len(error) < BLOCK * work.outputs:  # Laying the weights out would take longer.
+        _one_by_one(rule, state, work, line, desired, error, history)
+    else:
+        side_by_side.adapt(rule, state, state.laws, work, line, desired, error)
