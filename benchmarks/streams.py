@@ -10,7 +10,7 @@ from scipy import signal
 import adaptlab as al
 from adaptlab.checks import Array
 from benchmarks import peers
-from benchmarks.race import Entry, race, race_heading
+from benchmarks.race import Entry, best_times, figure, heading, race, race_heading, row
 
 LONG, SHORT = 1_000_000, 10_000  # Samples for compiled peers, and for slow ones.
 NOISE = 0.01
@@ -60,10 +60,11 @@ def lms(taps: int) -> None:
     race(f"LMS, {taps} taps", ours(filter, x, d), against, same_errors)
 
 
-def lms_in_single_precision(taps: int) -> None:
-    filter, (x, d) = al.LMS(taps, 0.2 / taps), system(taps, 64 * LONG // taps, np.float32)
-    against = {"fused C, float32": peer(peers.c_lms, x, d, taps, filter.step, fused=True)}
-    race(f"LMS, {taps} taps, float32", ours(filter, x, d), against, same_errors)
+def lms_against_fused_c(taps: int, samples: int, dtype: Any) -> None:
+    filter, (x, d) = al.LMS(taps, 0.2 / taps), system(taps, samples, dtype)
+    against = {f"fused C, {x.dtype}": peer(peers.c_lms, x, d, taps, filter.step, fused=True)}
+    name = f"LMS, {taps} taps, {samples:,} samples of {x.dtype}"
+    race(name, ours(filter, x, d), against, same_errors)
 
 
 def nlms(taps: int) -> None:
@@ -114,15 +115,76 @@ def echo_canceller(taps: int, block: int) -> None:
     race(f"FrequencyKalman, {taps} taps", ours(filter, x, d), against, same_echo_removed)
 
 
+def short_runs() -> None:
+    for taps in (16, 32, 64):
+        lms_against_fused_c(taps, 100_000, np.float64)
+    for taps in (64, 1024):
+        lms_against_fused_c(taps, 100_000, np.float32)
+
+
+def short_calls(taps: int = 64, calls: int = 1000) -> None:
+    """What each way of calling costs, beside `process` on one sample of float64."""
+    filter, (x, d) = al.NLMS(taps), system(taps, 100 * calls)
+    x1, d1 = x[:calls, None], d[:calls, None]
+    words = [np.rint(3000 * each).astype(np.int16) for each in (x1, d1)]
+    pairs = x[: 2 * calls].reshape(calls, 1, 2)
+
+    def processing(references: Any, desired: Any) -> Callable[[], Any]:
+        stream, blocks = filter.stream(), list(zip(references, desired, strict=True))
+
+        def work() -> None:
+            for reference, wanted in blocks:
+                stream.process(reference, wanted)
+
+        return work
+
+    def in_a_loop(filter: al.Filter) -> Callable[[], Any]:
+        stream, blocks = filter.stream(), list(zip(x1, NOISE * d1, strict=True))
+
+        def work() -> None:
+            for reference, error in blocks:
+                stream.output(reference)
+                stream.learn(error)
+
+        return work
+
+    def running(records: list[tuple[Array, Array]]) -> None:
+        for reference, desired in records:
+            filter.run(reference, desired)
+
+    works: dict[str, Callable[[], Any]] = {
+        "`process`, float64": processing(x1, d1),
+        "`process`, float32": processing(x1.astype(np.float32), d1.astype(np.float32)),
+        "`process`, int16": processing(*words),
+        "`process`, lists": processing(x1.tolist(), d1.tolist()),
+        "`process`, plain numbers": processing(x[:calls].tolist(), d[:calls].tolist()),
+        "`process`, two channels": processing(pairs, d1),
+        "`process`, two strided samples": processing(*(s.reshape(2, -1).T[:calls] for s in (x, d))),
+        "`output` and `learn`": in_a_loop(filter),
+        "`output` and `learn`, filtered-x": in_a_loop(
+            al.FilteredXNLMS(taps, 0.01, secondary=[0, 0.5, 0.2])
+        ),
+        "`run` on 100 samples": partial(
+            running, list(zip(x.reshape(calls, -1), d.reshape(calls, -1), strict=True))
+        ),
+    }
+    heading(f"One sample at a time, NLMS with {taps} taps", "Call", "µs", "Over the first")
+    for work in works.values():
+        work()
+    times = best_times(works)
+    for name, seconds in times.items():
+        row(name, figure(1e6 * seconds / calls), figure(seconds / next(iter(times.values()))))
+
+
 def run() -> None:
     race_heading("Streams on one thread, per sample")
     for taps in (16, 64, 256, 1024, 4096):
         lms(taps)
-    for taps in (64, 1024):
-        lms_in_single_precision(taps)
+    short_runs()
     for taps in (64, 256):
         nlms(taps)
     for block in (1, 160):
         live(64, block)
     rls(32)
     echo_canceller(2048, 128)
+    short_calls()

@@ -99,3 +99,26 @@ def test_a_block_can_be_taken_back(compiled):
         stream.process(x[start : start + 20], d[start : start + 20])
     assert stream.samples == 60
     np.testing.assert_allclose(stream.weights, al.NLMS(4).run(x, d).weights, atol=1e-12)
+
+
+@pytest.mark.parametrize("filter", [al.NLMS(4), al.RLS(4)], ids=str)
+def test_a_restart_gives_the_state_for_the_new_level_whether_or_not_it_is_a_copy(filter):
+    x, d = system(300)
+    x[:100] *= 1e-6
+    for weights in (None, [1, 0, 0, 0]):
+        compiled, plain = (filter.run(x, d, weights=weights, compiled=c) for c in (True, False))
+        np.testing.assert_allclose(compiled.error, plain.error, atol=1e-9)
+
+
+def test_an_interrupt_just_after_learning_does_not_teach_twice(monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    stream = al.LMS(1, 0.5).stream()
+    stream.output([1.0])
+    monkeypatch.setattr("adaptlab.filters.stream.FilterResult", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        stream.learn([4.0])
+    with pytest.raises(RuntimeError, match="call output"):
+        stream.learn([4.0])
+    assert (stream.samples, stream.weights) == (1, [2.0])

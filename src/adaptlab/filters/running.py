@@ -1,31 +1,24 @@
 """The state of a stream, and how it is carried through a block."""
 
 import copy
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
-import numba
 import numpy as np
 from numpy import asarray, empty  # Looking them up in `np` would add a twentieth to a short call.
 
 from adaptlab.checks import Array
 from adaptlab.compiled import plain
-from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.record_type import BINDINGS
 from adaptlab.compiled.records import Attributes, Record, leaves
-from adaptlab.filters import driver, trial
-from adaptlab.filters.driver import FAILED, PAUSED, RESTART, blank_work, drive
+from adaptlab.filters import trial
+from adaptlab.filters.dispatch import Pass, Way, compiled_pass, plain_pass
+from adaptlab.filters.driver import BLIND, FAILED, PAUSED, RESTART, blank_work
 from adaptlab.filters.level import new_level
-from adaptlab.filters.look_ahead import hold_weights
-from adaptlab.filters.passes import adapt, emit, hold
-from adaptlab.filters.probing import Held, PlainHeld, frozen_form
 from adaptlab.progress import progress
 
 if TYPE_CHECKING:
     from adaptlab.filters.base import Filter
-
-_Code = tuple[Callable[..., int], int, int, Record]  # The driver, a pass, its mode and constants.
 
 
 class Failed(Exception):
@@ -35,36 +28,19 @@ class Failed(Exception):
         self.sample = sample
 
 
-def _synchronised(kernel: Kernel) -> Callable[..., None]:
-    """A pass as plain Python, which leaves in the record what it did to the namespace."""
-
-    def run(rule: Any, state: plain.Namespace, *signals: Any) -> None:
-        plain.load(state)
-        try:
-            kernel.function(rule, state, *signals)
-        finally:
-            plain.store(state)
-
-    return run
-
-
-@dataclass(slots=True)
-class Pass:
-    """The driver and its first arguments, for one way of going through a block."""
-
-    drive: Callable[..., int]
-    rule: tuple[Any, ...]
-    mode: int
-    frozen: bool
-    blind: bool
-    rehearsal: bool  # It is only to see what the filter would put out.
-    constants: Any = None  # Keeps what `rule` points to in memory.
-
-
 class Running:
     """A prepared filter and all that it remembers."""
 
-    _on_trial = False
+    # Its copies share these. Slots make a short call a tenth quicker.
+    _SHARED = (
+        *("filter", "given", "compiled", "samples", "dtype", "outputs"),
+        *("_no_history", "_compiled_passes", "_first"),
+    )
+    __slots__ = (
+        *_SHARED,
+        *("state", "weights", "_work", "_kept", "_record"),
+        *("_memory", "_backup", "_passes", "_namespace"),
+    )
     _namespace: plain.Namespace | None
 
     def __init__(self, filter: "Filter", given: Array | None, compiled: bool) -> None:
@@ -89,7 +65,8 @@ class Running:
         """Make all that is derived from the state, or belongs to one process."""
         filter, self.dtype = self.filter, np.dtype(self.filter.signal.dtype)
         self.outputs, self._no_history = filter.output_count, np.empty(0, self.dtype)
-        self._code: dict[Any, _Code] = {}  # Its copies share this.
+        self._compiled_passes: dict[Way, Pass] = {}
+        self._first: bytes | None = None  # See `keep_first_state`.
         shape = filter.taps, filter.signal.channels, self.outputs
         self._attach(state, copy.copy(blank_work(*shape, self.dtype, state.data.size)))
         if not self.compiled:
@@ -101,12 +78,14 @@ class Running:
         self._record: Any = work if self.compiled else Attributes(work)
         self._memory = state.data.data, self._kept.data.data
         self._backup: tuple[memoryview, ...] = ()
+        self._passes: dict[Way, Pass] = {}
         self._namespace = None
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
         if self.compiled:
-            vars(twin).update(vars(self))
+            for name in self._SHARED:
+                setattr(twin, name, getattr(self, name))
             twin._attach(copy.copy(self.state), copy.copy(self._work))
         else:
             twin.__setstate__(self.__getstate__())
@@ -117,13 +96,14 @@ class Running:
         return {name: getattr(self, name) for name in names} | {"_values": self.plain_values}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        values = saved.pop("_values", {})
-        vars(self).update(saved)
-        if "_kept" in saved:  # Otherwise it is from another version, which the stream will say.
-            self._assemble(copy.copy(saved["state"]))
-            self._kept.data[:] = saved["_kept"].data
-            if self._namespace:
-                plain.restore(self._namespace, copy.deepcopy(values))
+        if "_kept" not in saved:  # It is from another version, which the stream will say.
+            return
+        for name in ("filter", "given", "compiled", "samples"):
+            setattr(self, name, saved[name])
+        self._assemble(copy.copy(saved["state"]))
+        self._kept.data[:] = saved["_kept"].data
+        if self._namespace:
+            plain.restore(self._namespace, copy.deepcopy(saved.get("_values", {})))
 
     @property
     def plain_values(self) -> dict[str, Any]:
@@ -177,7 +157,9 @@ class Running:
         The state is left as it was if anything is raised, and after a rehearsal.
         """
         dtype, before, size = self.dtype, self.samples, count * self.outputs
-        if 2**13 < size < 2**21:  # Two arrays this long, freed together, would be unmapped.
+        if (
+            2**13 < size < 2**21
+        ):  # Freed together, two such arrays would cost page faults each call.
             output, error = empty((2, size), dtype)
         else:
             output, error = empty(size, dtype), empty(size, dtype)
@@ -212,72 +194,32 @@ class Running:
             state, kept = self._memory
             state[:], kept[:] = self._backup
 
-    def select(
-        self, frozen: bool, blind: bool, history: bool = False, rehearsal: bool = False
-    ) -> Pass:
+    def select(self, way: Way) -> Pass:
         """Get the right pass ready."""
-        way = frozen, blind, rehearsal
-        if not self.compiled:
-            kernel, rule = self._choose(frozen, False, rehearsal)
-            methods = PlainHeld(rule) if isinstance(rule, Held) else plain.Uncompiled(rule)
-            plainly = np.errstate(all="ignore")(drive.function)
-            arguments = _synchronised(kernel), methods, self._namespace
-            return Pass(plainly, arguments, self._mode(frozen, blind), *way)
-        if (key := (frozen, blind, history, rehearsal)) not in self._code:
-            self._code[key] = self._compile(*key)
-        entry, address, mode, constants = self._code[key]
-        if frozen:  # `Held` writes among its constants, so copies must not share them.
-            constants = copy.copy(constants)
-        return Pass(entry, (address, constants.handle, self.state.handle), mode, *way, constants)
+        if way not in self._passes:
+            if self._namespace is not None:
+                self._passes[way] = plain_pass(self.filter, self.state, self._namespace, way)
+            else:
+                self._passes[way] = (self._compiled_passes.get(way) or self._compile(way)).on(
+                    self.state
+                )
+        return self._passes[way]
 
-    def _choose(
-        self, frozen: bool, quickest: bool, rehearsal: bool
-    ) -> tuple[Kernel, "Filter | Held"]:
-        if rehearsal and self.filter.emitted_shape is not None:
-            return emit, self.filter
-        if frozen:
-            rule = frozen_form(self.filter, self.state)
-            return hold_weights if quickest and self._is_plain_sum(rule) else hold, rule
-        return self.filter.stream_kernel if quickest else adapt, self.filter
+    def _compile(self, way: Way) -> Pass:
+        how = compiled_pass(self.filter, self.state, self._work, way)
+        if not way.frozen:
+            trial.check(self.filter, way.blind, how.compiled_as, lambda: self._trial_step(how))
+        self._compiled_passes[way] = how
+        return how
 
-    def _is_plain_sum(self, rule: "Filter | Held") -> bool:
-        """Whether its frozen output is weights · x, on weights that stay in the record."""
-        methods = (getattr(type(rule), name, None) for name in ("respond", "hold_outputs"))
-        inherited = all(each and each.__qualname__.startswith("Filter.") for each in methods)
-        return inherited and self.weights.size == self.filter.size and BINDINGS not in self.state
-
-    def _mode(self, frozen: bool, blind: bool) -> int:
-        mode = driver.BLIND * bool(blind) | driver.FROZEN * bool(frozen)
-        if not (frozen or self._on_trial):
-            mode |= driver.FOLLOWS_LEVEL * bool(self.filter.follows_level)
-            mode |= driver.RESTARTS * bool(self.filter.restarts)
-        return mode
-
-    def _compile(self, frozen: bool, blind: bool, history: bool, rehearsal: bool) -> _Code:
-        kernel, rule = self._choose(frozen, not (blind or history), rehearsal)
-        if kernel is hold_weights:  # It reads only the weights, which come first in every state.
-            constants, seen = Record({}), Record({"weights": self._no_history})
-        else:
-            seen = self.state
-            constants = self.filter.compiled("emit") if kernel is emit else rule.compiled()
-        records = [record._numba_type_ for record in (constants, seen, self._work)]
-        address = kernel.address(*records, *[numba.from_dtype(self.dtype)[::1]] * 4)
-        pointers, mode = (address, constants.handle, self.state.handle), self._mode(frozen, blind)
-        entry = drive.specialised(pointers, mode, self._work, *[self._no_history] * 5, 0)
-        if not (frozen or self._on_trial):
-            compiled_as = kernel, *records[:2]
-            trial.check(self.filter, blind, compiled_as, lambda: self._trial_step(blind, history))
-        return entry, address, mode, constants
-
-    def _trial_step(self, blind: bool, history: bool) -> trial.Step:
+    def _trial_step(self, how: Pass) -> trial.Step:
         """The same pass from a fresh state, with no guards."""
         fresh = Running(self.filter, None, True)
-        fresh._on_trial = True
-        how = fresh.select(False, blind, history)
+        rule, mode = how.on(fresh.state).rule, how.mode & BLIND
 
         def step(x: Array, desired: Array) -> tuple[Array, Record]:
             newest, (output, error) = x[: self.filter.signal.channels], np.stack([desired] * 2)
-            how.drive(how.rule, how.mode, fresh._work, newest, desired, output, error, x[:0], 0)
+            how.drive(rule, mode, fresh._work, newest, desired, output, error, x[:0], 0)
             return error * (np.nan if fresh._work["status"] == FAILED else 1), fresh.state
 
         return step
@@ -297,7 +239,7 @@ class Running:
             pass
         if done == total:
             return
-        given = signals[:1] if self._work["blind"] else signals[:2]
+        given = signals[:1] if how.blind else signals[:2]
         if done < total / 16 and not all(np.isfinite(each).all() for each in given):
             raise Failed(done)  # A bad sample is found before the long wait.
         with progress(f"Running {self.filter}", total) as advance:
@@ -306,10 +248,25 @@ class Running:
                 advance((reached := onwards(done)) - done)
                 done = reached
 
+    def keep_first_state(self) -> None:
+        """Let restarts copy the present state, if only `follow_level` would set it otherwise."""
+        if (
+            self.filter.restarts
+            and type(self.filter).follow_level.__qualname__ == "Filter.follow_level"
+        ):
+            other = Record(self._initial_state(10 * self.filter.signal.power))
+            other["reference_power"] = self.state["reference_power"]
+            if np.array_equal(other.data, self.state.data):
+                self._first = other.data.tobytes()
+
+    def _initial_state(self, power: float) -> dict[str, Any]:
+        return self.filter.prepared(replace(self.filter.signal, power=power)).initial_state()
+
     def _restart(self, power: float) -> None:
-        filter = self.filter.prepared(replace(self.filter.signal, power=power))
-        self.state.update(filter.initial_state())
-        self._kept.update(
-            {"level": new_level(power, self.dtype), "error_energy": 0.0, "desired_energy": 0.0}
-        )
+        if self._first:
+            self._memory[0][:] = self._first
+        else:
+            self.state.update(self._initial_state(power))
+        level = new_level(power, self.dtype)
+        self._kept.update({"level": level, "error_energy": 0.0, "desired_energy": 0.0})
         self.load(self.given)

@@ -22,9 +22,9 @@ _MOST_BYTES = 2**20  # A larger state is not worth its memory.
 class Starter:
     """Makes a filter's fresh state for each kind of signal. Get one from `starter_of`."""
 
-    def __init__(self, filter: "Filter", compiled: bool) -> None:
+    def __init__(self, filter: "Filter", compiled: bool, shared: bool = False) -> None:
         filter.prepared(filter.signal)  # Refuses a missing step now, not at the first block.
-        self._filter, self._compiled = filter, compiled
+        self._filter, self._compiled, self._shared = filter, compiled, shared
         self._originals: dict[Any, Running] = {}
         self._least = np.dtype(np.float32 if filter.single_precision else np.float64)
         if filter.is_complex:
@@ -50,7 +50,8 @@ class Starter:
             filter = with_outputs(self._filter, outputs)
             signal = replace(filter.signal, channels=channels, dtype=dtype.type, sliding=True)
             running = Running(filter.prepared(signal), None, self._compiled)
-            if self._compiled and running.nbytes <= _MOST_BYTES:
+            if self._shared and running.nbytes <= _MOST_BYTES:
+                running.keep_first_state()
                 self._originals[key] = copy.copy(running)
         if given is not None:
             running.load(given)
@@ -66,7 +67,7 @@ def starter_of(filter: "Filter", compiled: bool) -> Starter:
 
 @lru_cache(maxsize=16)
 def _shared(filter: "Filter", signal: "Signal") -> Starter:
-    return Starter(filter, compiled=True)
+    return Starter(filter, compiled=True, shared=True)
 
 
 def _is_built_in(description: Description) -> bool:

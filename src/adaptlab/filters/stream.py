@@ -2,24 +2,31 @@
 
 import copy
 import math
-from bdb import BdbQuit
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy import asarray, ndarray
+from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.checks import Array
-from adaptlab.compiled.diagnosis import RuleError, explain_failure
 from adaptlab.compiled.record_type import BINDINGS
 from adaptlab.compiled.records import Record
 from adaptlab.filters import failures
+from adaptlab.filters.dispatch import Pass, Way
 from adaptlab.filters.pickling import ForOneVersion
-from adaptlab.filters.result import DivergenceError, FilterResult
-from adaptlab.filters.running import Failed, Pass, Running
+from adaptlab.filters.result import FilterResult
+from adaptlab.filters.running import Running
+from adaptlab.filters.signals import (
+    ABSENT,
+    Shape,
+    as_array,
+    check_shapes,
+    common_type,
+    require_finite,
+)
 from adaptlab.filters.starting import starter_of
 
 if TYPE_CHECKING:
@@ -27,17 +34,15 @@ if TYPE_CHECKING:
 
 _MAX_PLANS = 1024
 
-
-Shape = tuple[int, ...]
 # The reference's type and shape, those of the desired signal, history, and frozen.
 Kind = tuple[Any, Shape, Any, Shape, bool, bool]
-_BLIND = np.empty((), "V1")  # Stands for the desired signal when there is none.
 
 
 @dataclass(slots=True)
 class _Plan:
     """How to take blocks of one kind. Only the first of them needs the checks."""
 
+    kind: Kind
     running: Running
     how: Pass
     count: int  # Of samples.
@@ -78,13 +83,14 @@ class Stream(ForOneVersion):
         self._starter = starter_of(filter, compiled)
         self._plans: dict[Any, _Plan] = {}  # Those for `_running`.
         self._last: _Plan | None = None
+        self._last_kind: Kind | None = None  # Comparing with it is quicker than looking one up.
         if self._given is not None:
             rows = filter.weight_shape(())[0]
             if rows not in (-1, len(self._given)):
                 raise ValueError(f"{rows} taps need as many weights, not {len(self._given)}")
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_starter": None, "_plans": {}, "_last": None}
+        return vars(self) | {"_starter": None, "_plans": {}, "_last": None, "_last_kind": None}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         super().__setstate__(saved)
@@ -118,7 +124,9 @@ class Stream(ForOneVersion):
     def copy(self) -> Self:
         """An independent stream that goes on from the same state."""
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _running=copy.copy(self._running), _plans={}, _last=None)
+        vars(twin).update(
+            self.__getstate__(), _running=copy.copy(self._running), _starter=self._starter
+        )
         return twin
 
     __copy__ = copy
@@ -133,7 +141,8 @@ class Stream(ForOneVersion):
         x: Any = reference if type(reference) is ndarray else as_array("reference", reference)
         d: Any = desired if type(desired) is ndarray else as_array("desired", desired)
         kind = x.dtype, x.shape, d.dtype, d.shape, history, self.frozen
-        if self._unanswered or (plan := self._plans.get(kind)) is None:
+        plan = self._last if kind == self._last_kind else self._plans.get(kind)
+        if plan is None or self._unanswered:
             x, d = self._admitted(x, d)
             if not x.size:
                 return self._nothing(x, d, history)
@@ -142,7 +151,7 @@ class Stream(ForOneVersion):
         try:
             output, error = plan.running.process(plan.how, x, d, plan.count, past)
         except BaseException as failure:
-            self._fail(failure, plan, x, d)
+            failures.report(failure, self.filter, plan.running, x, d, plan.how.frozen)
         if plan is not self._last:
             self._adopt(plan)
         if plan.shape is not None:
@@ -186,7 +195,7 @@ class Stream(ForOneVersion):
         try:
             output, _ = plan.running.process(plan.how, x, d, plan.count, sent)
         except BaseException as failure:
-            self._fail(failure, plan, x, d)
+            failures.report(failure, self.filter, plan.running, x, d, plan.how.frozen)
         if plan.shape is not None:
             output = output.reshape(plan.shape)
         self._unanswered = x, output
@@ -235,22 +244,23 @@ class Stream(ForOneVersion):
 
     def _answer(self, x: Array, d: Array, frozen: bool) -> None:
         """Take the block of the last output."""
-        saved = self._unanswered, self.frozen
+        unanswered, was_frozen, samples = self._unanswered, self.frozen, self.samples
         try:
             self._unanswered, self.frozen = None, frozen
             Stream.process(self, x, d)
         except BaseException:
-            self._unanswered = saved[0]
+            if self.samples == samples:  # Ctrl-C may come just after the block is taken.
+                self._unanswered = unanswered
             raise
         finally:
-            self.frozen = saved[1]
+            self.frozen = was_frozen
 
     def _admitted(self, x: Array, d: Array) -> tuple[Array, Array]:
         """Check a block, and then let pass any before it that got no `learn`."""
-        x, d = as_array("reference", x), d if d is _BLIND else as_array("desired", d)
-        self._check(x.shape, None if d is _BLIND else d.shape)
+        x, d = as_array("reference", x), as_array("desired", d)
+        check_shapes(self.filter, x.shape, None if d is ABSENT else d.shape)
         if self._unanswered:
-            _require_finite(x, d)
+            require_finite(x, d)
             self._answer(*self._unanswered, True)
         return x, d
 
@@ -258,34 +268,15 @@ class Stream(ForOneVersion):
         """Make the stream's own what a block has just succeeded with."""
         if plan.running is not self._running or plan.outputs != self._output_shape:
             self._plans, self._running, self._output_shape = {}, plan.running, plan.outputs
-        self._weight_shape, self._last = plan.weights.shape, plan
-
-    def _fail(self, failure: BaseException, plan: _Plan, x: Array, d: Array) -> NoReturn:
-        """Raise the error that best says what went wrong."""
-        running = plan.running
-        plain = not running.compiled and isinstance(failure, Exception)
-        if plain and not isinstance(failure, Failed | RuleError | BdbQuit):
-            raise explain_failure(failure, "the rule failed") from failure  # type: ignore[arg-type]
-        if not isinstance(failure, (Failed, *failures.OF_A_RULE)):
-            raise failure
-        x, d = np.atleast_1d(x), d if d is _BLIND else np.atleast_1d(d)
-        _require_finite(x, d)
-        signals = x, None if d is _BLIND else d
-        if not isinstance(failure, Failed):
-            fresh = running if running.samples else Running(running.filter, self._given, True)
-            failure = failures.locate(failure, fresh, *signals, plan.how.frozen)
-        if isinstance(failure, Failed):
-            step = failures.working_step(running, *signals)
-            failure = DivergenceError(str(self.filter), self.samples + failure.sample, step)
-        raise failure from None
+        self._weight_shape, self._last, self._last_kind = plan.weights.shape, plan, plan.kind
 
     def _plan(self, kind: Kind, rehearsal: bool = False) -> _Plan:
         if plan := self._plans.get(key := (kind, "rehearsal") if rehearsal else kind):
             return plan
         x_type, x_shape, d_type, d_shape, history, frozen = kind
-        blind, time, channels = d_type is _BLIND.dtype, x_shape[:1], x_shape[1:]
+        blind, time, channels = d_type is ABSENT.dtype, x_shape[:1], x_shape[1:]
         if rehearsal:
-            self._check(x_shape, d_shape)
+            check_shapes(self.filter, x_shape, d_shape)
         outputs, count = self._output_shape if blind else d_shape[1:], math.prod(time)
         running = self._running_for(
             math.prod(channels), math.prod(outputs), self._dtype(x_type, d_type)
@@ -297,9 +288,9 @@ class Stream(ForOneVersion):
         if history:
             what = f"a history of shape {extra}"
             checks.fits_in_memory(what, count * weights.nbytes, "process shorter blocks")
-        how = running.select(frozen, blind, history, rehearsal)
+        how = running.select(Way(frozen, blind, history, rehearsal))
         shape = None if time and not outputs else time + outputs
-        plan = _Plan(running, how, count, outputs, shape, extra, weights)
+        plan = _Plan(kind, running, how, count, outputs, shape, extra, weights)
         if running is self._running:
             if len(self._plans) == _MAX_PLANS:
                 self._plans.clear()
@@ -307,28 +298,13 @@ class Stream(ForOneVersion):
         return plan
 
     def _nothing(self, x: Array, d: Array, history: bool) -> FilterResult:
-        shape = (0, *self._output_shape) if d is _BLIND else d.shape
+        shape = (0, *self._output_shape) if d is ABSENT else d.shape
         nothing, weights = np.empty(shape, self._dtype(x.dtype, d.dtype)), self._weights().copy()
         past = np.empty((0, *weights.shape), nothing.dtype) if history else None
         return FilterResult(nothing, nothing.copy(), weights, past)
 
-    def _check(self, x: Shape, d: Shape | None) -> None:
-        if x or d:
-            checks.dimensional("reference", x, (1, 2))
-        if d is None and self.filter.needs_desired:
-            raise TypeError(f"{type(self.filter).__name__} is not blind: it needs a desired signal")
-        if d is not None and x:
-            checks.dimensional("desired", d, (1, 2))
-            if d[0] != x[0]:
-                hint = "; channels go in columns" if d[0] in x[1:] or x[0] in d[1:] else ""
-                raise ValueError(f"reference has {x[0]} samples but desired has {d[0]}{hint}")
-        if len(x) > 1:
-            checks.count("channels", x[1], most=self.filter.max_size)
-
     def _dtype(self, x: np.dtype[Any], d: np.dtype[Any]) -> np.dtype[Any]:
-        samples = np.promote_types(
-            checks.floating(x), checks.floating(x if d is _BLIND.dtype else d)
-        )
+        samples = common_type(x, d)
         if self._running:
             return np.promote_types(self._running.dtype, samples)
         return self._starter.dtype(samples, self._given)
@@ -356,22 +332,6 @@ def _shaped(weights: Array, shape: Shape, last: Shape = ()) -> Array:
     """A rule may keep more weights than its delay line has taps, and then they stay flat."""
     fits = -1 in shape or math.prod((*shape, *last)) == weights.size
     return weights.reshape(*(shape if fits else (-1,)), *last)
-
-
-def as_array(name: str, values: Any) -> Array:
-    """Numbers of any type. The driver finds those that are not finite, at less cost than here."""
-    if values is None and name == "desired":
-        return _BLIND
-    array = asarray(values)
-    if array.dtype.kind in "fciub" and (array is values or not hasattr(values, "_mask")):
-        return array
-    return checks.numeric(name, values, (1, 2) if array.ndim else (0,))
-
-
-def _require_finite(x: Array, d: Array) -> None:
-    checks.require_finite("reference", x)
-    if d is not _BLIND:
-        checks.require_finite("desired", d)
 
 
 def _as_dict(value: Any) -> Any:
