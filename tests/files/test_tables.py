@@ -154,6 +154,16 @@ def test_refusals_name_the_cause(save, text, message):
         read_signal(save(text) + ":1")
 
 
+@pytest.mark.parametrize("heading", ["time,level", "Time (s)", "t;level"])
+@pytest.mark.parametrize("cell", ["", "NaN"])
+def test_the_times_are_not_taken_for_a_signal_that_is_missing(save, heading, cell):
+    rest = "".join(mark + cell for mark in ",;" if mark in heading)
+    path = save("\n".join([heading, *(f"{k / 4}{rest}" for k in range(20))]))
+    with pytest.raises(ValueError, match="holds times but no signal"):
+        read_signal(path)
+    assert len(read_signal(f"{path}:1")) == 20
+
+
 def test_size_limit(save, monkeypatch):
     monkeypatch.setattr(columns, "MAX_TABLE_VALUES", 50)
     with pytest.raises(ValueError, match="limit of 50 values"):

@@ -41,6 +41,14 @@ def test_lms_is_left_room_for_a_louder_signal(seed):
     assert late(found.filter, 2 * x, 2 * d) < 4 * 3 * late(found.filter, x, d)
 
 
+def test_a_recording_that_ends_in_silence_is_judged_where_there_is_sound():
+    x, noise = np.random.default_rng(0).normal(size=(2, N))
+    x[N // 3 :] = 0
+    d = lfilter(np.ones(8), 1, x) + 0.1 * noise
+    found = al.design(al.NLMS(8), al.Scenario.fitted(x, d, 8), misadjustment=0.01)
+    assert np.mean(found.filter.run(x, d).error[N // 6 : N // 3] ** 2) < 1.2 * 0.1**2
+
+
 @pytest.mark.parametrize("unit", [1e-4, 3e4])
 def test_a_steady_pair_gets_the_textbook_step_and_learning_time(unit):
     x, noise = unit * np.random.default_rng(0).normal(size=(2, 60_000))

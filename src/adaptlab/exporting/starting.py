@@ -19,6 +19,7 @@ from adaptlab.exporting.c.body import Body
 from adaptlab.exporting.c.library import Intrinsic
 from adaptlab.exporting.c.scalars import Scalar, binary, scalar
 from adaptlab.exporting.c.source import REFUSAL
+from adaptlab.filters.power_law import POWERS, power_law
 
 Start = Callable[[float], Mapping[str, Any]]
 
@@ -45,19 +46,14 @@ def starter(name: str, parameter: str, start: Start, varies: bool) -> Intrinsic:
 
 def _power_laws(start: Start, varies: bool) -> Iterator[tuple[str, Array, Array]]:
     """Each field's path, its values at unit power, and the exponent for each value."""
-    powers = (1.0, 4.0, 3e-11, 7e9) if varies else (1.0, 1.0)
+    powers = POWERS if varies else [1.0] * len(POWERS)
     for runs in zip(*(leaves(start(power)) for power in powers), strict=True):
-        path, (values, louder, *others) = runs[0][0], (np.ravel(value) for _, value in runs)
-        with np.errstate(all="ignore"):
-            slopes = np.log2(abs(louder / values)) / 2
-        exponents = np.nan_to_num(slopes, posinf=0, neginf=0).round(3)
-        for power, other in zip(powers[2:], others, strict=True):
-            tolerance = 1e-5 * abs(other[np.isfinite(other)]).max(initial=0)
-            if not np.allclose(other, values * power**exponents, rtol=1e-5, atol=tolerance):
-                raise RuleError(
-                    REFUSAL, f"start() must make {path} a constant times a power of signal.power"
-                )
-        yield path, values, exponents
+        path, values = runs[0][0], [np.ravel(value) for _, value in runs]
+        if (exponents := power_law(values, 1e-5, floor=1e-5)) is None:
+            raise RuleError(
+                REFUSAL, f"start() must make {path} a constant times a power of signal.power"
+            )
+        yield path, values[0], exponents
 
 
 def _scaled(body: Body, power: Scalar, exponent: float, value: Scalar) -> Scalar:

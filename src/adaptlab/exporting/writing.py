@@ -188,7 +188,7 @@ def _program(
     if not any(isinstance(each, FixedPoint) for each in layers(filter)):
         samples = _floating_type(filter, dtype, weights)
         double = np.result_type(samples, float).type
-        signal = replace(filter.signal, channels=channels, dtype=double)
+        signal = replace(filter.signal, channels=channels, dtype=double, sliding=True)
         return Floating(name, filter.prepared(signal), weights, samples)
     if not isinstance(filter, FixedPoint):
         raise ValueError("a FixedPoint is exported alone: for several outputs, run one for each")

@@ -26,14 +26,16 @@ def find_axes(columns: Sequence[Column]) -> list[Column]:
     return [
         column
         for column in columns
-        if column.clock or column in parts or (columns[1:] and _is_axis(column, columns[0]))
+        if column.clock or column in parts or _is_axis(column, columns)
     ]
 
 
-def _is_axis(column: Column, first: Column) -> bool:
+def _is_axis(column: Column, columns: Sequence[Column]) -> bool:
     named = any(map(is_axis_name, column.labels))
-    if not (named or column is first) or column.values.dtype.kind == "c":
+    if not (named or column is columns[0]) or column.values.dtype.kind == "c":
         return False
+    if len(columns) == 1 and (column.name == "T" or not names_time(column.name)):
+        return False  # A table's only numbers are its signal, unless they are called time.
     steps = np.diff(column.values[np.isfinite(column.values)])
     rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
     # A few steps the other way are a fault in an axis. More of them make it a signal.

@@ -129,6 +129,9 @@ def select(
 ) -> list[Column]:
     """The chosen columns or, with no choice, the only thing on offer."""
     chosen = _choose(columns, choice) if choice else list(offered)
+    if not chosen:
+        why = next((f" ({c.gap or c.fault})" for c in columns if c.gap or c.fault), "")
+        raise ValueError(f"it holds times but no signal{why}; to read them, choose as in {file}:1")
     together = choice or (chosen[0].group is not None and len({c.group for c in chosen}) == 1)
     if len(chosen) > 1 and not (together and many):
         example = f"{file}:{chosen[0].number}"

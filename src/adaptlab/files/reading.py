@@ -231,7 +231,7 @@ def _from_table(
     table = replace(table, columns=[coded_gaps(c, table.lines, hints) for c in table.columns])
     numeric = [column for column in table.columns if len(column.values)] or table.columns
     axes = find_axes(numeric)
-    chosen = choose(table.columns, [column for column in numeric if column not in axes] or numeric)
+    chosen = choose(table.columns, [column for column in numeric if column not in axes])
     for column in chosen:
         if problem := column.fault or (None if gaps and len(column.values) else column.gap):
             raise ValueError(problem)

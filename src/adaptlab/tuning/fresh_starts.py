@@ -16,19 +16,19 @@ from adaptlab.results import Estimate, LearningCurve
 from adaptlab.results.curve import DB_PER_NEPER
 from adaptlab.theory.recursion import log_power
 from adaptlab.tuning.learning import Learning
-from adaptlab.tuning.recorded import Playback
+from adaptlab.tuning.recorded import Playback, late_part
 
 _GROUPS = 8  # Of starts, for the standard errors.
 _MOST_STARTS, _LONGEST_CURVE = 256, 20_000
 
 
 def fresh_starts(played: Playback) -> tuple[Learning, LearningCurve]:
-    samples = len(played.squares)
+    samples, first = len(played.squares), late_part(played.recording).start
     longest = max(samples // 4, 1)
     steps = min(256 + 32 * played.filter.taps, longest)
     while True:
         runs = _GROUPS * int(np.clip(samples // steps, _GROUPS, _MOST_STARTS) // _GROUPS)
-        starts = np.linspace(samples // 2, samples - steps, runs, dtype=int)
+        starts = np.linspace(first, samples - steps, runs, dtype=int)
         squares = np.array([_squares(played, start, steps) for start in starts])
         groups = squares.reshape(-1, _GROUPS, 3, steps).mean(axis=0)
         area, settling = _times(*groups.mean(axis=0))

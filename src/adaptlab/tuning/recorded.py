@@ -28,7 +28,7 @@ from adaptlab.tuning.tuner import tuned_parameter
 _OCTAVE = 16  # Speeds lie on a grid with so many to a factor of two.
 _REACH = 24 * _OCTAVE  # From the first guess, either way.
 _AS_GOOD = 1.02  # Errors within this factor are alike, and the faster filter is preferred.
-_MUCH_WORSE = 3
+_WORSE, _MUCH_WORSE = 1.5, 3
 _PARTS = 16  # Of a signal, to see how much it varies.
 
 Reason = Literal["misadjustment", "risk", "tracking", "recording"]
@@ -56,23 +56,26 @@ class Playback:
 
     @property
     def finally_removed_db(self) -> float:
-        return decibels(power(_late(self.recording.pair[1])) / _late(self.squares).mean())
+        return self._best_fixed_db - decibels(1 + self.misadjustment.value)
+
+    @property
+    def _best_fixed_db(self) -> float:
+        return decibels(power(self.recording.pair[1][late_part(self.recording)]) / self.floor.value)
 
     @property
     def verdict(self) -> str:
         name = self.filter.speed_parameter
-        fixed = decibels(power(_late(self.recording.pair[1])) / self.floor.value)
         reason = {
             "misadjustment": "The misadjustment sets the speed.",
             "risk": "Any faster, and a louder signal might make it burst.",
             "tracking": f"This {name} leaves the least error. It beats the best fixed filter, so "
             "the path moves, or it also removes some of what the reference does not explain.",
-            "recording": f"This {name} leaves the least error. No {name} reaches the misadjustment "
-            "asked for: a slower filter would not learn within this recording.",
+            "recording": f"This {name} leaves the least error, and none reaches the misadjustment "
+            "asked for within this recording.",
         }[self.bound_by]
         return (
-            f"It removes {self.finally_removed_db:z.1f} dB in the second half of the recording, "
-            f"and the best fixed filter {fixed:z.1f} dB. {reason}"
+            f"It removes {self.finally_removed_db:z.1f} dB {self.misadjustment.method}, "
+            f"and the best fixed filter {self._best_fixed_db:z.1f} dB. {reason}"
         )
 
 
@@ -86,6 +89,9 @@ class _Speeds:
         prepared = (at_speed(filter, 1e-3) if lacks_speed else filter).prepared(signal)
         self._guess, self._burst = speed_for(prepared, 0.5), burst_level(recording)
         self._fastest = 0.5 if name == "forgetting" else prepared.greatest_step
+        # From here down, a time constant is longer than the recording.
+        self._too_slow = _OCTAVE * math.log2(prepared.weight_count / len(self._pair[1]))
+        self._late = late_part(recording)
         self._errors: dict[Filter, float] = {}
         # To a filter that is not normalised, a louder reference is a larger step.
         powers = by_part(abs(self._pair[0]) ** 2, _PARTS)
@@ -100,12 +106,12 @@ class _Speeds:
         return np.asarray(abs(self[index].run(*self._pair).error) ** 2)
 
     def error(self, index: int) -> float:
-        """The mean over the second half, or infinity if the filter ever bursts."""
+        """The mean over the late part, or infinity if the filter ever bursts."""
         if (filter := self[index]) not in self._errors:
             self._errors[filter] = math.inf
             with suppress(DivergenceError):
                 if (squares := self.squares(index)).max() < self._burst:
-                    self._errors[filter] = float(_late(squares).mean())
+                    self._errors[filter] = float(squares[self._late].mean())
         return self._errors[filter]
 
     def is_safe(self, index: int) -> bool:
@@ -115,12 +121,17 @@ class _Speeds:
     def octaves(self, wanted: float) -> range:
         """Whole octaves that span the least error, and every speed with the one wanted."""
         low = high = 0
-        while high < _REACH and self.error(high) < 1.5 * max(wanted, self.error(0)):
+        while high < _REACH and self.error(high) < _WORSE * max(wanted, self.error(0)):
             high += _OCTAVE
+        least = math.inf
         while low > -_REACH:
             faster, slower = self.error(low), self.error(low - _OCTAVE)
-            low -= _OCTAVE
-            if slower * (_AS_GOOD if slower <= wanted else 1) > faster and self.is_safe(low):
+            low, least = low - _OCTAVE, min(least, faster)
+            if slower <= wanted:
+                is_past = slower * _AS_GOOD > faster
+            else:  # A small rise may lie between two minima.
+                is_past = slower > (faster if low < self._too_slow else _WORSE * least)
+            if is_past and self.is_safe(low):
                 break
         return range(low, high + 1, _OCTAVE)
 
@@ -134,7 +145,8 @@ class _Speeds:
 def tune(filter: Filter, recording: Fitted, target: float) -> Playback:
     """The fastest safe setting with the target misadjustment, or else with the least error."""
     speeds, secondary = _Speeds(filter, recording), filter.parameters().get("secondary")
-    optimal = _late(abs(recording.residual(filter.taps, secondary)) ** 2)
+    late = late_part(recording)
+    optimal = abs(recording.residual(filter.taps, secondary)[late]) ** 2
     floor = float(optimal.mean())
     allowed = (1 + target) * floor
     bound_by: Reason = "misadjustment"
@@ -154,7 +166,8 @@ def tune(filter: Filter, recording: Fitted, target: float) -> Playback:
             index, bound_by = _last(good, index, speeds.is_safe), "risk"
         squares = speeds.squares(index)
 
-    excess, method = _late(squares) - optimal, "in the second half of the recording"
+    excess = squares[late] - optimal
+    method = f"in the last {len(excess) / len(squares):.0%} of the recording"
     parts = by_part(excess, _PARTS)
     found = Estimate(float(excess.mean()), float(np.std(parts)) / len(parts) ** 0.5, method)
     wiener = Estimate(floor, 0.0, f"the Wiener filter's, {method}")
@@ -171,5 +184,8 @@ def _last(start: int, stop: int, holds: Callable[[int], bool]) -> int:
     return start + bisect_left(range(start + 1, stop), True, key=lambda k: not holds(k))
 
 
-def _late(values: Array) -> Array:
-    return values[len(values) // 2 :]
+def late_part(recording: Fitted) -> slice:
+    """The second half, or more if that would hold under a quarter of the reference's energy."""
+    x = recording.pair[0]
+    energy = np.cumsum(abs(x.reshape(len(x), -1)) ** 2, axis=0).sum(axis=1)
+    return slice(min(len(x) // 2, int(np.searchsorted(energy, 0.75 * energy[-1]))), None)

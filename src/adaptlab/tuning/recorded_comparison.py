@@ -19,7 +19,7 @@ _PARTS = 100  # Of the recording, for the plot.
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RecordedContender(Contender):
     removed_db: float  # From the whole recording, so that slow learning counts.
-    finally_removed_db: float  # From its second half.
+    finally_removed_db: float  # From the part that it was tuned on.
     powers: Array  # Of its error, part by part.
 
     @classmethod
@@ -76,7 +76,7 @@ class RecordedComparison(Comparison):
     def rows(self) -> dict[str, str]:
         rows = {
             str(place): f"{each.filter}: {each.removed_db:z.1f} dB in all, and "
-            f"{each.finally_removed_db:z.1f} dB in the second half"
+            f"{each.finally_removed_db:z.1f} dB once it has learned"
             for place, each in enumerate(self.ranking, 1)
         }
         return rows | {"verdict": self.verdict}

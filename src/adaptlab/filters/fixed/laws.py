@@ -177,8 +177,11 @@ class WordLMS(WordLaw):
         return total
 
     def emit(self, state: State, x: Array) -> None:
-        output = self.rounded(self.total(state.words, x), self.output_shift)
-        state.outputs[0] = saturate(output, self.bits)
+        state.outputs[0] = saturate(self.unsaturated(state, x, 0), self.bits)
+
+    def unsaturated(self, state: State, x: Array, microphone: int) -> Value:
+        """`heard`, as far as it can be known beyond full scale."""
+        return self.rounded(self.total(state.words, x), self.output_shift)
 
     def heard(self, state: State, microphone: int) -> Value:
         """What the output takes from the desired signal."""
@@ -274,6 +277,9 @@ class WordFilteredX(WordLMS):
 
     def heard(self, state: State, microphone: int) -> Value:
         return self.rounded(dot(self.path[microphone], state.outputs), self.path_shift)
+
+    def unsaturated(self, state: State, x: Array, microphone: int) -> Value:
+        return self.heard(state, microphone)
 
     def measure(self, state: State, desired: Array, error: Array) -> None:
         for m in range(self.microphones):

@@ -64,7 +64,7 @@ class FollowingLevel(WordLaw):
     def learn(self, state: State, x: Array, error: Array) -> None:
         changed = self.follow(state, x)
         is_false_start = changed and state.power > ONSET * state.at_start and state.unlearned >= 0
-        bursts = self.bursts(state, error)
+        bursts = self.bursts(state, x, error)
         if is_false_start:
             self.restart(state, x, error, state.power)
         elif bursts and self.loudest(state, x) > ONSET * state.lowest:
@@ -104,17 +104,18 @@ class FollowingLevel(WordLaw):
         state.lowest = min(state.lowest, state.power)
         return True
 
-    def bursts(self, state: State, error: Array) -> bool:
+    def bursts(self, state: State, x: Array, error: Array) -> bool:
         """Take in the errors. Return whether one is worse than a reversed plant's."""
         bursts = False
         for m in range(self.microphones):
-            heard, missed = self.law.heard(state, m), abs(error[m])
-            desired = abs(saturate(error[m] + heard, self.bits))
-            state.peak = max(state.peak, desired)
+            heard = self.law.heard(state, m)
+            desired, missed = saturate(error[m] + heard, self.bits), abs(error[m])
+            state.peak = max(state.peak, abs(desired))
             change = 2 * self.square(missed) - self.square(desired)
             state.unlearned = min(max(state.unlearned + change, -LARGEST), LARGEST)
-            is_hidden = abs(heard) >= self.top and 2 * missed > self.top  # By saturation.
-            bursts = bursts or is_hidden or missed > BURST * state.peak
+            if abs(heard) >= self.top:  # Saturation may hide a burst.
+                missed = abs(desired - self.law.unsaturated(state, x, m))
+            bursts = bursts or missed > BURST * state.peak
         return bursts
 
     def loudest(self, state: State, x: Array) -> Value:
