@@ -82,6 +82,14 @@ def test_the_c_cancels_an_echo_outside_its_taps_as_the_command_says(delay, optio
     assert passes_its_self_test("late")
 
 
+@pytest.mark.parametrize(("tail", "taps"), [(3, 16), (50, 64)])
+def test_the_taps_suit_the_recordings(tail, taps, run_json):
+    x, noise = np.random.default_rng(0).normal(0, 0.02, (2, 8000))
+    soundfile.write("x.wav", x, 8000)
+    soundfile.write("d.wav", lfilter(np.ones(tail) / 8, 1, x) + noise / 50, 8000)
+    assert run_json("export --input x.wav --desired d.wav -o echo")["filter"]["taps"] == taps
+
+
 def test_learned_weights_cancel_at_once(run_json):
     x, d = record(delay=100)
     run_json("export --input x.wav --desired d.wav --taps 8 --weights learned -o warm")

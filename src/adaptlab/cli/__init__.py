@@ -15,8 +15,8 @@ from typing import Annotated
 import typer
 
 from adaptlab.cli import commands
+from adaptlab.cli.interrupts import stopping_cleanly
 from adaptlab.cli.output import note
-from adaptlab.cli.signals import stopping_cleanly
 
 INTERRUPTED = 130
 USAGE = 2

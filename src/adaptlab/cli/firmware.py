@@ -11,14 +11,11 @@ from adaptlab.checks import Array
 from adaptlab.cli.study_options import InputOptions
 from adaptlab.cli.study_setup import MODELS, Setup, read_response
 from adaptlab.dsp.level import decibels, power
-from adaptlab.exporting.bulk_delay import delayed
 from adaptlab.filters import DivergenceError, Filter, FixedPoint
 from adaptlab.filters.fixed.stream import FixedResult
 from adaptlab.scenarios import Fitted
 from adaptlab.tuning import design, word_length
 from adaptlab.tuning.word_lengths import recorded_full_scale
-
-Pair = tuple[Array, Array]
 
 MODEL_POWER = 2.0**-6  # 18 dB below full scale, where Gaussian peaks do not clip.
 
@@ -26,14 +23,6 @@ MODEL_POWER = 2.0**-6  # 18 dB below full scale, where Gaussian peaks do not cli
 def within_full_scale(source: InputOptions) -> InputOptions:
     is_model = source.input.partition(":")[0].lower() in MODELS
     return replace(source, power=MODEL_POWER) if is_model and source.power is None else source
-
-
-def recorded_pair(setup: Setup) -> Pair | None:
-    """The reference and the desired signal, as they were recorded."""
-    if not isinstance(setup.scenario, Fitted):
-        return None
-    x, d = (signal.samples for signal in setup.signals[-2:])
-    return x[: len(d)], d[: len(x)]
 
 
 def with_step(setup: Setup, filter: Filter, misadjustment: float, seed: int) -> Filter:
@@ -50,8 +39,11 @@ def with_word_length(
 ) -> FixedPoint:
     found = word_length(filter, setup.scenario, loss_db, bits=bits, rng=seed)
     rows = found.rows()
-    setup.choices |= {"signal words": rows["signals"], "weight words": rows["weights"]}
-    setup.choices["loss"] = rows["loss"]
+    setup.choices |= {
+        "signal words": rows["signals"],
+        "weight words": rows["weights"],
+        "loss": rows["loss"],
+    }
     return found.filter
 
 
@@ -64,7 +56,7 @@ def with_spare_bits(setup: Setup, fixed: FixedPoint) -> FixedPoint:
 
 
 def in_given_words(
-    setup: Setup, filter: Filter, bits: int, weight_bits: Any, cmsis: bool, delay: int
+    setup: Setup, filter: Filter, bits: int, weight_bits: Any, cmsis: bool
 ) -> FixedPoint:
     """With the full scale that any recordings need, and headroom for their weights."""
     scenario = setup.scenario
@@ -72,29 +64,26 @@ def in_given_words(
     arithmetic: Any = "cmsis" if cmsis else "saturating"
     fixed = FixedPoint(filter, bits, weight_bits, arithmetic=arithmetic, full_scale=full_scale)
     reach = filter.parameters()["step"] * full_scale**2 if cmsis else 0.0  # Its mu must fit too.
-    if pair := recorded_pair(setup):
-        reach = max(reach, abs(filter.run(*delayed(*pair, delay)).weights).max())
+    if isinstance(scenario, Fitted):
+        reach = max(reach, abs(filter.run(*scenario.pair).weights).max())
     headroom = math.frexp(reach)[1]
     is_short = headroom > fixed.weight_bits - 1 - fixed.fraction
     return fixed.replace(headroom=headroom) if is_short else fixed
 
 
-def first_weights(setup: Setup, filter: Filter, given: str | None, delay: int) -> Array | None:
+def first_weights(setup: Setup, filter: Filter, given: str | None) -> Array | None:
     if given != "learned":
         return None if given is None else read_response(setup, "first weights", given)
-    if not (pair := recorded_pair(setup)):
+    if not isinstance(setup.scenario, Fitted):
         raise ValueError("--weights learned needs a recorded pair: give --input and --desired")
     setup.choices["first weights"] = "those that it learns from the recordings"
-    return filter.run(*delayed(*pair, delay)).weights
+    return filter.run(*setup.scenario.pair).weights
 
 
 def try_on_recordings(
-    setup: Setup, filter: Filter, floating: Filter, weights: Array | None, delay: int
+    setup: Setup, filter: Filter, floating: Filter, weights: Array | None, x: Array, d: Array
 ) -> None:
     """Run the very filter that is exported, so that one that diverges is never written."""
-    if not (pair := recorded_pair(setup)):
-        return
-    x, d = delayed(*pair, delay)
     result, half = filter.run(x, d, weights=weights), len(d) // 2
 
     def effect(error: Array) -> str:

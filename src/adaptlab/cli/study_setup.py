@@ -12,12 +12,14 @@ from adaptlab import checks, files
 from adaptlab.checks import Array
 from adaptlab.cli.study_options import FilterOptions, InputOptions, PlantOptions
 from adaptlab.dsp.level import decibels
-from adaptlab.filters import FILTERS, Filter
+from adaptlab.dsp.level import power as mean_square
+from adaptlab.filters import FILTERS, NLMS, Filter
 from adaptlab.results import Summary
 from adaptlab.scenarios import AR, Fitted, Independent, Process, Recorded, Scenario, Tones, White
 from adaptlab.scenarios.scenario import MAX_LENGTH
 
 DEFAULT_TAPS = 16
+TRIED_TAPS = [16, 32, 64, 128, 256]  # On recordings. With more, RLS would take minutes to tune.
 DEFAULT_SNR_DB = 30.0
 TONE_NOISE = 0.01  # The share of a tones model's power that is white, so that R is invertible.
 MODELS = "white", "ar", "tones", "independent"
@@ -31,6 +33,7 @@ class Setup(Summary):
     given: list[dict[str, Any]] = field(default_factory=list)  # The parameters of each filter.
     choices: dict[str, str] = field(default_factory=dict)
     signals: list[files.Signal[Array]] = field(default_factory=list)
+    pair: tuple[Array, Array] | None = None  # The reference and the desired signal, as recorded.
     scenario: Scenario = field(init=False)
 
     def rows(self) -> dict[str, str]:
@@ -59,15 +62,19 @@ def set_up(
     variances = _numbers(rest) if model.lower() == "independent" else None
     lengths = [len(each) for each in (variances, plant) if each is not None]
     named = [given["taps"] for _, given in requests if "taps" in given]
+    if options and options.desired is not None:
+        setup.pair = _read_pair(setup, source, options)
     taps = parameters.taps
+    if setup.pair and options and taps is None and not named:
+        taps = _taps_for(setup, *setup.pair, options.delay)
     if taps is None:
         taps = (*named, *lengths, DEFAULT_TAPS)[0]
     taps = checks.count("taps", taps, most=MAX_LENGTH)
     _add_filters(setup, requests, replace(parameters, taps=taps))
     length = max([*(each.taps for each in setup.filters), 0 if plant is None else len(plant)])
     length = checks.count("taps", length, most=MAX_LENGTH)
-    if options and options.desired is not None:
-        setup.scenario = _recorded_pair(setup, source, options, length)
+    if setup.pair and options:
+        setup.scenario = _fitted(setup, *setup.pair, length, options)
         return setup
     input, description = _input(setup, source, length)
     power = input.covariance_of(1)[0, 0].real if isinstance(input, Process) else input.power
@@ -185,40 +192,49 @@ def _recording(setup: Setup, source: InputOptions) -> tuple[Recorded, str]:
     return recording, f"random stretches of {Path(source.input).name} ({len(signal):,} samples)"
 
 
-def _recorded_pair(setup: Setup, source: InputOptions, options: PlantOptions, taps: int) -> Fitted:
+def _read_pair(setup: Setup, source: InputOptions, options: PlantOptions) -> tuple[Array, Array]:
     given = asdict(source) | asdict(options)
     for name in ("plant", "channel", "noise", "snr", "distribution", "power"):
         if given[name] is not None:
             raise ValueError(f"the recordings take the place of --{name}, so leave it out")
     if source.input.partition(":")[0].lower() in MODELS:
         raise ValueError("--desired needs the reference that was recorded with it, as --input FILE")
-    scenario = fit_recordings(setup, source.input, str(options.desired), taps, options.delay)
-    if options.drift:
-        setup.choices["drift"] = _drift(options)
-    return replace(scenario, drift=options.drift)
-
-
-def fit_recordings(
-    setup: Setup, reference: str, desired: str, taps: int, delay: int | None = None
-) -> Fitted:
-    """The scenario of two files, each FILE or FILE:COLUMNS. `setup` gets what was found."""
-    x, d = files.align(files.read_signal(reference, channels="many"), files.read_signal(desired))
-    files.shared_rate(x, d)  # Refuses two rates.
+    desired = str(options.desired)
+    x, d = files.align(files.read_signal(source.input, channels="many"), files.read_signal(desired))
     setup.signals += [x, d]
     # Two recorders never stop together, but columns of unequal length are a mistake.
     length = min(len(x), len(d)) if x.is_sound and d.is_sound else max(len(x), len(d))
+    setup.choices["input"] = Path(source.input).name
+    setup.choices["desired"] = f"{Path(desired).name}, {length:,} samples"
+    return x.samples[:length], d.samples[:length]
+
+
+def _taps_for(setup: Setup, x: Array, d: Array, delay: int | None) -> int:
+    """The fewest with which NLMS comes within a decibel of its best."""
+    lengths = [n for n in TRIED_TAPS if 32 * n * x.size <= len(x) ** 2] or TRIED_TAPS[:1]
+    left = {}
+    for taps in lengths:
+        reference, desired = Fitted.of(x, d, taps, delay, None).pair
+        error, half = NLMS(taps, 0.25).run(reference, desired).error, len(desired) // 2
+        left[taps] = decibels(mean_square(error[half:]) / (mean_square(desired[half:]) or math.inf))
+    taps = next(taps for taps in lengths if left[taps] <= min(left.values()) + 1)
+    setup.choices["taps"] = f"{taps}, chosen by trial from {lengths[0]} to {lengths[-1]}"
+    return taps
+
+
+def _fitted(setup: Setup, x: Array, d: Array, taps: int, options: PlantOptions) -> Fitted:
     secondary = next((each["secondary"] for each in setup.given if "secondary" in each), None)
-    scenario = Fitted.of(x.samples[:length], d.samples[:length], taps, delay, secondary)
+    scenario = Fitted.of(x, d, taps, options.delay, secondary)
     late = "input" if scenario.delay > 0 else "desired signal"
     left = decibels(scenario.noise_power / scenario.desired_power)
     setup.choices |= {
-        "input": f"{Path(reference).name}, power {scenario.input.power:.4g}",
-        "desired": f"{Path(desired).name}, {length:,} samples",
         "delay": f"{abs(scenario.delay)} samples, of the {late}" if scenario.delay else "none",
         "plant": f"{len(scenario.response)} taps by least squares",
         "noise": f"what they leave, {-left:.1f} dB below the desired signal",
     }
-    return scenario
+    if options.drift:
+        setup.choices["drift"] = _drift(options)
+    return replace(scenario, drift=options.drift)
 
 
 def _drift(options: PlantOptions) -> str:

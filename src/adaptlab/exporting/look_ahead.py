@@ -18,7 +18,7 @@ from adaptlab.exporting.delay_line import latest, read_only
 from adaptlab.filters.base import Filter
 
 BLOCK = 8  # Its sums, and the samples that they share, fit the 32 registers of a Cortex-M4F.
-WEAR = 1024.0  # The sliding sums keep all but ten of their bits.
+MOST_PASSED = 1024.0  # The sliding sums keep all but ten of their bits.
 
 #: `range(count)`, with a request to the compiler to unroll the loop.
 unrolled: Any = Intrinsic(lambda _, count: replace(Iteration(scalar(0), count), unrolled=True))
@@ -30,7 +30,7 @@ def pays(rule: Filter) -> bool:
 
 
 def blank(dtype: Any) -> dict[str, Any]:
-    return {"overlaps": np.zeros(BLOCK, dtype), "wear": 0.0, "only_energy": 0}
+    return {"overlaps": np.zeros(BLOCK, dtype), "passed_energy": 0.0, "only_energy": 0}
 
 
 def add_products(outputs: Array, weights: Array, line: Array, hop: int) -> None:
@@ -62,16 +62,16 @@ def slide_overlaps(overlaps: Array, x: Array, size: int, hop: int) -> None:
 
 
 def forget_overlaps(work: Any) -> None:
-    work.wear = math.inf
+    work.passed_energy = math.inf
 
 
 def slide_energy(work: Any, x: Array) -> Any:
     """Keep overlaps[0] up to date, as `look_ahead` does, and let the others go."""
     for c in range(work.channels):
         work.overlaps[0] += x[c] ** 2 - x[work.size + c] ** 2
-    work.wear += abs(work.overlaps[0])
-    if not work.wear <= WEAR * work.overlaps[0]:
-        work.wear = work.overlaps[0] = energy(x[: work.size])
+    work.passed_energy += abs(work.overlaps[0])
+    if not work.passed_energy <= MOST_PASSED * work.overlaps[0]:
+        work.passed_energy = work.overlaps[0] = energy(x[: work.size])
     work.only_energy = 1
     return work.overlaps[0]
 
@@ -100,22 +100,22 @@ def look_ahead(rule: Any, state: Any, work: Any, desired: Array, error: Array) -
         add_products(outputs, state.weights[whole:], line[whole:], hop)
 
     gains, overlaps = on_stack(line, BLOCK), work.overlaps.copy()
-    wear = math.inf if work.only_energy else work.wear
+    passed_energy = math.inf if work.only_energy else work.passed_energy
     for j in unrolled(BLOCK):
         x = window(line, (BLOCK - 1 - j) * hop, size + BLOCK * hop)
         slide_overlaps(overlaps, x, size, hop)
         # Sliding leaves rounding errors in proportion to all the energy that has passed.
-        wear += abs(overlaps[0])
-        if not wear <= WEAR * overlaps[0]:
+        passed_energy += abs(overlaps[0])
+        if not passed_energy <= MOST_PASSED * overlaps[0]:
             find_overlaps(work, x)
             overlaps[:] = work.overlaps
-            wear = overlaps[0]
+            passed_energy = overlaps[0]
         missed = desired[j] - outputs[j]
         for i in range(j):
             missed -= gains[i] * overlaps[j - i]
         gains[j] = rule.correction(state, measured(x[:size], overlaps[0]), desired[j], missed)
         error[j] = missed
-    work.overlaps[:], work.wear, work.only_energy = overlaps, wear, 0
+    work.overlaps[:], work.passed_energy, work.only_energy = overlaps, passed_energy, 0
 
     for k in range(0, whole, BLOCK):
         add_updates(window(state.weights, k, BLOCK), gains, line[k:], hop)

@@ -114,12 +114,12 @@ def _bit_length(body: Body, value: Scalar) -> Scalar:
     return named(f"{name}({value.text})", Type(Kind.INT, (1, most)), value)
 
 
-def _sum_of_products(body: Body, wish: str, text: str, a: View, b: View) -> Scalar:
+def _sum_of_products(body: Body, hint: str, text: str, a: View, b: View) -> Scalar:
     (length,) = a.shape
     spans = (each.span or scalars.INT32 for each in (a.type, b.type, length))
     largest = math.prod(max(-low, high) for low, high in spans)
     span = max(-largest, scalars.INT64[0]), min(largest, scalars.INT64[1])
-    call = f"{body.unit.listing.add([wish], text)}({a.pointer}, {b.pointer}, {length.text})"
+    call = f"{body.unit.listing.add([hint], text)}({a.pointer}, {b.pointer}, {length.text})"
     reads = frozenset((storage, "*") for storage in a.storage | b.storage)
     return Scalar(call, Type(Kind.INT, span), reads=reads, wide=True)
 

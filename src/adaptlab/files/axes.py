@@ -26,7 +26,7 @@ def find_axes(columns: Sequence[Column]) -> list[Column]:
     return [
         column
         for column in columns
-        if column.clock or column in parts or _is_axis(column, columns)
+        if column.stamps or column in parts or _is_axis(column, columns)
     ]
 
 
@@ -59,7 +59,7 @@ def calendar(columns: Sequence[Column]) -> list[Column]:
 
 def is_time_axis(axis: Column) -> bool:
     """Whether its cells, unit or name show that it holds time."""
-    return bool(axis.clock or unit_of(axis) or any(map(names_time, axis.labels)))
+    return bool(axis.stamps or unit_of(axis) or any(map(names_time, axis.labels)))
 
 
 def is_unix_time(seconds: float) -> bool:

@@ -20,7 +20,7 @@ UNIT_IN_BRACKETS = re.compile(r"\s*(?:[(\[]\s*(.*?)\s*[)\]]|/\s*(\S+))$")
 
 
 @dataclass(frozen=True, eq=False)
-class Clock:
+class Timestamps:
     """Marks a column of dates or times of day, whose values are now seconds."""
 
     written: Array
@@ -44,7 +44,7 @@ class Column:
     """Where its first missing value is. Those are NaN among the `values`."""
     group: str | None = None
     """The matrix that it belongs to."""
-    clock: Clock | None = None
+    stamps: Timestamps | None = None
     text: Sequence[str] = ()
     """Its first cells, if they are neither numbers nor times."""
 
@@ -84,7 +84,7 @@ def array_column(
 def coded_gaps(column: Column, lines: Array | None, hints: Hints) -> Column:
     """A usual code is a gap if it lies further from the other values than they spread."""
     values = column.values
-    if column.clock or not len(values):
+    if column.stamps or not len(values):
         return column
     codes = np.array([float(hints.missing.replace("none", "nan"))] if hints.missing else _CODES)
     with np.errstate(over="ignore"):

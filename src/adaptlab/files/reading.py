@@ -244,7 +244,7 @@ def _from_table(
     notes += check_text(table, timing.time, hints)
     for note in [*table.notes, *timing.notes, *notes]:
         say_once(f"{path.name}: {note}")
-    values = [c.values + c.clock.origin if c.clock else c.values for c in chosen]
+    values = [c.values + c.stamps.origin if c.stamps else c.values for c in chosen]
     samples = np.column_stack(values) if values[1:] else values[0]
     samples = samples[::-1].copy() if timing.newest_first else samples
     names = tuple(column.name for column in chosen)

@@ -17,7 +17,7 @@ from adaptlab.files.axes import (
     names_time,
     unit_of,
 )
-from adaptlab.files.columns import Clock, Column, Table
+from adaptlab.files.columns import Column, Table, Timestamps
 from adaptlab.files.signal import Time
 from adaptlab.files.source import DAY, SECONDS, Hints, advice
 
@@ -112,25 +112,25 @@ def _counts_rows(axis: Column) -> bool:
 
 def _joined(times: Sequence[Column], parts: Sequence[Column]) -> list[Column]:
     """A date and a time of day become one column, and so do the `parts` of a calendar."""
-    dates = [(axis, axis.clock) for axis in times if axis.clock and axis.clock.dated]
-    hours = [(axis, axis.clock) for axis in times if axis.clock and not axis.clock.dated]
+    dates = [(axis, axis.stamps) for axis in times if axis.stamps and axis.stamps.dated]
+    hours = [(axis, axis.stamps) for axis in times if axis.stamps and not axis.stamps.dated]
     if dates and hours and not (dates[0][0].values % DAY).any():
         (date, day), (hour, of_day) = dates[0], hours[0]
         certain = day.certain or not np.ptp(date.values)
-        clock = Clock(day.written + " " + of_day.written, True, certain, day.origin)
+        stamps = Timestamps(day.written + " " + of_day.written, True, certain, day.origin)
         parts, values = [date, hour], date.values + hour.values % DAY
     elif parts and not dates:
         year, month, *rest = (np.nan_to_num(axis.values) for axis in parts)
         moments = (12 * (year - 1970) + month - 1).astype(int).astype("M8[M]").astype("M8[s]")
         for part, first, length in zip(rest, (1, 0, 0, 0), (DAY, 3600, 60, 1), strict=False):
             moments += ((part - first) * length).astype("m8[s]")
-        clock = Clock(np.datetime_as_string(moments).astype(object), dated=True)
+        stamps = Timestamps(np.datetime_as_string(moments).astype(object), dated=True)
         values = moments.astype(float)
     else:
         return list(times)
     for axis in parts:
         _check_complete(axis)
-    return [replace(parts[0], labels=("date",), values=values, clock=clock)]
+    return [replace(parts[0], labels=("date",), values=values, stamps=stamps)]
 
 
 def _timing(table: Table, axes: Sequence[Column], axis: Column, hints: Hints) -> Timing:
@@ -158,11 +158,11 @@ def _timing(table: Table, axes: Sequence[Column], axis: Column, hints: Hints) ->
             f"its days and months look alike; for a rate, {advice('dates=dmy', 'dates=mdy')}"
         )
     name = axis.labels[0] if axis.labels else "time"
-    is_elapsed = origin is None and not axis.clock
+    is_elapsed = origin is None and not axis.stamps
     if unit and is_elapsed and unit != unit_of(replace(axis, labels=(name,))):
         # The unit came from elsewhere, and must not be lost when this column is written.
         name = f"time ({next(short for short, seconds in SECONDS.items() if seconds == unit)})"
-    written = (axis.clock.written if axis.clock else axis.values)[order]
+    written = (axis.stamps.written if axis.stamps else axis.values)[order]
     rate = rate and (rate if unit else table.rate)
     time = Time(name, written, values, bool(unit), origin is not None, rate)
     return Timing(time, backwards, notes)
@@ -170,10 +170,13 @@ def _timing(table: Table, axes: Sequence[Column], axis: Column, hints: Hints) ->
 
 def _scale(axis: Column, hints: Hints) -> tuple[float | None, float | None]:
     """Seconds per unit if that is clear, and for dates the time of their zero."""
-    if axis.clock:
+    if axis.stamps:
         if hints.time:
             raise ValueError(f"column {axis} shows its own unit, so time= does not apply")
-        return 1.0 if axis.clock.certain else None, axis.clock.origin if axis.clock.dated else None
+        return (
+            1.0 if axis.stamps.certain else None,
+            axis.stamps.origin if axis.stamps.dated else None,
+        )
     unit, start = SECONDS[hints.time] if hints.time else unit_of(axis), axis.values[0]
     for scale in [unit] if unit else [1.0, 1e-3, 1e-6, 1e-9] * is_time_axis(axis):
         if is_unix_time(start * scale):  # Its size shows its unit.

@@ -1,6 +1,7 @@
 """The one-page report on a cancellation."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -12,7 +13,7 @@ from adaptlab.jobs.cancel.recording import Recording
 from adaptlab.jobs.cancel.result import Cleaning
 from adaptlab.jobs.hum import HumCancellation
 from adaptlab.report import panels
-from adaptlab.report.page import Page, label
+from adaptlab.report.page import Page, label, with_players
 from adaptlab.report.style import figure
 
 
@@ -49,9 +50,7 @@ def cancellation_page(
             page.figure(_delays(first), "The delay of the echo, and where it jumped.")
     if isinstance(first, HumCancellation) and first.harmonics:
         page.heading("Mains").figure(_track(first), "The frequency, wherever hum was found.")
-    if desired.is_sound and rate and cleaned.dtype.kind == "f":
-        page.heading("Listen").audio(parts, rate)
-    return page
+    return with_players(page, replace(desired, rate=rate), parts)
 
 
 def _gapless(samples: Array | Frames, like: Array | Frames | None = None) -> Frames:

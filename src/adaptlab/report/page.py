@@ -76,8 +76,8 @@ class Page:
         template = templates.get_template("page.html")
         return template.render(title=self._title, subtitle=self._subtitle, parts=self._parts)
 
-    def save(self, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
-        check_outputs(path, inputs=inputs, suffixes=PAGE_SUFFIXES)
+    def save(self, path: PathLike) -> None:
+        check_outputs(path, suffixes=PAGE_SUFFIXES)
         write_text(path, self.html())
 
     def _add(self, kind: str, **content: object) -> Self:
@@ -91,7 +91,7 @@ def label(signal: Signal[Any]) -> str:
     return signal.path.name if names == signal.path.stem else f"{signal.path.name} ({names})"
 
 
-def with_players(page: Page, source: Signal[Array], sounds: dict[str, Array]) -> Page:
+def with_players(page: Page, source: Signal[Any], sounds: Mapping[str, Array | Frames]) -> Page:
     """The page with a player for each of `sounds`, if `source` is a sound file."""
     if source.is_sound and source.rate and not any(map(np.iscomplexobj, sounds.values())):
         page.heading("Listen").audio(sounds, source.rate)

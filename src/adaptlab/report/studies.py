@@ -1,21 +1,26 @@
-"""A study, such as a curve or a sweep, as a picture, a table, JSON or a page."""
+"""A study, such as a curve or a sweep, as a picture, a table, JSON or a page.
+
+Matplotlib takes long to load, so only the methods that draw import it.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
-
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from adaptlab.files import check_outputs, fields_of, to_json, write_text
 from adaptlab.files.atomic import FIGURE_SUFFIXES, PAGE_SUFFIXES, PathLike, write_csv
-from adaptlab.report import style
-from adaptlab.report.page import Page
-from adaptlab.report.plots import plot_curve, plot_sweep
 from adaptlab.results import Estimate, LearningCurve, Summary
 from adaptlab.results.curve import Metric
 from adaptlab.tuning import Sweep
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from adaptlab.report.page import Page
 
 SUFFIXES = (*FIGURE_SUFFIXES, ".csv", ".json", *PAGE_SUFFIXES)
 DRAWN_SUFFIXES = (*FIGURE_SUFFIXES, *PAGE_SUFFIXES)
@@ -61,11 +66,15 @@ class Study:
         return to_json(self.fields() | {"setup": self.setup.rows()})
 
     def figure(self) -> Figure:
+        from adaptlab.report import style
+
         with style.figure(height=self.height) as drawing:
             self.draw(drawing.add_subplot())
         return drawing
 
     def page(self) -> Page:
+        from adaptlab.report.page import Page
+
         page = Page(self.heading).figure(self.figure(), self.caption)
         self.explain(page)
         return page.summary(self.setup)
@@ -79,7 +88,9 @@ class Study:
         check_outputs(path, suffixes=SUFFIXES)
         suffix = Path(path).suffix.lower()
         if suffix in FIGURE_SUFFIXES:
-            style.save_figure(self.figure(), path)
+            from adaptlab.report.style import save_figure
+
+            save_figure(self.figure(), path)
         elif suffix in PAGE_SUFFIXES:
             self.page().save(path)
         elif suffix == ".json":
@@ -107,7 +118,7 @@ class CurveStudy(Study):
         return [self.curve, *([self.exact] if self.exact and not shown else [])]
 
     def draw(self, ax: Axes) -> None:
-        plot_curve(self.curve, ax, metric=self.metric, theory=self.exact)
+        self.curve.plot(ax, metric=self.metric, theory=self.exact)
 
     def fields(self) -> dict[str, Any]:
         return fields_of(self.curve) | {"steps": self.curve.steps} | self._columns()
@@ -139,7 +150,7 @@ class SweepStudy(Study):
         return [self.sweep]
 
     def draw(self, ax: Axes) -> None:
-        plot_sweep(self.sweep, ax)
+        self.sweep.plot(ax)
 
     def fields(self) -> dict[str, Any]:
         return super().fields() | self._columns()

@@ -1,6 +1,6 @@
 """One look for every figure, applied without changing the user's Matplotlib settings."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -77,8 +77,8 @@ def literal(text: str) -> str:
     return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
-def save_figure(drawing: Figure, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+def save_figure(drawing: Figure, path: PathLike) -> None:
     """Write a PNG, SVG or PDF file atomically."""
-    check_outputs(path, inputs=inputs, suffixes=FIGURE_SUFFIXES)
+    check_outputs(path, suffixes=FIGURE_SUFFIXES)
     with styled(), atomic(path) as scratch:
         drawing.savefig(scratch)

@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
-from scipy import linalg, signal
+from scipy import linalg
 
 from adaptlab import checks
 from adaptlab.checks import Array
@@ -25,11 +26,11 @@ _SEARCHED = 2**20  # Samples, for the delay.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Channels(Recorded):
+class Multichannel(Recorded):
     """A recording with a column for each channel, all played from the same place."""
 
     def __post_init__(self) -> None:
-        self._check(samples=checks.constant("the recording", self.samples, (2,)))
+        self._set(samples=checks.constant("the recording", self.samples, (2,)))
 
     @cached_property
     def _circular(self) -> Array:
@@ -69,14 +70,12 @@ class Fitted(Scenario):
         x, own_taps = x.reshape(len(x), -1), checks.count("taps", taps)
         paths = _paths(secondary)
         taps = own_taps + int(abs(paths).sum(axis=1).argmax())  # The filter's, and then the path.
-        checks.count("taps × channels in a scenario", taps * x.shape[1], most=MAX_LENGTH)
         for name, values in (("reference", x), ("desired signal", d)):
             if not values.any():
                 raise ValueError(f"the {name} is silent")
-        if len(d) < (needed := _samples_needed(x, taps)):
-            raise ValueError(f"fitting {taps} taps takes {needed:,} samples, not {len(d):,}")
+        spare = _spare_samples(x, taps)
         if delay is not None:
-            delay = checks.count("delay", delay, least=needed - len(d), most=len(d) - needed)
+            delay = checks.count("delay", delay, least=-spare, most=spare)
         else:
             delay = _bulk_delay(_through(paths, x), d, own_taps)
             delay = delay if secondary is None else max(delay, 0)  # Sound can't be held back.
@@ -85,7 +84,7 @@ class Fitted(Scenario):
         noise = Recorded(residual) if power(residual) > _EXACT * power(d) else 0.0
         if x.shape[1] == 1:
             return cls(Recorded(x[:, 0]), weights[:, 0], noise, delay=delay)
-        return cls(Channels(x), weights, noise, delay=delay)
+        return cls(Multichannel(x), weights, noise, delay=delay)
 
     def __repr__(self) -> str:
         length, taps = len(self.input.loop), len(self.response)
@@ -103,17 +102,13 @@ class Fitted(Scenario):
     def excerpt(self, start: int, length: int) -> tuple[Array, Array]:
         """A part of the pair, less the echo of earlier samples, which a new filter has not seen."""
         part, plant = slice(start, start + length), self.response.reshape(len(self.response), -1)
-        echo = signal.oaconvolve(self._columns[part], plant, axes=0).sum(axis=1)[:length]
+        echo = scipy.signal.oaconvolve(self._columns[part], plant, axes=0).sum(axis=1)[:length]
         noise = self.noise.loop[part] if self.replays else 0.0  # type: ignore[union-attr]
         return self.input.loop[part], echo + noise
 
     def residual(self, taps: int, secondary: ArrayLike | None = None) -> Array:
         """What the best fixed filter leaves, if its output passes through that path."""
-        x = _through(_paths(secondary), self._columns)
-        checks.count("taps × channels in a scenario", taps * x.shape[1], most=MAX_LENGTH)
-        if len(x) < (needed := _samples_needed(x, taps)):
-            raise ValueError(f"a filter of {taps} taps takes {needed:,} recorded samples")
-        return _fit(x, self.pair[1], taps)[1]
+        return _fit(_through(_paths(secondary), self._columns), self.pair[1], taps)[1]
 
     def memories(self, runs: int, rng: np.random.Generator) -> dict[str, Array]:
         memories, places = super().memories(runs, rng), self.input.memory(runs, rng)
@@ -122,11 +117,11 @@ class Fitted(Scenario):
 
     @cached_property
     def desired_power(self) -> float:
-        return power(self.desired) + (0.0 if self.replays else self.noise_power)
+        return power(self._looped) + (0.0 if self.replays else self.noise_power)
 
     @cached_property
     def desired_peak(self) -> float:
-        return float(abs(self.desired).max())
+        return float(abs(self._looped).max())
 
     def fits(self, taps: int) -> bool:
         """A longer filter may explain some of the noise."""
@@ -143,16 +138,14 @@ class Fitted(Scenario):
         if self.fits(taps):
             return super().wiener(taps)
         if taps not in self._solutions:
-            if len(self._columns) < (needed := _samples_needed(self._columns, taps)):
-                raise ValueError(f"a filter of {taps} taps takes {needed:,} recorded samples")
-            self._solutions[taps] = _fit(self._columns, self.desired, taps)[0].ravel()
+            self._solutions[taps] = _fit(self._columns, self._looped, taps)[0].ravel()
         return self._solutions[taps].copy()
 
     def minimum_mse(self, taps: int) -> float:
         if self.fits(taps):
             return self.noise_power
         output = _circular_output(self._columns, self.wiener(taps).reshape(taps, -1))
-        return power(self.desired - output) + (0.0 if self.replays else self.noise_power)
+        return power(self._looped - output) + (0.0 if self.replays else self.noise_power)
 
     @property
     def replays(self) -> bool:
@@ -164,7 +157,7 @@ class Fitted(Scenario):
         return self.input.loop.reshape(len(self.input.loop), -1)
 
     @cached_property
-    def desired(self) -> Array:
+    def _looped(self) -> Array:
         """As much of the desired signal as is the same each time round the loop."""
         output = _circular_output(self._columns, self.response.reshape(len(self.response), -1))
         return output + self.noise.loop if self.replays else output  # type: ignore[union-attr]
@@ -185,17 +178,21 @@ def _paths(secondary: ArrayLike | None) -> Array:
 
 
 def _through(paths: Array, x: Array) -> Array:
-    return np.hstack([signal.lfilter(path, [1.0], x, axis=0) for path in paths.T])
+    return np.hstack([scipy.signal.lfilter(path, [1.0], x, axis=0) for path in paths.T])
 
 
-def _samples_needed(x: Array, taps: int) -> int:
-    return ROWS_PER_WEIGHT * taps * int(x.shape[1]) + taps
+def _spare_samples(x: Array, taps: int) -> int:
+    """How many more there are than a fit needs."""
+    weights = checks.count("taps × channels in a scenario", taps * x.shape[1], most=MAX_LENGTH)
+    if len(x) < (needed := ROWS_PER_WEIGHT * weights + taps):
+        raise ValueError(f"fitting {taps} taps takes {needed:,} samples, not {len(x):,}")
+    return len(x) - needed
 
 
 def _bulk_delay(x: Array, d: Array, taps: int) -> int:
-    """None, unless the strongest path lies outside the taps, and reaching it clearly pays."""
+    """Zero, unless the strongest path lies outside the taps, and reaching it clearly pays."""
     x, d = x[:_SEARCHED] - x.mean(axis=0), d[:_SEARCHED] - d.mean()
-    reach = min(len(d) // 2, len(d) - _samples_needed(x, taps) - taps)
+    reach = min(len(d) // 2, _spare_samples(x, taps) - taps)
     if reach <= 0 or not (x.any() and d.any()):
         return 0
     lags = np.arange(-reach, reach + 1)
@@ -225,6 +222,7 @@ def _fit(x: Array, d: Array, taps: int) -> tuple[Array, Array]:
 
     The first rows lack a past. In a loop they are given the recording's end, and no noise.
     """
+    _spare_samples(x, taps)
     wrapped = np.concatenate([x[len(x) - taps + 1 :], x[:taps]])
     first = sliding_window_view(wrapped, taps, axis=0)[:-1, :, ::-1].swapaxes(1, 2)
     first = first.reshape(taps - 1, taps * x.shape[1])

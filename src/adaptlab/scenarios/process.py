@@ -67,7 +67,7 @@ class Process(Source):
         matrix: Array = linalg.toeplitz(self.autocorrelation(length).conj())
         return matrix
 
-    def _check(self, **values: object) -> None:
+    def _set(self, **values: object) -> None:
         vars(self).update(values)
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import fft, linalg, signal
+from scipy import fft, linalg
 
 from adaptlab import checks
 from adaptlab.checks import Array
@@ -34,7 +34,7 @@ class White(Process):
     distribution: str = "gaussian"
 
     def __post_init__(self) -> None:
-        self._check(power=checks.number("power", self.power, least=0))
+        self._set(power=checks.number("power", self.power, least=0))
         distribution(self.distribution)
 
     @property
@@ -167,7 +167,7 @@ class AR(Process):
     distribution: str = field(default="gaussian", kw_only=True)
 
     def __post_init__(self) -> None:
-        self._check(
+        self._set(
             coefficients=checks.constant("coefficients", np.atleast_1d(self.coefficients)),
             power=checks.number("power", self.power, above=0),
         )
@@ -175,7 +175,7 @@ class AR(Process):
         if self.distribution not in ("gaussian", "complex"):
             raise ValueError(f"an AR process is gaussian or complex, not {self.distribution!r}")
         if np.iscomplexobj(self.feedback):
-            self._check(distribution="complex")
+            self._set(distribution="complex")
         radius = abs(np.roots(self.polynomial)).max()
         if radius >= 1 - 1e-9:
             raise ValueError(
@@ -210,9 +210,10 @@ class AR(Process):
     def autocorrelation(self, lags: int) -> Array:
         # Past the order, the autocorrelation obeys the process's own recursion.
         known = self.innovation_power * self._unit_memory[0]
-        memory = signal.lfiltic([1], self.polynomial, known[::-1])
-        rest, _ = signal.lfilter([1], self.polynomial, np.zeros(lags), zi=memory)
-        return np.concatenate([known, rest])[:lags]
+        order, values = len(known), np.pad(known, (0, max(lags - len(known), 0)))
+        for lag in range(order, lags):
+            values[lag] = self.feedback[::-1] @ values[lag - order : lag]
+        return values[:lags]
 
     def recipe(self) -> Recipe:
         return Recipe(distribution(self.distribution), self.innovation_power, self.feedback)
@@ -256,8 +257,8 @@ class ARMA(Process):
         law = "complex" if np.iscomplexobj(b) else self.distribution
         inner = AR(np.pad(a, (0, max(len(b) - len(a), 0))), distribution=law)
         power = checks.number("power", self.power, above=0)
-        self._check(moving_average=b, power=power, distribution=inner.distribution, _inner=inner)
-        self._check(_inner=replace(inner, power=power / self.autocorrelation(1)[0].real))
+        self._set(moving_average=b, power=power, distribution=inner.distribution, _inner=inner)
+        self._set(_inner=replace(inner, power=power / self.autocorrelation(1)[0].real))
 
     _inner: AR = field(init=False, repr=False)  # The signal before its moving average.
 
@@ -316,7 +317,7 @@ class Tones(Process):
                 f"the noise of Tones is gaussian or complex, not {self.distribution!r}"
             )
         checks.number("noise", self.noise, least=0)
-        self._check(frequencies=frequencies, powers=np.broadcast_to(powers, frequencies.shape))
+        self._set(frequencies=frequencies, powers=np.broadcast_to(powers, frequencies.shape))
 
     @property
     def power(self) -> float:
@@ -361,7 +362,7 @@ class Recorded(Process):
     samples: ArrayLike
 
     def __post_init__(self) -> None:
-        self._check(samples=checks.constant("the recording", self.samples))
+        self._set(samples=checks.constant("the recording", self.samples))
         checks.count("the length of a recording", len(self.loop), least=2, most=2**31 - 1)
 
     def __repr__(self) -> str:

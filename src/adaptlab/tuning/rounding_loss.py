@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.signal import oaconvolve
+import scipy
 
 from adaptlab.checks import Array
 from adaptlab.compiled.vectors import WIDTH
@@ -36,7 +36,7 @@ class Outcome:
     saturated: float  # A share of the samples.
 
 
-class Bench:
+class Baseline:
     """The signals, and the error of the filter in floating point."""
 
     peak: float  # Of a made-up scenario's signals.
@@ -46,7 +46,7 @@ class Bench:
         raise NotImplementedError
 
 
-def bench_for(pool: Workers, filter: Filter, scenario: Scenario) -> Bench:
+def baseline_for(pool: Workers, filter: Filter, scenario: Scenario) -> Baseline:
     if scenario.is_complex:
         raise TypeError("FixedPoint takes real signals only")
     if scenario.noise_power <= _NOISELESS * scenario.desired_power and scenario.fits(filter.taps):
@@ -58,7 +58,7 @@ def bench_for(pool: Workers, filter: Filter, scenario: Scenario) -> Bench:
     return _Simulation(pool, filter, scenario)
 
 
-class _Recording(Bench):
+class _Recording(Baseline):
     """Plays the pair again and again, as long as floating point still gains by it.
 
     The loss is that of the worst part, since another stretch of signal may be like any of them.
@@ -86,7 +86,9 @@ class _Recording(Bench):
 def _with_tail(scenario: Fitted) -> tuple[Array, Array]:
     """The pair, and a silence in which its echo dies away, so that another pass can follow it."""
     x, response = scenario.input.loop, scenario.response
-    echoes = oaconvolve(x.reshape(len(x), -1), response.reshape(len(response), -1), axes=0)
+    echoes = scipy.signal.oaconvolve(
+        x.reshape(len(x), -1), response.reshape(len(response), -1), axes=0
+    )
     tail = echoes[len(x) :].sum(axis=1)
     return np.concatenate([x, np.zeros_like(x[: len(tail)])]), np.r_[scenario.pair[1], tail]
 
@@ -95,7 +97,7 @@ def _parts(error: Array) -> Array:
     return np.array([power(part) for part in np.array_split(error, _PARTS)])
 
 
-class _Simulation(Bench):
+class _Simulation(Baseline):
     """Runs until floating point has been steady for half the time, and compares that half."""
 
     def __init__(self, pool: Workers, filter: Filter, scenario: Scenario) -> None:

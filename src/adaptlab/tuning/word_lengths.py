@@ -18,7 +18,7 @@ from adaptlab.results import Estimate, Summary
 from adaptlab.scenarios import Fitted, Scenario
 from adaptlab.simulation.experiment import check_pair
 from adaptlab.simulation.workers import workers
-from adaptlab.tuning.rounding_loss import Bench, Outcome, bench_for
+from adaptlab.tuning.rounding_loss import Baseline, Outcome, baseline_for
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -136,11 +136,11 @@ def word_length(
         choices = [checks.count("bits", bits, FEWEST_BITS, MOST_BITS)]
 
     with workers(f"Sizing {type(given.filter).__name__}", executor, rng) as pool:
-        bench = bench_for(pool, given.filter, scenario)
+        baseline = baseline_for(pool, given.filter, scenario)
         fixed = given.replace(weight_bits=MOST_BITS)
-        outcome = cache(bench.outcome)
+        outcome = cache(baseline.outcome)
         if given is not filter:
-            fixed = fixed.replace(full_scale=_full_scale(outcome, fixed, bench, choices[0]))
+            fixed = fixed.replace(full_scale=_full_scale(outcome, fixed, baseline, choices[0]))
         if given.headroom is None:
             fixed = fixed.replace(headroom=_headroom(outcome, fixed.replace(bits=choices[-1])))
 
@@ -187,10 +187,10 @@ def recorded_full_scale(recording: Fitted, bits: int) -> float:
     return max(scale, math.ldexp(1, bits - 1)) if is_whole else 2 * scale
 
 
-def _full_scale(outcome: Measure, fixed: FixedPoint, bench: Bench, bits: int) -> float:
-    if bench.recording:
-        return recorded_full_scale(bench.recording, bits)
-    scale = math.ldexp(1, max(math.ceil(math.log2(bench.peak)), 0))
+def _full_scale(outcome: Measure, fixed: FixedPoint, baseline: Baseline, bits: int) -> float:
+    if baseline.recording:
+        return recorded_full_scale(baseline.recording, bits)
+    scale = math.ldexp(1, max(math.ceil(math.log2(baseline.peak)), 0))
     ample = fixed.replace(bits=MOST_BITS, headroom=_AMPLE_HEADROOM)
     scales = [scale * 2**k for k in range(_MOST_DOUBLINGS)]
     quiet: Iterator[float] = (

@@ -15,7 +15,7 @@ from adaptlab.cli.study_options import (
 )
 
 
-class Samples(StrEnum):
+class SampleType(StrEnum):
     FLOAT32 = "float32"
     FLOAT64 = "float64"
     COMPLEX64 = "complex64"
@@ -71,7 +71,7 @@ def command(
     ] = None,
     words: Words,
     dtype: Annotated[
-        Samples | None, Option("--dtype", help="Of the samples, in floating point.")
+        SampleType | None, Option("--dtype", help="Of the samples, in floating point.")
     ] = None,
     channels: Annotated[
         int | None, option("--channels", "N", "Of the reference.  [default: the file's, or 1]")
@@ -91,6 +91,7 @@ def command(
     from adaptlab.cli import firmware
     from adaptlab.cli.output import show
     from adaptlab.cli.study_setup import set_up
+    from adaptlab.exporting.bulk_delay import delayed
     from adaptlab.exporting.writing import export, files_at
     from adaptlab.scenarios import Fitted
 
@@ -101,7 +102,7 @@ def command(
     source = firmware.within_full_scale(source) if words.are_wanted else source
     spec = filter or ("fxnlms" if secondary else "nlms")
     setup = set_up([spec], parameters, source, plant, secondary)
-    (chosen,), (given,), pair = setup.filters, setup.given, firmware.recorded_pair(setup)
+    (chosen,), (given,), pair = setup.filters, setup.given, setup.pair
     delay = setup.scenario.delay if isinstance(setup.scenario, Fitted) else 0
 
     lacks_step = chosen.needs_step and chosen.parameters().get("step", 0) is None
@@ -116,9 +117,8 @@ def command(
             f"{setup.scenario.channels}. Record them all, or give --step and --weight-bits"
         )
     if tunes:
-        chosen = firmware.with_step(
-            setup, chosen, 0.1 if misadjustment is None else misadjustment, seed
-        )
+        target = 0.1 if misadjustment is None else misadjustment
+        chosen = firmware.with_step(setup, chosen, target, seed)
     floating = chosen
     if words.are_chosen:
         loss = 0.5 if words.loss is None else words.loss
@@ -126,9 +126,10 @@ def command(
         chosen = chosen if described else firmware.with_spare_bits(setup, chosen)
     elif words.are_wanted:
         bits = 16 if words.bits is None else words.bits
-        chosen = firmware.in_given_words(setup, chosen, bits, words.weight_bits, words.cmsis, delay)
-    weights = firmware.first_weights(setup, chosen, start, delay)
-    firmware.try_on_recordings(setup, chosen, floating, weights, delay)
+        chosen = firmware.in_given_words(setup, chosen, bits, words.weight_bits, words.cmsis)
+    weights = firmware.first_weights(setup, chosen, start)
+    if pair:
+        firmware.try_on_recordings(setup, chosen, floating, weights, *delayed(*pair, delay))
 
     notes = "\n".join(f"{label}: {text}" for label, text in setup.choices.items())
     written = export(

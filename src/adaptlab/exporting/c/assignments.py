@@ -75,9 +75,9 @@ class Assignments(Expressions):
             raise Untranslatable(f"{len(targets)} values are needed here")
         safe = []
         for k, (target, value) in enumerate(zip(targets, values, strict=True)):
-            wish = f"new_{getattr(target, 'id', getattr(target, 'attr', 'value'))}"
+            hint = f"new_{getattr(target, 'id', getattr(target, 'attr', 'value'))}"
             if any(self._changes(earlier, value) for earlier in targets[:k]):
-                value = self.body.held(value, wish)
+                value = self.body.held(value, hint)
             safe.append(value)
         return safe
 
@@ -172,21 +172,21 @@ class Assignments(Expressions):
             self._is_own_array(value) and value.storage not in named
         )
 
-    def _pointing(self, wish: str, to: View | Record) -> View | Record:
+    def _pointing(self, hint: str, to: View | Record) -> View | Record:
         body = self.body
-        name = body.pointer(wish, to)
+        name = body.pointer(hint, to)
         is_choice = to.pointer.startswith("(")
         body.emit(f"{name} = {to.pointer[1:-1] if is_choice else to.pointer};", sets=name)
         if isinstance(to, Record):
             return replace(to, text=name, indirect=True)
-        shape = body.held(to.shape, f"{wish}_length")
+        shape = body.held(to.shape, f"{hint}_length")
         return replace(
             to,
             base=name,
             offset=scalar(0),
             shape=shape,
             table=None,
-            energy=body.held(to.energy, f"{wish}_energy"),
+            energy=body.held(to.energy, f"{hint}_energy"),
         )
 
     # In NumPy, `state.a = b` and `a = b` give an array another name. In C its elements are copied.

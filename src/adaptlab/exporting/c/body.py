@@ -31,8 +31,8 @@ _serial = itertools.count()
 
 
 @dataclass
-class Lessons:
-    """What one attempt at a function learns too late, and hands on to the next."""
+class Inference:
+    """The types that one pass over a function has inferred, for the next to start from."""
 
     types: dict[Hashable, Type] = field(default_factory=dict)  # Of variables, over all they hold.
     attempts: int = 0
@@ -51,8 +51,8 @@ def _assignment(target: str, value: Scalar) -> str:
 
 
 class Body:
-    def __init__(self, unit: "Unit", lessons: Lessons) -> None:
-        self.unit, self.lessons = unit, lessons
+    def __init__(self, unit: "Unit", inference: Inference) -> None:
+        self.unit, self.inference = unit, inference
         self.top: Block = []
         self.block = self.top
         #: Whether the code at hand is a user's, whose indices and sizes must be checked.
@@ -82,17 +82,17 @@ class Body:
         self.locals |= dict.fromkeys(declared, str)
         self._reserved.update(declared)
 
-    def _new_name(self, wish: str) -> str:
-        return names.identifier(wish, self.locals, self._counters)
+    def _new_name(self, hint: str) -> str:
+        return names.identifier(hint, self.locals, self._counters)
 
-    def variable(self, wish: str, type: Type, key: Hashable = None) -> Variable:
-        variable = Variable(self._new_name(wish), (wish, key or next(_serial), type.kind))
-        self.lessons.types.setdefault(variable.key, type)
+    def variable(self, hint: str, type: Type, key: Hashable = None) -> Variable:
+        variable = Variable(self._new_name(hint), (hint, key or next(_serial), type.kind))
+        self.inference.types.setdefault(variable.key, type)
         self.locals[variable.name] = lambda: f"{self.type_of(variable).name} {variable.name}"
         return variable
 
     def type_of(self, variable: Variable) -> Type:
-        return self.lessons.types[variable.key]
+        return self.inference.types[variable.key]
 
     def read(self, variable: Variable) -> Scalar:
         """A variable, where it may hold any of the values that it is ever given."""
@@ -102,11 +102,11 @@ class Body:
         """Emit the assignment, and return the variable as it is just afterwards."""
         old = self.type_of(variable)
         if (new := old | value.type) != old:
-            if self.lessons.attempts and new.span and old.span:  # A loop might raise it for ever.
+            if self.inference.attempts and new.span and old.span:  # A loop might raise it for ever.
                 ends = zip(new.span, old.span, INT64, strict=True)
                 low, high = (end if end == before else limit for end, before, limit in ends)
                 new = Type(new.kind, (low, high) if self.any_integers else None)
-            self.lessons.types[variable.key], self.settled = new, False
+            self.inference.types[variable.key], self.settled = new, False
         effect = self.reclaim(value)
         stored = named(effect, new) if effect else converted(value, new)
         if stored.text != variable.name:
@@ -116,9 +116,9 @@ class Body:
             return now
         return replace(now, type=value.type, known=value.known)
 
-    def pointer(self, wish: str, to: View | Record) -> str:
+    def pointer(self, hint: str, to: View | Record) -> str:
         """Name a pointer variable, which is const unless the function writes there."""
-        name = self._new_name(wish)
+        name = self._new_name(hint)
         kind = to.type.name if isinstance(to, View) else to.struct.name
         storage = to.storage if isinstance(to, View) else [to.storage]
 
@@ -129,9 +129,9 @@ class Body:
         self.locals[name] = declaration
         return name
 
-    def buffer(self, wish: str, type: Type, shape: Shape) -> View:
+    def buffer(self, hint: str, type: Type, shape: Shape) -> View:
         """An array on the stack."""
-        name, size = self._new_name(wish), max(math.prod(arrays.fixed(shape)), 1)
+        name, size = self._new_name(hint), max(math.prod(arrays.fixed(shape)), 1)
         type = Type(type.kind, INT64) if type.kind == Kind.INT and not type.stored_as else type
         self.locals[name] = lambda: f"{type.name} {name}[{size}]"
         self.buffers.append(View.over(name, type, shape, f"{self._storage}.{name}"))
@@ -140,42 +140,42 @@ class Body:
     def owns(self, storage: Iterable[str]) -> bool:
         return all(overlap([each], [self._storage]) for each in storage)
 
-    def held(self, value: Any, wish: str = "held") -> Any:
+    def held(self, value: Any, hint: str = "held") -> Any:
         """The value as it is now, whatever is assigned later. A view stays a view."""
         if isinstance(value, tuple):
-            return tuple(self.held(each, wish) for each in value)
+            return tuple(self.held(each, hint) for each in value)
         if isinstance(value, Computed):
-            return self.copied(value, wish)
+            return self.copied(value, hint)
         if isinstance(value, View):
-            offset, shape = self.held(value.offset, f"{wish}_start"), self.held(value.shape, wish)
+            offset, shape = self.held(value.offset, f"{hint}_start"), self.held(value.shape, hint)
             return replace(value, offset=offset, shape=shape)
         if isinstance(value, Scalar):
             if value.known is not None:
                 return scalar(value.known) if names.words(value.text) & {*self.locals} else value
-            return self.assign(self.variable(wish, value.type), value)
+            return self.assign(self.variable(hint, value.type), value)
         return value
 
-    def simple(self, value: Scalar, wish: str = "value") -> Scalar:
+    def simple(self, value: Scalar, hint: str = "value") -> Scalar:
         """The value in a form that may be repeated, and that no store to memory changes."""
         is_simple = value.known is not None or (value.text.isidentifier() and value.binding == ATOM)
-        return value if is_simple else self.held(value, wish)
+        return value if is_simple else self.held(value, hint)
 
-    def copied(self, array: Array, wish: str = "copy") -> View:
-        copy = self.buffer(wish, array.type, array.shape)
+    def copied(self, array: Array, hint: str = "copy") -> View:
+        copy = self.buffer(hint, array.type, array.shape)
         self.store_all(copy, array)
         return copy
 
-    def in_memory(self, array: Array, wish: str = "values") -> View:
-        return array if isinstance(array, View) else self.copied(array, wish)
+    def in_memory(self, array: Array, hint: str = "values") -> View:
+        return array if isinstance(array, View) else self.copied(array, hint)
 
     # Statements.
 
     def emit(self, text: str, sets: str = "", effect: str = "") -> None:
         self.block.append(Line(text, sets, effect))
 
-    def result_of(self, call: Scalar, wish: str) -> Scalar:
+    def result_of(self, call: Scalar, hint: str) -> Scalar:
         """Make a call that has side effects now, since C evaluates operands in any order."""
-        variable = self.variable(wish, call.type)
+        variable = self.variable(hint, call.type)
         self._last_call = Line(f"{variable.name} = {call.text};", variable.name, call.text)
         self.block.append(self._last_call)
         return self.read(variable)
@@ -228,10 +228,10 @@ class Body:
 
     @contextmanager
     def counting(
-        self, wish: str, start: Scalar, stop: Scalar, step: int = 1, unrolled: bool = False
+        self, hint: str, start: Scalar, stop: Scalar, step: int = 1, unrolled: bool = False
     ) -> Iterator[Scalar]:
         """Emit into the body of a loop over `range(start, stop, step)`."""
-        name = names.identifier(wish, self.locals, self._open_counters)
+        name = names.identifier(hint, self.locals, self._open_counters)
         self._counters.add(name)
         low, high = (start, stop - 1) if step > 0 else (stop + 1, start)
         span = low.span and high.span and (low.span[0], max(high.span[1], low.span[0]))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from adaptlab.compiled.diagnosis import RuleError
 from adaptlab.exporting.c import code, names
 from adaptlab.exporting.c.arrays import Record, View, overlap
-from adaptlab.exporting.c.body import Body, Lessons, Variable
+from adaptlab.exporting.c.body import Body, Inference, Variable
 from adaptlab.exporting.c.code import Block
 from adaptlab.exporting.c.expressions import Local
 from adaptlab.exporting.c.listing import Routine
@@ -53,7 +53,7 @@ class Function:
     same_as: Scalar | int | None = None
 
     def call(
-        self, body: Body, wishes: list[str], comment: str, given: Arguments, seen: Arguments
+        self, body: Body, hints: list[str], comment: str, given: Arguments, seen: Arguments
     ) -> Any:
         """Return the value of a call, which is emitted at once if it has side effects."""
         offers = [each for name in given for each in _offered(given[name], seen[name])]
@@ -66,7 +66,7 @@ class Function:
         result, parameters = self.result.name if self.result else "void", self.parameters.values()
         heading = f"static {result} NAME({', '.join(parameters) or 'void'})"
         comment += _built_in(comment, seen)
-        name = body.unit.listing.add(wishes, Routine(heading, self.block, comment, self.stack))
+        name = body.unit.listing.add(hints, Routine(heading, self.block, comment, self.stack))
         passed = [offers[place] for place in self.parameters]
         text = f"{name}({', '.join(each.text for each in passed)})"
         call = named(text, self.result or INDEX, *passed)
@@ -77,7 +77,7 @@ class Function:
         body.rebinds += self.rebinds
         body.effects += 1
         if self.result:
-            return body.result_of(call, f"{wishes[0]}_result")
+            return body.result_of(call, f"{hints[0]}_result")
         body.emit(f"{text};")
         return None
 
@@ -145,9 +145,9 @@ def build(
     unit: "Unit", arguments: Arguments, fill: Callable[[Body, dict[str, Local]], Any]
 ) -> Function:
     """Write a function again and again, until the types of its variables stop growing."""
-    lessons = Lessons()
+    inference = Inference()
     while True:
-        body = Body(unit, lessons)
+        body = Body(unit, inference)
         body.writes.update(OUT_OF_RANGE.storage)
         parameters = [body.pointer(OUT_OF_RANGE.base, OUT_OF_RANGE)]
         scope = {
@@ -163,7 +163,7 @@ def build(
             if "UNROLL" in code.words(function.block):
                 _restrict(function, [local.value for local in scope.values()])
             return function
-        lessons.attempts += 1
+        inference.attempts += 1
 
 
 def _restrict(function: Function, arguments: list[Any]) -> None:
@@ -181,20 +181,20 @@ def _restrict(function: Function, arguments: list[Any]) -> None:
                     function.parameters[k] = text.replace("*", "*restrict ")
 
 
-def _received(body: Body, wish: str, value: Any, parameters: list[str]) -> Local:
+def _received(body: Body, hint: str, value: Any, parameters: list[str]) -> Local:
     local = Local(value, body.top)
     if isinstance(value, Scalar) and value.known is None:
-        variable: Variable = body.variable(wish, value.type, "parameter")
+        variable: Variable = body.variable(hint, value.type, "parameter")
         parameters.append(variable.name)
         local.value, local.variable = body.read(variable), variable
     elif isinstance(value, Record):
-        parameters.append(body.pointer(wish, value))
+        parameters.append(body.pointer(hint, value))
         local.value = replace(value, text=parameters[-1])
     elif isinstance(value, View):
-        parameters.append(base := body.pointer(wish, value))
-        length = f"{wish}_length" if "length" in body.locals else "length"
+        parameters.append(base := body.pointer(hint, value))
+        length = f"{hint}_length" if "length" in body.locals else "length"
         shape = tuple(_received(body, length, size, parameters).value for size in value.shape)
-        energy = _received(body, f"{wish}_energy", value.energy, parameters).value
+        energy = _received(body, f"{hint}_energy", value.energy, parameters).value
         local.value = replace(value, base=base, shape=shape, energy=energy)
     return local
 

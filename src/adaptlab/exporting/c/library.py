@@ -87,12 +87,12 @@ def _length(_: Body, values: Any) -> Scalar:
 # Reductions.
 
 
-def _reduced(body: Body, values: Any, wish: str, first: Scalar, join: Handler) -> Scalar:
+def _reduced(body: Body, values: Any, hint: str, first: Scalar, join: Handler) -> Scalar:
     if isinstance(values, tuple):
         return scalar(reduce(join, values, first))
     array = indexing.flat(body, values) if isinstance(values, Scalar) else _array(values)
     type = first.type | array.type
-    variable = body.variable(wish, Type(Kind.INT, scalars.INT64) if type.kind == Kind.INT else type)
+    variable = body.variable(hint, Type(Kind.INT, scalars.INT64) if type.kind == Kind.INT else type)
     body.assign(variable, first)
     total = body.read(variable)
     body.for_each(array.shape, lambda at: body.assign(variable, join(total, array.at(at))))

@@ -48,17 +48,17 @@ class Listing:
     def __init__(self) -> None:
         self._provisional: dict[Hashable, str] = {}
         self._contents: dict[str, Content] = {}
-        self._wishes: dict[str, Sequence[str]] = {}
+        self._hints: dict[str, Sequence[str]] = {}
 
-    def add(self, wishes: Sequence[str], content: Content) -> str:
-        """Return its provisional name, or that of its twin. `wishes` are names, the best first."""
+    def add(self, hints: Sequence[str], content: Content) -> str:
+        """Return its provisional name, or that of its twin. `hints` are names, the best first."""
         if isinstance(content, Routine):
             key: Hashable = content.heading, content.comment, *code.lines(content.block)
         else:
             key = (content.dtype, content.tobytes()) if isinstance(content, np.ndarray) else content
-        name = self._provisional.setdefault((wishes[0], key), f"_{len(self._provisional)}")
+        name = self._provisional.setdefault((hints[0], key), f"_{len(self._provisional)}")
         self._contents.setdefault(name, content)
-        self._wishes.setdefault(name, wishes)
+        self._hints.setdefault(name, hints)
         return name
 
     def _used(self) -> dict[str, Content]:
@@ -87,7 +87,7 @@ class Listing:
         return [each for each in self._used().values() if isinstance(each, np.ndarray)]
 
     def prototypes(self, single: bool) -> dict[str, str]:
-        public = {self._wishes[name][0]: each for name, each in self._public().items()}
+        public = {self._hints[name][0]: each for name, each in self._public().items()}
         return {
             name: "\n".join(code.wrapped(scalars.spelled(_named(each.heading, name), single)))
             for name, each in public.items()
@@ -95,12 +95,12 @@ class Listing:
 
     def text(self, single: bool, macros: set[str]) -> str:
         used = self._used()
-        final = {name: self._wishes[name][0] for name in self._public()}
+        final = {name: self._hints[name][0] for name in self._public()}
         taken = macros | names.LIBRARY | {*final.values()}
         for name in (name for name in used if name not in final):
-            wishes = self._wishes[name]
-            free = (wish for wish in wishes if names.identifier(wish, taken) == wish)
-            final[name] = next(free, names.identifier(wishes[0], taken))
+            hints = self._hints[name]
+            free = (hint for hint in hints if names.identifier(hint, taken) == hint)
+            final[name] = next(free, names.identifier(hints[0], taken))
             taken.add(final[name])
 
         sections: dict[type, list[str]] = {Scalar: [], np.ndarray: [], str: [], Routine: []}

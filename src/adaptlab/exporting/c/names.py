@@ -43,10 +43,10 @@ def is_reserved(name: str) -> bool:
     return name in _RESERVED or bool(_OF_A_STANDARD_HEADER.fullmatch(name))
 
 
-def identifier(wish: str, *taken: Container[str]) -> str:
+def identifier(hint: str, *taken: Container[str]) -> str:
     """The nearest name that is legal and free. Greek letters are spelled out."""
     spelled = "".join(
-        c if c.isascii() else unicodedata.name(c, "x").split()[-1].lower() for c in wish
+        c if c.isascii() else unicodedata.name(c, "x").split()[-1].lower() for c in hint
     )
     stem = re.sub(r"\W", "_", spelled, flags=re.ASCII).lstrip("_0123456789") or "value"
     if is_reserved(stem):
@@ -68,7 +68,7 @@ def renamed(code: str, changes: Mapping[str, str]) -> str:
     return _WORD.sub(lambda word: changes.get(word[0], word[0]), code)
 
 
-def harmless(text: str) -> str:
+def escaped(text: str) -> str:
     """Text for the inside of a comment: no delimiter, trigraph, line splice or hidden character."""
     visible = "".join(c if c.isprintable() or c == "\n" else " " for c in text)
     spaced = re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", visible)
@@ -83,7 +83,7 @@ def comment(text: str, indent: str = "") -> list[str]:
         for paragraph in text.strip().split("\n\n")
         for piece in ["", *_wrapped(paragraph, room)]
     ]
-    lines = [harmless(line) for line in lines[1:]]
+    lines = [escaped(line) for line in lines[1:]]
     if len(lines) == 1 and len(lines[0]) <= room - 3:
         return [f"{indent}/* {lines[0]} */"]
     return [f"{indent}/*", *(f"{indent} * {line}".rstrip() for line in lines), f"{indent} */"]

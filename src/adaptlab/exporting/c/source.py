@@ -32,7 +32,7 @@ class Source:
         self.is_users = not is_ours(function)
         self.assigned = function.__code__.co_varnames
         #: What to call it in C: its own name, or if that is taken, with its class's.
-        self.wishes = [
+        self.hints = [
             function.__name__.strip("_"),
             "_".join(function.__qualname__.split(".")[-2:]).lower(),
         ]

@@ -183,9 +183,9 @@ class Statements(Assignments):
             self._counted(node, over)
 
     def _counted(self, node: ast.For, over: library.Iteration) -> None:
-        body, wish = self.body, "k" if over.item else getattr(node.target, "id", "k")
+        body, hint = self.body, "k" if over.item else getattr(node.target, "id", "k")
         with (
-            body.counting(wish, over.start, over.stop, over.step, over.unrolled) as k,
+            body.counting(hint, over.start, over.stop, over.step, over.unrolled) as k,
             self._nested([node], body.block),
         ):
             self._round(node, (over.item or scalar)(k))

@@ -162,12 +162,12 @@ class Unit:
         finally:
             self._active.pop()
         if not for_all:
-            return function.call(body, source.wishes, source.doc, given, seen)
+            return function.call(body, source.hints, source.doc, given, seen)
         first = next(iter(given.values()))
         if isinstance(first, View) and first.shape[0].known == 0 and not function.result:
             return None
-        wish = source.wishes[0] + self._variant(python, first)
-        return function.call(body, [wish], source.doc, given, seen)
+        hint = source.hints[0] + self._variant(python, first)
+        return function.call(body, [hint], source.doc, given, seen)
 
     def _function_for(self, source: Source, seen: dict[str, Any], checked: bool) -> Function | None:
         """None if it must be inlined."""

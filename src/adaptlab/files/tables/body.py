@@ -94,8 +94,8 @@ def parse(
         return _checked(column, cells[:1], lines, np.array([True]))
     if hints.time == "none":
         return replace(column, fault=f"column {column} holds times, not a signal")
-    values, clock = read_times(cells, hints.dates)
-    return _checked(replace(column, values=values, clock=clock), cells, lines, np.isnan(values))
+    values, stamps = read_times(cells, hints.dates)
+    return _checked(replace(column, values=values, stamps=stamps), cells, lines, np.isnan(values))
 
 
 def true_kind(kind: Kind, labels: tuple[str, ...], cells: text.Cells, leads: bool) -> Kind:
@@ -170,7 +170,7 @@ def _checked(column: Column, cells: text.Cells, lines: Array, bad: Array) -> Col
     """The column with its first gap and its first fault, from the cells that have no value."""
     rows = np.flatnonzero(bad)
     missing = text.matching(cells.take(rows), text.MISSING.pattern)
-    wanted = "a date or time that can be read" if column.clock else "a finite number"
+    wanted = "a date or time that can be read" if column.stamps else "a finite number"
 
     def first(rows: Array) -> str | None:
         for row in rows[:1].tolist():

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from adaptlab.checks import Array
-from adaptlab.files.columns import Clock
+from adaptlab.files.columns import Timestamps
 from adaptlab.files.source import DAY, advice
 from adaptlab.files.tables.cells import Cells
 
@@ -41,7 +41,7 @@ def is_time(cell: str) -> bool:
     return any(math.isfinite(_midnight(parts["day"], order)) for order in ("dmy", "mdy"))
 
 
-def read_times(cells: Cells, order: str | None) -> tuple[Array, Clock]:
+def read_times(cells: Cells, order: str | None) -> tuple[Array, Timestamps]:
     """Seconds, or NaN for a cell that is no time. `order` is that of day, month and year."""
     written = cells.to_numpy(zero_copy_only=False)
     for zone in (None, "UTC"):
@@ -49,7 +49,7 @@ def read_times(cells: Cells, order: str | None) -> tuple[Array, Clock]:
             cells[:1].cast(iso := pa.timestamp("ns", zone))  # Failing is slow, so fail early.
             nanoseconds = cells.cast(iso).cast(pa.int64()).to_numpy()
             origin = int(nanoseconds[0] // (DAY * 1e9) * DAY)
-            return nanoseconds // 10**9 - origin + nanoseconds % 10**9 / 1e9, Clock(
+            return nanoseconds // 10**9 - origin + nanoseconds % 10**9 / 1e9, Timestamps(
                 written, True, origin=origin
             )
     parts = pc.extract_regex(cells, _MOMENT)
@@ -64,7 +64,7 @@ def read_times(cells: Cells, order: str | None) -> tuple[Array, Clock]:
         if has_hours.all() and seconds.max() < DAY:  # A fall of over 18 hours passes midnight.
             seconds += DAY * np.r_[0, np.cumsum(-np.round(np.diff(seconds) / (1.5 * DAY)))]
         # 12:34 may be hours and minutes, or minutes and seconds.
-        return seconds, Clock(
+        return seconds, Timestamps(
             written, dated=False, certain=bool(re.search(r":.*[:.,]|[Mm]", written[0]))
         )
     readings = []
@@ -73,7 +73,7 @@ def read_times(cells: Cells, order: str | None) -> tuple[Array, Clock]:
         readings.append(midnights if re.search(r"\d{4}", spellings[0]) else _one_run(midnights))
     best, certain = _likeliest([midnights + hours for midnights in readings], written)
     origin = np.nan_to_num(readings[best][0])
-    return readings[best] - origin + hours, Clock(written, True, certain, origin)
+    return readings[best] - origin + hours, Timestamps(written, True, certain, origin)
 
 
 def _one_run(midnights: Array) -> Array:

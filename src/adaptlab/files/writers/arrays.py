@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.files.writers.target import Levels, Target, Write
+from adaptlab.files.writers.target import RangeCheck, Target, Write
 
 RAW_TYPES = {".f32": "<f4", ".f64": "<f8", ".cf32": "<c8", ".cf64": "<c16"}
 MAT_BYTES = 2**31 - 4096
@@ -66,13 +66,13 @@ def write_variables(target: Target, scratch: Path) -> Iterator[Write]:
 @contextmanager
 def write_raw(target: Target, scratch: Path) -> Iterator[Write]:
     dtype = np.dtype(RAW_TYPES[target.suffix])
-    levels = Levels(target.path, whole_numbers=False)
+    range_check = RangeCheck(target.path, whole_numbers=False)
     with scratch.open("wb") as stream:
 
         def write(block: Array) -> None:
             if np.finfo(dtype).bits == 32:
-                levels.add(block.view(float))
+                range_check.add(block.view(float))
             stream.write(block.astype(dtype).data)
 
         yield write
-    levels.check_resolution()
+    range_check.check_resolution()

@@ -11,7 +11,7 @@ import soundfile
 
 from adaptlab.checks import Array
 from adaptlab.files.frames import BLOCK
-from adaptlab.files.writers.target import Levels, Target, Write
+from adaptlab.files.writers.target import RangeCheck, Target, Write
 from adaptlab.progress import say_once
 
 SUBTYPES = dict.fromkeys((".wav", ".w64", ".rf64", ".aiff", ".caf", ".au"), "FLOAT")
@@ -51,11 +51,11 @@ def _encodes(target: Target) -> bool:
 
 @contextmanager
 def write_sound(target: Target, scratch: Path) -> Iterator[Write]:
-    levels = Levels(target.path, whole_numbers=SUBTYPES[target.suffix] != "FLOAT")
+    range_check = RangeCheck(target.path, whole_numbers=SUBTYPES[target.suffix] != "FLOAT")
     with _Watched(scratch, "w+") as file, _encoder(file, target) as encode:
 
         def write(block: Array) -> None:
-            levels.add(block.view(float))
+            range_check.add(block.view(float))
             for start in range(0, len(block), BLOCK):
                 encode(block[start : start + BLOCK].view(float))
                 file.check()
@@ -64,9 +64,9 @@ def write_sound(target: Target, scratch: Path) -> Iterator[Write]:
 
         yield write
     file.check()
-    levels.check_resolution()
-    if levels.peak > 1:
-        say_once(f"{target.path.name} keeps a peak of {levels.peak:.3g}; players clip above 1")
+    range_check.check_resolution()
+    if range_check.peak > 1:
+        say_once(f"{target.path.name} keeps a peak of {range_check.peak:.3g}; players clip above 1")
     if target.suffix in (".ogg", ".mp3"):
         say_once(f"{target.path.name} is compressed with loss; .wav and .flac keep the samples")
 

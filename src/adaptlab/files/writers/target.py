@@ -32,7 +32,7 @@ class Target:
         return [name + part for name in self.names for part in parts]
 
 
-class Levels:
+class RangeCheck:
     """Watches that a format's range and resolution hold the signal."""
 
     def __init__(self, path: Path, whole_numbers: bool) -> None:
