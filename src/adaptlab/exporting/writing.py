@@ -191,7 +191,8 @@ def _program(
         signal = replace(filter.signal, channels=channels, dtype=double, sliding=True)
         return Floating(name, filter.prepared(signal), weights, samples)
     if not isinstance(filter, FixedPoint):
-        raise ValueError("a FixedPoint is exported alone: for several outputs, run one for each")
+        remedy = ": for several outputs, run one for each" * (filter.output_count > 1)
+        raise ValueError(f"a FixedPoint is exported alone{remedy}")
     words = np.dtype(np.int16 if filter.bits <= 16 else np.int32)
     if dtype is not None and np.dtype(dtype) != words:
         raise ValueError(f"the samples of {filter} are {words}, so leave out dtype")

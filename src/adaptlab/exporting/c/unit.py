@@ -13,6 +13,7 @@ import numpy as np
 from adaptlab.checks import Array
 from adaptlab.compiled import primitives
 from adaptlab.compiled.diagnosis import RuleError
+from adaptlab.compiled.freezing import Freezable
 from adaptlab.exporting.c import arithmetic, code, functions, library, loops, scalars
 from adaptlab.exporting.c.arrays import Computed, Record, Records, View
 from adaptlab.exporting.c.body import Body
@@ -43,7 +44,7 @@ class Unit:
         self._handlers, self._in_words = library.HANDLERS | dict(handlers or {}), in_words
         self._attributes: dict[tuple[int, str], tuple[Any, Any]] = {}
         self._specialised: dict[Hashable, tuple[Any, Function | None]] = {}
-        self._active: list[FunctionType] = []
+        self._active: list[Hashable] = []
         self._source = cache(Source)
 
     def publish(
@@ -141,7 +142,8 @@ class Unit:
         self, body: Body, python: Any, arguments: tuple[Any, ...], keywords: Keywords
     ) -> Any:
         """Call a Python function, by way of its source."""
-        if python in self._active:
+        owners = [id(each) for each in arguments[:1] if isinstance(each, Freezable)]
+        if (call := (python, *owners)) in self._active:  # Another object's method is no recursion.
             raise Untranslatable(f"{python.__name__} calls itself, and the C has no recursion")
         source = self._source(python)
         given = {
@@ -154,7 +156,7 @@ class Unit:
         for_all = python.__module__ == loops.__name__ or (is_primitive and not checked)
         seen = {name: functions.generic(value, for_all) for name, value in given.items()}
 
-        self._active.append(python)
+        self._active.append(call)
         try:
             if not (function := self._function_for(source, seen, checked)):
                 scope = {name: Local(value, body.block) for name, value in given.items()}
