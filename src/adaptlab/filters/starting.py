@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _VALUES = float, int, type(None), str, np.ndarray, complex
 _MOST_BYTES = 2**20  # A larger state is not worth its memory.
+_MOST_KINDS = 4  # Of signal, for each filter.
 
 
 class Starter:
@@ -50,7 +51,11 @@ class Starter:
             filter = with_outputs(self._filter, outputs)
             signal = replace(filter.signal, channels=channels, dtype=dtype.type, sliding=True)
             running = Running(filter.prepared(signal), None, self._compiled)
-            if self._shared and running.nbytes <= _MOST_BYTES:
+            if (
+                self._shared
+                and running.nbytes <= _MOST_BYTES
+                and len(self._originals) < _MOST_KINDS
+            ):
                 running.keep_first_state()
                 self._originals[key] = copy.copy(running)
         if given is not None:

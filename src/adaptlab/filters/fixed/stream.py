@@ -115,6 +115,7 @@ class FixedStream(Stream):
         signals, before, x = self._signals, self.saturated, as_array("reference", reference)
         rounded = signals.taken("reference", x)
         d = None if desired is None else signals.taken("desired", as_array("desired", desired))
+        self._measure(False)
         result = super().process(rounded, d, history=history)
         self._in_words = in_words = _is_whole(x)
         return FixedResult(
@@ -127,6 +128,7 @@ class FixedStream(Stream):
 
     def output(self, reference: ArrayLike) -> Array:
         x = as_array("reference", reference)
+        self._measure(False)
         output = super().output(self._signals.taken("reference", x))
         self._in_words = _is_whole(x)
         return self._signals.given(output, self._in_words)
@@ -134,13 +136,11 @@ class FixedStream(Stream):
     def learn(self, error: ArrayLike) -> None:
         # Output plus error might saturate, so the error itself goes in as the desired signal.
         x, measured = self._answering(self._signals.taken("error", as_array("error", error)))
-        try:
-            self._measure(True)
-            self._answer(x, measured, self.frozen)
-        finally:
-            self._measure(False)
+        self._measure(True)
+        self._answer(x, measured, self.frozen)
 
     def _measure(self, measured: bool) -> None:
+        """Say whether the next block's desired signal is really its error."""
         self._measured = measured
         if self._running:
             self._told(self._running)
