@@ -18,6 +18,18 @@ def test_it_agrees_with_the_plain_statement(kind, channels, bands):
     np.testing.assert_allclose(filter.run(x, d, compiled=kind is float).error, expected, atol=1e-9)
 
 
+def test_its_law_may_be_a_users_rule_that_assigns_whole_arrays():
+    class Plain(al.Filter):
+        def update(self, state, x, desired):
+            error = desired - x @ state.weights
+            state.weights = state.weights + 0.3 * error * x / (0.1 + x @ x)
+            return error
+
+    x, d = system(300)
+    mine, expected = (al.Subband(law, 2).run(x, d, compiled=False) for law in (Plain(12), LAW))
+    np.testing.assert_allclose(mine.error, expected.error, atol=1e-9)
+
+
 def test_one_band_is_the_law_itself():
     x, d = system(300)
     np.testing.assert_allclose(al.Subband(LAW, 1).run(x, d).error, LAW.run(x, d).error, atol=1e-12)

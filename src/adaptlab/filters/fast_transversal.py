@@ -127,6 +127,8 @@ class FastRLS(LeastSquares):
         keep = where(state.quiet > self.taps, 1.0, self.retention)
         unseen = window(x, 0, len(active.forward) if state.in_step else len(x))
         state.in_step = 1
+        if not anywhere(state.quiet <= self.taps):
+            return error
         predict(active, unseen, heard, keep)
         if anywhere(reserve.age > 0):
             predict(reserve, unseen, heard & (reserve.age > 0), keep)

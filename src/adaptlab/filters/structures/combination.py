@@ -15,7 +15,7 @@ from adaptlab.compiled.records import Record
 from adaptlab.compiled.views import window
 from adaptlab.filters.base import Filter, Signal, State
 from adaptlab.filters.gradient import ratio
-from adaptlab.filters.structures.base import Wrapper
+from adaptlab.filters.structures.base import Structure, Wrapper
 
 LIMIT = 4.5  # Of the logit. Further out the sigmoid is too flat for the mixture to come back.
 EDGE = 1 / (1 + math.exp(LIMIT))  # The sigmoid there, which is stretched to reach 0 and 1.
@@ -30,8 +30,8 @@ class Combination(Wrapper):
     Each filter adapts on its own error. s = 1 / (1 + exp(−a)), and λ is s, stretched to reach 0
     and 1 at the limits of a. p is the recent mean of |e|² + |y₁ − y₂|², so units do not matter.
 
-    The weights are the same mixture of the filters' own. If either has other weights than one for
-    each tap, they are the first filter's, then the second's, then λ.
+    The weights are the same mixture of the filters' own. If either is a `Structure`, they are the
+    first filter's, then the second's, then λ.
 
     Parameters
     ----------
@@ -68,13 +68,14 @@ class Combination(Wrapper):
                 raise TypeError(f"Combination mixes two filters with one output, not {part!r}")
             if part.needs_step and part.parameters().get("step", 0) is None:
                 raise ValueError(f"{part} needs a step here: design() keeps the two steps' ratio")
-        if first.emitted_shape != second.emitted_shape:
+        if _loudspeakers(first) != _loudspeakers(second):
             raise TypeError(f"{first} and {second} do not play through the same loudspeakers")
         shared = "normalized", "single_precision", "bounds_checked", "blind"
         vars(self).update(
             {name: all(getattr(part, name) for part in parts) for name in shared},
             taps=max(first.taps, second.taps),
             needs_delay_line=first.needs_delay_line or second.needs_delay_line,
+            derived_weights=first.derived_weights or second.derived_weights,
         )
 
     def parameters(self) -> dict[str, Any]:
@@ -135,14 +136,17 @@ class Combination(Wrapper):
 
     @property
     def mixes_weights(self) -> bool:
-        return all(part.weight_shape(()) == (part.taps,) for part in (self.filter, self.other))
+        return all(
+            part.weight_shape(()) == (part.taps,) and not isinstance(part, Structure)
+            for part in (self.filter, self.other)
+        )
 
     def weight_shape(self, channel_shape: tuple[int, ...]) -> tuple[int, ...]:
         return super().weight_shape(channel_shape) if self.mixes_weights else (-1,)
 
     @property
     def emitted_shape(self) -> tuple[int, ...] | None:
-        return self.filter.emitted_shape
+        return _loudspeakers(self.filter)
 
     def emit(self, state: State, sent: Array) -> None:
         self.law.emit(state.first, sent)
@@ -239,6 +243,10 @@ class Combination(Wrapper):
             copy(window(weights, 0, len(first)), first)
             copy(window(weights, len(first), len(second)), second)
             weights[len(weights) - 1] = state.mixture
+
+
+def _loudspeakers(filter: Filter) -> tuple[int, ...] | None:
+    return filter.emitted_shape if "secondary" in filter.parameters() else None
 
 
 def _speed(filter: Filter) -> float:

@@ -58,7 +58,7 @@ class Subband(Wrapper):
             raise TypeError(
                 f"Subband needs a law that takes any regressor, such as NLMS, not {law}"
             )
-        scaled = *law.scaled_state, "desired_line"
+        scaled = *law.scaled_state, "analysis.desired"
         vars(self).update(linear=law.linear, blind=law.blind, scaled_state=scaled)
 
     needs_delay_line = True
@@ -84,21 +84,23 @@ class Subband(Wrapper):
         return np.asarray(bank / np.linalg.norm(bank, axis=1, keepdims=True), self.signal.dtype)
 
     def start(self) -> dict[str, Any]:
-        span, law = self.bank.shape[1], self.law.initial_state()
-        return dict(law) | {
-            "reference_lines": self.zeros(self.signal.channels, span + self.taps - 1),
-            "desired_line": self.zeros(span),
-            "band_lines": self.zeros(self.bands, self.size),
+        """The law's own state, so that the weights are its weights."""
+        span, state = self.bank.shape[1], dict(self.law.initial_state())
+        state["analysis"] = {
+            "reference": self.zeros(self.signal.channels, span + self.taps - 1),
+            "desired": self.zeros(span),
+            "regressors": self.zeros(self.bands, self.size),
             "older": self.zeros(self.size),
             "due": 0,  # Samples until the next update, or 0 if the lines have missed some.
             "fresh": 0,  # How many taps of each band that update must work out.
         }
+        return state
 
     def load_weights(self, state: Record, weights: Array) -> None:
         self.law.load_weights(state, weights)
 
     def resume(self, state: Record) -> None:
-        state["due"] = 0
+        state["analysis"]["due"] = 0
 
     def follow_level(self, state: State, power: float) -> None:
         self.law.follow_level(state, power)
@@ -108,33 +110,36 @@ class Subband(Wrapper):
 
     def update(self, state: State, x: Array, desired: Value) -> Value:
         error = desired - dot(state.weights, x)
-        lines, unseen = state.reference_lines, 1
-        if state.due == 0:
-            state.due, state.fresh, unseen = len(state.desired_line), self.taps, self.taps
+        lines, channels, unseen = state.analysis, len(state.analysis.reference), 1
+        if lines.due == 0:
+            lines.due, lines.fresh, unseen = len(lines.desired), self.taps, self.taps
 
         # Each sample goes straight to the place that it must have at the next update.
-        state.due -= 1
-        state.desired_line[state.due] = desired
-        for c in range(len(lines)):
+        lines.due -= 1
+        lines.desired[lines.due] = desired
+        for c in range(channels):
             for k in range(unseen):
-                lines[c, state.due + k] = x[k * len(lines) + c]
+                lines.reference[c, lines.due + k] = x[k * channels + c]
 
-        if state.due == 0:
+        if lines.due == 0:
             for i in range(self.bands):
-                self.adapt_band(state, self.bank[i], state.band_lines[i])
-            for c in range(len(lines)):
-                delay(lines[c], self.bands)
-            delay(state.desired_line, self.bands)
-            state.due, state.fresh = self.bands, min(self.bands, self.taps)
+                _analyse(lines, self.bank[i], lines.regressors[i])
+                self.law.update(state, lines.regressors[i], dot(lines.desired, self.bank[i]))
+            self.law.expose_weights(state)
+            for c in range(channels):
+                delay(lines.reference[c], self.bands)
+            delay(lines.desired, self.bands)
+            lines.due, lines.fresh = self.bands, min(self.bands, self.taps)
         return error
 
-    def adapt_band(self, state: State, analysis: Array, band: Array) -> None:
-        lines, older = state.reference_lines, state.older
-        places = state.fresh * len(lines)
-        copy(older, band)  # Two forward copies are vectorised, and a shift in place is not.
-        copy(window(band, places, len(band) - places), older)
-        for c in range(len(lines)):
-            for k in range(state.fresh):
-                band[k * len(lines) + c] = dot(window(lines[c], k, len(analysis)), analysis)
-        self.law.update(state, band, dot(state.desired_line, analysis))
-        self.law.expose_weights(state)
+
+def _analyse(lines: State, response: Array, regressor: Array) -> None:
+    """Bring a band's regressor up to date."""
+    channels = len(lines.reference)
+    places = lines.fresh * channels
+    copy(lines.older, regressor)  # Two forward copies are vectorised, and a shift in place is not.
+    copy(window(regressor, places, len(regressor) - places), lines.older)
+    for c in range(channels):
+        for k in range(lines.fresh):
+            samples = window(lines.reference[c], k, len(response))
+            regressor[k * channels + c] = dot(samples, response)
