@@ -85,6 +85,10 @@ class ErrorDensity:
         """That of each member."""
         return np.asarray(np.sum(self.means**2 + self.variances, axis=1) + self.bound**2 / 3)
 
+    @property
+    def power(self) -> float:
+        return float(self.shares @ self.powers)
+
     def moments(
         self, grid: Grid, values: Array, levels: Array, units: Array
     ) -> tuple[Array, Array]:
