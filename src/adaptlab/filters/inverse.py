@@ -13,7 +13,7 @@ import numpy as np
 from adaptlab.checks import Array
 from adaptlab.compiled import hermitian
 from adaptlab.compiled.binding import outlined
-from adaptlab.compiled.hermitian import SMALL, TILE, sweep
+from adaptlab.compiled.hermitian import SMALL, TILE, sweep, sweep_rows
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import (
     abs2,
@@ -73,11 +73,25 @@ def absorb(state: State, x: Array, forgetting: Value, loading: Value) -> Value:
 
     Afterwards `share` · `gain` is g / (λ + xᴴg).
     """
-    sweep(state.half, state.share, state.loading, state.gain, state.spare, x)
-    length = inner(x, window(state.gain, 0, len(x))).real
+    if len(x) > SMALL:
+        sweep(state.half, state.share, state.loading, state.gain, state.spare, x)
+        length = inner(x, window(state.gain, 0, len(x))).real
+    elif len(x) > 2:  # With the sizes spelled out, the loops vanish.
+        length = _sweep_small(state, x, 4) if len(x) == 4 else _sweep_small(state, x, 3)
+    else:
+        length = _sweep_small(state, x, 2) if len(x) == 2 else _sweep_small(state, x, 1)
     state.fade *= forgetting
     state.share, state.loading = 1 / (state.fade + length), loading * state.fade
     return state.share * length
+
+
+def _sweep_small(state: State, x: Array, size: int) -> Value:
+    """`inner` would load as a vector what was just stored as numbers, and wait for that."""
+    sweep_rows(state.half, state.share, state.loading, state.gain, state.spare, window(x, 0, size))
+    length = 0.0
+    for k in range(size):
+        length += (x[k].conjugate() * state.gain[k]).real
+    return length
 
 
 @outlined
