@@ -22,7 +22,7 @@ from adaptlab.compiled.loops import Operand, signed, swap_parts
 from adaptlab.compiled.vectors import F64, I1, I64, Vector, vector_of
 
 TILE = 8
-SMALL = 4  # Up to this size, a tile would be mostly padding.
+SMALL = 5  # Up to this size, a tile would be mostly padding.
 
 
 def padded(size: int) -> int:
@@ -81,21 +81,21 @@ class _Panel:
         start = builder.mul(builder.lshr(stride, I64(1)), above)
         self.rows = [builder.add(start, builder.mul(stride, I64(r))) for r in range(self.items)]
 
-        self.spare.store(first, old := self.column.load(first, self.items))
-        scaled = old * Vector.splat(builder, share, self.width)
-        self.owns = [self._parts_of(scaled, r) for r in range(self.items)]
+        places = [builder.add(first, I64(r)) for r in range(self.items)]
+        self.owns = [self._parts_of(self.column.load(place, 1)) for place in places]
+        self.scaled = self.column.load(first, self.items) * Vector.splat(builder, share, self.width)
+        self.spare.store(first, self.scaled)
         # The rows past the end are zero, so any sample will do for them.
         last = builder.sub(self.x.length, I64(1))
-        places = [builder.add(first, I64(r)) for r in range(self.items)]
         places = [builder.select(builder.icmp_signed("<", p, last), p, last) for p in places]
-        self.samples = [self._parts_of(self.x.load(place, 1), 0) for place in places]
+        self.samples = [self._parts_of(self.x.load(place, 1)) for place in places]
         zero = vector_of(F64, self.width)(None)
         self.totals = [
             [cgutils.alloca_once_value(builder, zero) for _ in range(self.parts)] for _ in self.rows
         ]
 
-    def _parts_of(self, vector: Vector, item: int) -> list[Vector]:
-        return [vector.shuffle([item * self.parts + k] * self.width) for k in range(self.parts)]
+    def _parts_of(self, number: Vector) -> list[Vector]:
+        return [number.shuffle([k] * self.width) for k in range(self.parts)]
 
     def _mask(self, lanes: range) -> Vector:
         bits = [lane in lanes for lane in range(self.width)]
@@ -105,8 +105,8 @@ class _Panel:
         """What a number's parts must multiply, to make that number times conj(chunk)."""
         return [signed(chunk, 1.0, -1.0), swap_parts(chunk)] if self.parts == 2 else [chunk]
 
-    def _updated_rows(self, index: Any) -> Iterator[tuple[int, Vector]]:
-        forms = self._forms(self.spare.load(index, self.items))
+    def _updated_rows(self, index: Any, scaled: Vector) -> Iterator[tuple[int, Vector]]:
+        forms = self._forms(scaled)
         # All loads come first, since they would wait for stores that lie 4096 bytes away.
         entries = [self.half.load(self.builder.add(row, index), self.items) for row in self.rows]
         for r, entry in enumerate(entries):
@@ -124,13 +124,13 @@ class _Panel:
         """Σ conj(entries[r]) · sample r: what the half that is not kept adds to the product."""
         sums = []
         for part in range(self.parts):
-            first, *rest = (e * s[part] for e, s in zip(entries, self.samples, strict=True))
-            sums.append(sum(rest, first))
+            terms = [e * s[part] for e, s in zip(entries, self.samples, strict=True)]
+            sums.append(sum(terms[2::2], terms[0]) + sum(terms[3::2], terms[1]))  # Two short waits.
         return signed(sums[0], 1.0, -1.0) + swap_parts(sums[1]) if self.parts == 2 else sums[0]
 
     def below_diagonal(self, index: Any) -> None:
         x, entries = self.x.load(index, self.items), []
-        for r, entry in self._updated_rows(index):
+        for r, entry in self._updated_rows(index, self.spare.load(index, self.items)):
             self._keep(r, index, entry, x)
             entries.append(entry)
         self.column.store(index, self._mirrored(entries) + self.column.load(index, self.items))
@@ -141,7 +141,7 @@ class _Panel:
         for lane in range(1, self.width):
             sample = self.samples[lane // self.parts][lane % self.parts]
             x = self._mask(range(lane, lane + 1)).select(sample, x)
-        for r, entry in self._updated_rows(self.first):
+        for r, entry in self._updated_rows(self.first, self.scaled):
             inside = builder.icmp_signed("<", builder.add(self.first, I64(r)), self.x.length)
             added = Vector.splat(builder, builder.select(inside, loading, F64(0)), self.width)
             corner = r * self.parts

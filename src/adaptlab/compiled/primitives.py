@@ -111,10 +111,10 @@ def delay(line: Array, places: int) -> None:
     """Move the contents of a delay line along, to make room at its front."""
     if places == 1:  # Spelled out, this compiles to a block move.
         for k in range(len(line) - 1, 0, -1):
-            line[k] = line[k - 1]
+            line[np.uintp(k)] = line[np.uintp(k - 1)]  # Unsigned, so that no index can wrap round.
     else:
         for k in range(len(line) - 1, places - 1, -1):
-            line[k] = line[k - places]
+            line[np.uintp(k)] = line[np.uintp(k - places)]
 
 
 def push(line: Array, sample: Value) -> None:

@@ -76,7 +76,9 @@ def absorb(state: State, x: Array, forgetting: Value, loading: Value) -> Value:
     if len(x) > SMALL:
         sweep(state.half, state.share, state.loading, state.gain, state.spare, x)
         length = inner(x, window(state.gain, 0, len(x))).real
-    elif len(x) > 2:  # With the sizes spelled out, the loops vanish.
+    elif len(x) == 5:  # With the sizes spelled out, the loops vanish.
+        length = _sweep_small(state, x, 5)
+    elif len(x) > 2:
         length = _sweep_small(state, x, 4) if len(x) == 4 else _sweep_small(state, x, 3)
     else:
         length = _sweep_small(state, x, 2) if len(x) == 2 else _sweep_small(state, x, 1)
