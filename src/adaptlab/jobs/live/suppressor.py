@@ -9,7 +9,7 @@ import numpy as np
 from adaptlab.checks import Array
 from adaptlab.compiled.binding import outlined
 from adaptlab.compiled.kernels import Kernel
-from adaptlab.compiled.primitives import abs2, copy, fill, mix
+from adaptlab.compiled.primitives import abs2, copy, dot, fill, mix
 from adaptlab.compiled.records import Record
 from adaptlab.compiled.views import window
 from adaptlab.dsp.spectra import sine_window
@@ -33,15 +33,19 @@ SPREAD = 1e-3  # The share of the estimate's power that distortion and sidelobes
 COUPLING_MEMORY, OF_ESTIMATE, OF_ERROR = 0.99, 0.2, 0.6
 
 # A talker is an error above a ceiling, as a share of that most. The ceiling follows what the echo
-# has lately left, by a wide margin: it is low for a clean echo, and high for an unruly one.
-MARGIN, RISE, FALL, LEAST_CEILING, MOST_CEILING = 25.0, 0.03, 0.985, 0.02, 2.0
+# has lately left, by a wide margin: it is low for a clean echo, and high for an erratic one.
+MARGIN, RISE, FALL, LEAST_CEILING, USUAL_CEILING = 25.0, 0.03, 0.985, 0.02, 2.0
+# A missed talker raises it too, so it passes the usual one only where the filter has never done
+# well, as behind a noise gate: up to this over the best reduction, which no talker can improve.
+NONLINEAR, BEST_MEMORY, MOST_CEILING = 80.0, 0.998, 16.0
 # A talker of more than a click's length earns a hold with each hop. Once that is half of the
 # longest, an error that stays near the ceiling slows its running out.
 CLICK, HOLD_EARNED, LONGEST_HOLD, NEAR = 5, 10.0, 100.0, 0.1
-# Before an echo is found, one is suspected only if the microphone rises by this much, this soon
-# after the reference's onset. It is muted for as long as a search may take to tell.
-SUSPECT_RISE, SUSPECT_WITHIN, SUSPECT_FOR = 100.0, 38, 30
-LOUDEST_ECHO = 300.0  # More than this times the reference is no suspect, as over a line's hiss.
+# Before an echo is found, one is suspected if the microphone rises this soon after the reference
+# has. It is muted for as long as a search may take to tell.
+SUSPECT_WITHIN, SUSPECT_FOR = 50, 30
+STEADY_RISE, TALKER_RISE = 10.0, 100.0  # What counts as a rise, over steady noise and over speech.
+LOUDEST_ECHO = 50.0  # More than this times the reference is no suspect, as over a line's hiss.
 # While a lost echo is sought, a talker must be this far above the echo of the last second's peak.
 RECOVERY_MARGIN, PEAK_MEMORY = 3.0, 0.984
 
@@ -69,16 +73,16 @@ class Suppressor:
             "powers": np.zeros((4, len(some))),  # `latest`, smoothed.
             "noise": np.full(len(some), np.inf),
             "leak": np.full(len(some), 0.1),
-            "ceiling": MOST_CEILING,
-            "changed": 0.0,
+            "ceiling": USUAL_CEILING,
         }
-        microphone |= dict.fromkeys(("played_peak", "heard_peak", "suspect", "run", "hold"), 0.0)
+        numbers = "played_peak heard_peak onset onset_power suspect suspected run hold best changed"
+        microphone |= dict.fromkeys(numbers.split(), 0.0)
         self.state = Record(
             {
                 "factors": tables.factors,
                 "bands": bands,
                 "spread": SPREAD * np.minimum(widths, 8),
-                "voiced": rate * tables.frequencies[some] > RUMBLE_HERTZ,
+                "voiced": 1.0 * (rate * tables.frequencies[some] > RUMBLE_HERTZ),
                 "window": sine_window(2 * hop),
                 "spectra": np.zeros((bins, 2 + channels), complex),
                 "scratch": np.zeros(bins, complex),
@@ -120,6 +124,7 @@ def _suppress(state: Any, loop: Any, history: Any, path: Any, output: Array) -> 
             if position + count == hop:
                 _measure(state, own, history, path, first + done + count)
                 _follow_powers(state, own)
+                own.best = max(own.best, path.heard / (path.left + TINY), 1.0)
                 _choose_shares(state, own, loop, first + done + count)
                 _finish_hop(state, own)
                 samples[count - 1] = own.finished[0]
@@ -187,19 +192,26 @@ def _total(values: Array) -> float:
     return total
 
 
-def _is_blind(own: Any, loop: Any, now: int) -> Any:
+def _is_blind(state: Any, own: Any, loop: Any, now: int) -> Any:
     """Whether there may be echo that the filter knows nothing of."""
-    heard, hop = _total(own.powers[0]), len(own.finished)
+    heard, played = dot(state.voiced, own.powers[0]), dot(state.voiced, own.powers[2])
+    own.played_peak, hop = max(PEAK_MEMORY * own.played_peak, played), len(own.finished)
+    if loop.found:
+        coupling = _total(own.coupled) / OF_ESTIMATE / _total(own.played_sum)
+        is_sought = now < loop.recovering and heard < RECOVERY_MARGIN * coupling * own.played_peak
+        return is_sought or now < loop.learning
+
+    if played > STEADY_RISE * own.onset_power:
+        own.onset, own.onset_power = now, played
     own.suspect = max(own.suspect - 1, 0.0)
-    if now - loop.onset >= SUSPECT_WITHIN * hop or now <= 3 * hop:
-        own.heard_peak = max(0.97 * own.heard_peak, heard)
-    elif not loop.found and heard > SUSPECT_RISE * own.heard_peak > 0:
-        own.suspect, own.heard_peak = SUSPECT_FOR, 0.0
-    own.played_peak = max(PEAK_MEMORY * own.played_peak, _total(own.powers[2]))
-    loudest = own.played_peak * (_total(own.coupled) / OF_ESTIMATE / _total(own.played_sum))
-    is_sought = now < loop.recovering and heard < RECOVERY_MARGIN * loudest
-    is_suspect = own.suspect > 0 and heard < LOUDEST_ECHO * own.played_peak
-    return is_suspect or now < loop.learning or is_sought
+    swing = own.heard_peak / (NOISE_MARGIN * dot(state.voiced, own.noise))
+    rise = min(STEADY_RISE * max(swing, 1.0), TALKER_RISE)
+    if now - own.onset >= SUSPECT_WITHIN * hop or now <= 3 * hop:
+        own.heard_peak = max(0.97 * own.heard_peak, 0.0 if own.suspect else heard)
+        own.suspected = 0.0
+    elif heard > max(rise * own.heard_peak, TALKER_RISE * own.suspected):
+        own.suspect, own.suspected = SUSPECT_FOR, heard
+    return now < loop.learning or (own.suspect > 0 and heard < LOUDEST_ECHO * own.played_peak)
 
 
 def _excess(state: Any, own: Any) -> float:
@@ -213,8 +225,9 @@ def _excess(state: Any, own: Any) -> float:
     weights = logs = total = 0.0
     for b in range(len(error)):
         other = max(error[b] - gain * (2 * cross[b] - gain * estimate[b]), TINY)
-        weight = state.voiced[b] * max(other - NOISE_MARGIN * own.noise[b], 0.0)
-        weights, total = weights + weight, total + other
+        surge = max(other - NOISE_MARGIN * own.noise[b], 0.0)
+        weight = state.voiced[b] * surge
+        weights, total = weights + weight, total + (other if state.voiced[b] else surge)
         logs += weight * (math.log(other) - math.log(own.most[b]))
     return math.exp(min(logs / weights, 99.0)) if weights > 0.5 * total else 0.0
 
@@ -222,9 +235,9 @@ def _excess(state: Any, own: Any) -> float:
 @outlined
 def _choose_shares(state: Any, own: Any, loop: Any, now: int) -> None:
     """Decide whether someone talks, and then the share of each band that is to be muted."""
-    blind, excess = _is_blind(own, loop, now), _excess(state, own)
+    blind, excess = _is_blind(state, own, loop, now), _excess(state, own)
     if own.changed < loop.changed:  # What passed for a talker was echo, and must be judged anew.
-        own.changed, ceiling = loop.changed, min(MARGIN * loop.unlearned, MOST_CEILING)
+        own.changed, ceiling = loop.changed, min(MARGIN * loop.unlearned, USUAL_CEILING)
         if ceiling > own.ceiling:
             own.ceiling, own.hold = ceiling, 0.0
     if excess > own.ceiling and loop.found and not blind:
@@ -235,7 +248,8 @@ def _choose_shares(state: Any, own: Any, loop: Any, now: int) -> None:
         own.run, own.hold = max(own.run - 0.25, 0.0), max(own.hold - (0.2 if lingers else 1), 0.0)
     if excess and not own.hold:
         ceiling = max(FALL * own.ceiling, own.ceiling + RISE * (MARGIN * excess - own.ceiling))
-        own.ceiling = min(max(ceiling, LEAST_CEILING), MOST_CEILING)
+        highest = min(max(NONLINEAR / own.best, USUAL_CEILING), MOST_CEILING)
+        own.ceiling, own.best = min(max(ceiling, LEAST_CEILING), highest), BEST_MEMORY * own.best
 
     error, noise, step = own.powers[0], own.noise, LEAK_STEP * (UNDER_TALKER if own.hold else 1.0)
     for b in range(len(error)):

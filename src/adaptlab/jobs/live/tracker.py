@@ -24,6 +24,7 @@ from adaptlab.jobs.live.standby import compare, match
 
 # Reductions.
 HARMFUL = 0.85  # This far below one is no accident of double talk.
+HELPFUL = 1.1  # Less does not bear out a search's peak, which a click can cause twice over.
 WORKING = 2.0  # The least that shows a path to be on an echo.
 SETTLED = 10.0  # It is then past its first learning.
 CLEAN = 100.0  # No other echo is then loud enough for a search to find.
@@ -34,7 +35,7 @@ CHANGED = 2.0  # A path that has learned to do this much better than the standby
 REVIEW_SECONDS = 0.25  # The longest time between decisions, and the shortest between standbys.
 HALF_LIFE_SECONDS = 1.0  # Of the standby's record, so that a room that has changed can replace it.
 REPLAY_SECONDS = 0.5  # The past that a new path learns from: as much as a search looks at.
-REPLAY_SPEED = 5  # Times real time. It bounds the work of a frame.
+REPLAY_SPEED = 16  # Times real time. It bounds the work of a frame.
 TRIAL_SECONDS = 2.0  # By then a path that lies on the echo has learned most of it.
 # A surge in the error may be a talker, a small slip or a new volume. That is too common to search
 # for, so the standby alone is tried, after each of these times.
@@ -136,7 +137,9 @@ class Tracker:
     def _assess(self, now: int) -> None:
         reduction, saved, second = self.path.reduction, self.standby, self._scales.second
         stale = not saved or now - saved.now >= REVIEW_SECONDS * second
-        if stale and reduction > max(self._record, WORKING):
+        # A filter can fit one vowel to another by chance, so alone it must do twice as well.
+        least = WORKING if self.found or not self._search else 2 * WORKING
+        if stale and reduction > max(self._record, least):
             self.standby = self._baseline = self.path.copy()
             self._confirm()
         if reduction > SETTLED:
@@ -213,7 +216,7 @@ class Tracker:
         if not self.found and now < self._alarmed + REPLAY_SECONDS * self._scales.second:
             self._loop["learning"] = now + CONFIRM_SECONDS * self._scales.second
         if self._suits(lag, (self._trial or self).path.lags_at(now)[peak.channel]):
-            if peak.confirmed:
+            if peak.confirmed and (self._trial or self).path.reduction > HELPFUL:
                 self._confirm()
                 self.path["microphone"] = peak.microphone
             if peak.confirmed and self.lost and not self._trial:  # The room itself has changed.
