@@ -214,14 +214,12 @@ def _is_blind(state: Any, own: Any, loop: Any, now: int) -> Any:
     return now < loop.learning or (own.suspect > 0 and heard < LOUDEST_ECHO * own.played_peak)
 
 
-def _excess(state: Any, own: Any) -> float:
+def _excess(state: Any, own: Any, gain: float) -> float:
     """The error over the most echo, as a geometric mean of the bands that are loud. Zero in noise.
 
-    A compressor or gain control leaves a multiple of the estimate, which no talker does. So that
-    part of the error is left out.
+    The part of the error that is `gain` times the estimate is left out.
     """
     error, estimate, cross = own.powers[0], own.powers[1], own.powers[3]
-    gain = min(max(_total(cross) / _total(estimate), -1.0), 10.0)
     weights = logs = total = 0.0
     for b in range(len(error)):
         other = max(error[b] - gain * (2 * cross[b] - gain * estimate[b]), TINY)
@@ -235,7 +233,9 @@ def _excess(state: Any, own: Any) -> float:
 @outlined
 def _choose_shares(state: Any, own: Any, loop: Any, now: int) -> None:
     """Decide whether someone talks, and then the share of each band that is to be muted."""
-    blind, excess = _is_blind(state, own, loop, now), _excess(state, own)
+    # A compressor or gain control leaves a multiple of the estimate, which no talker does.
+    gain = min(max(_total(own.powers[3]) / _total(own.powers[1]), -1.0), 10.0)
+    blind, excess = _is_blind(state, own, loop, now), _excess(state, own, gain)
     if own.changed < loop.changed:  # What passed for a talker was echo, and must be judged anew.
         own.changed, ceiling = loop.changed, min(MARGIN * loop.unlearned, USUAL_CEILING)
         if ceiling > own.ceiling:
@@ -257,7 +257,10 @@ def _choose_shares(state: Any, own: Any, loop: Any, now: int) -> None:
         if own.echo[b] > AUDIBLE * noise[b]:
             growth = 1 + (step if error[b] > left + NOISE_MARGIN * noise[b] else -step)
             own.leak[b] = min(max(own.leak[b] * growth, 1e-4), 1.0)
-        muted = OVERSUBTRACTION * left if own.hold else GATE * own.ceiling * own.most[b]
+        if own.hold:
+            muted = OVERSUBTRACTION * left + gain**2 * own.powers[1, b]
+        else:
+            muted = GATE * max(own.ceiling, gain**2) * own.most[b]
         own.shares[b] = min(1.0 if blind else loop.found * muted / error[b], 1 - LEAST_GAIN)
 
 
