@@ -41,11 +41,11 @@ class LiveKalman(FrequencyKalman):
 
     # These gave the best first seconds and double talk on speech, in rooms real and made up.
     noise_memory = 0.85
-    floor_share = 0.05
+    floor_share = 0.02
     tilt = 10.0
-    observed_share = 0.18
+    observed_share = 0.15
     prior_inflation = 5.0
-    change_inflation = 40.0
+    change_inflation = 64.0
 
     single_precision = True
 

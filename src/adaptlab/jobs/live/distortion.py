@@ -14,8 +14,9 @@ from adaptlab.jobs.live.scales import Scales
 WORTH_A_CURVE = 4.0  # Distortion shows only once the filter takes out this much of the power.
 LOUD = 0.3  # A stretch that stays below this share of the peak says little of the bend.
 OUTGROWN = 1.5  # A peak this much higher needs new corners.
-FIRST_WAIT_SECONDS, BACKOFF = 0.2, 1.2  # Between fits. A loudspeaker's curve hardly changes,
-LONGEST_WAIT_SECONDS = 4.0  # so once it is known they can be rare.
+# Between fits. A loudspeaker's curve hardly changes, so once it is known they can be rare.
+FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 0.2, 4.0
+BACKOFF, STRAIGHT_BACKOFF = 1.2, 2.0  # The wait grows faster while no curve would help at all.
 MEMORY = 0.88  # Per fit. The first, made while the filter was still learning, must soon fade.
 RIDGE = 1e-4  # Pulls towards a straight line where the data say nothing.
 EVIDENCE = 3.0  # Fits that must have been summed before a curve is used.
@@ -39,7 +40,7 @@ class Distortion:
         self._restart(0.0)
 
     def _restart(self, peak: float) -> None:
-        self._peak, self._fits, self._wait = peak, 0.0, FIRST_WAIT_SECONDS
+        self._peak, self._fits, self._wait, self._backoff = peak, 0.0, FIRST_WAIT_SECONDS, BACKOFF
         self._past = np.zeros((RAMPS + 1, 0))  # Few columns with the same sums as all the past.
 
     def fit(self, path: EchoPath, saved: EchoPath | None, history: Record) -> None:
@@ -47,9 +48,9 @@ class Distortion:
 
         The weights are the `saved` path's. The present ones have already absorbed those moments.
         """
-        now, start, microphone = path.now, path.now - self._length, path["microphone"]
-        if now < self._due or not saved or path.reduction < WORTH_A_CURVE:
+        if (now := path.now) < self._due or not saved or path.reduction < WORTH_A_CURVE:
             return
+        start, microphone = now - self._length, path["microphone"]
         self._due, weights = now + self._length, saved.weights[microphone, : self._taps]
         x = saved.inputs(history, start - len(weights) + 1, now)
         if (peak := abs(x).max()) > OUTGROWN * self._peak:
@@ -58,7 +59,7 @@ class Distortion:
         if abs(x[-self._length :]).max() <= LOUD * self._peak or not (unit := power(heard) ** 0.5):
             return
         self._due = now + self._wait * self._second
-        self._wait = min(BACKOFF * self._wait, LONGEST_WAIT_SECONDS)
+        self._wait = min(self._backoff * self._wait, LONGEST_WAIT_SECONDS)
         pairs = zip(single(x.T / self._peak), single(weights.T * (self._peak / unit)), strict=True)
         echoes = np.sum([convolved(ramps(x), w) for x, w in pairs], axis=0)
         straight = heard / unit - echoes[-2]  # The error as it would be with no curve.
@@ -81,3 +82,4 @@ class Distortion:
         straight = power(error - regress(rows[-2:-1], error) @ rows[-2:-1])
         pays = left < (STILL_PAYS if path["peak"] else PAYS) * straight
         path["curve"], path["peak"] = curve * pays, self._peak * pays
+        self._backoff = BACKOFF if left < STILL_PAYS * straight else STRAIGHT_BACKOFF

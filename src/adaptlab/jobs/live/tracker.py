@@ -29,6 +29,7 @@ WORKING = 2.0  # The least that shows a path to be on an echo.
 SETTLED = 10.0  # It is then past its first learning.
 CLEAN = 100.0  # No other echo is then loud enough for a search to find.
 WORSE = 8.0  # A path that does this much worse than the standby did may have lost the echo.
+RISEN = 2.0
 WIN = 1.25  # How much more a new path must remove to replace one that has worked: 1 dB.
 CHANGED = 2.0  # A path that has learned to do this much better than the standby has a new echo.
 
@@ -37,6 +38,7 @@ HALF_LIFE_SECONDS = 1.0  # Of the standby's record, so that a room that has chan
 REPLAY_SECONDS = 0.5  # The past that a new path learns from: as much as a search looks at.
 REPLAY_SPEED = 16  # Times real time. It bounds the work of a frame.
 TRIAL_SECONDS = 2.0  # By then a path that lies on the echo has learned most of it.
+JUDGE_SECONDS = 0.05  # Between looks at a trial that has caught up.
 # A surge in the error may be a talker, a small slip or a new volume. That is too common to search
 # for, so the standby alone is tried, after each of these times.
 CHECK_SECONDS = 0.07, 0.2, 0.4
@@ -111,8 +113,10 @@ class Tracker:
             if now >= search.due and audible and self.path.reduction < CLEAN and not settled:
                 self._pursue(search.look(now, self.lost or not self.found))
             due = min(due, search.due) if search.due > now else due
+        if self._trial:
+            due = min(due, now + JUDGE_SECONDS * second) if self._trial.path.now == now else now
 
-        loop["due"], loop["found"] = now if self._trial else due, self.found
+        loop["due"], loop["found"] = due, self.found
         loop["low"] = HARMFUL if self.standby and not self.lost else 0.0
         loop["high"] = min(self._poor, SETTLED) if self.lost or not self.standby else math.inf
         loop["poor"] = self._poor if self.standby and not self._checks else 0.0
@@ -132,7 +136,10 @@ class Tracker:
 
     @property
     def _is_struggling(self) -> bool:
-        return self.path.reduction < self._poor
+        """Whether it removes little, and not just because the reference has paused."""
+        saved = self.standby
+        has_risen = not saved or self.lost or self.path["left"] > RISEN * saved["left"]
+        return bool(has_risen and self.path.reduction < self._poor)
 
     def _assess(self, now: int) -> None:
         reduction, saved, second = self.path.reduction, self.standby, self._scales.second
@@ -264,11 +271,13 @@ class Tracker:
 
     def _try_drift(self, now: int) -> None:
         """Try a drift once the clock is sure of it, and keep room to read ahead for it."""
-        present, drift, lags = self.path, self.path["clock.drift"], self.path.lags_at(now)
+        present = self.path
+        drift, steers = present["clock.drift"], present["clock.steers"]
         sure = abs(drift) > max(SURE * abs(present["clock.drift_variance"]) ** 0.5, LEAST_DRIFT)
-        steers, cramped = present["clock.steers"], lags < 1.5 * LOOKAHEAD
-        if not (cramped.any() if steers else sure):
+        if not (present["lags"].min() < 1.5 * LOOKAHEAD if steers else sure):
             return
+        lags = present.lags_at(now)
+        cramped = lags < 1.5 * LOOKAHEAD
         # That room comes out of the taps before the echo, as far as they can be spared.
         room = cramped * np.clip(present.peaks - LOOKAHEAD, 0, 2 * LOOKAHEAD)
         if drift < 0 and (lags + room).min() < 1:
