@@ -83,10 +83,10 @@ def test_it_follows_a_drifting_clock(delay, drift):
     assert removed(echo, left, 4, 7.5) > 38
 
 
-@pytest.mark.parametrize(("delay", "least"), [(800, 33), (3000, 30)])
-def test_it_learns_a_changed_room(delay, least):
+@pytest.mark.parametrize("delay", [800, 3000])
+def test_it_learns_a_changed_room(delay):
     echo = then(ECHO, echo_of(FAR, delay, room(1)), 4)
-    assert removed(echo, call(FAR, echo)[1], 6) > least
+    assert removed(echo, call(FAR, echo)[1], 6) > 33
 
 
 @pytest.mark.parametrize("seed", [4, 9])

@@ -48,6 +48,20 @@ def test_the_status_says_whether_it_is_on_an_echo_and_why_not(far, mic, status, 
     assert np.isnan(canceller.delay) == (status == "searching")
 
 
+@pytest.mark.parametrize("sound", ["click", "note"])
+def test_two_sounds_that_are_alike_by_chance_are_no_echo(sound):
+    rng, time = np.random.default_rng(0), np.arange(2 * RATE) / RATE
+    if sound == "click":
+        far, mic = (
+            np.roll(rng.normal(size=len(time)) * 0.8 ** (RATE * time), n) for n in (4000, 4900)
+        )
+    else:
+        far, mic = np.sin(2 * np.pi * np.c_[[200, 206]] * time) * np.exp(-100 * (time - 0.6) ** 2)
+    canceller = Canceller(RATE)
+    canceller.process(0.1 * far + hiss(len(time)), 0.1 * mic + hiss(len(time))[::-1])
+    assert canceller.status == "searching"
+
+
 def pickled(canceller):
     return pickle.loads(pickle.dumps(canceller))
 

@@ -95,3 +95,42 @@ def test_a_talker_who_starts_with_the_hiss_of_the_line_is_heard():
     near = np.r_[np.zeros(800), NEAR[600 : RATE + 600]]
     output = fed(Canceller(RATE, suppress=True), hiss()[-len(near) :], near + hiss(len(near)))
     assert removed(near, output - near, 0, 1) > 20
+
+
+RUMBLE = np.sin(2 * np.pi * 30 / RATE * np.arange(len(FAR)))
+LATE = then(0 * FAR, np.roll(FAR, RATE - 300), 1)
+
+
+def above_rumble(samples):
+    return signal.sosfilt(signal.butter(8, 250, "high", fs=RATE, output="sos"), samples)
+
+
+@pytest.mark.parametrize(
+    ("delay", "other"),
+    [(2700, 0), (2000, 0.01 * RUMBLE), (2000, 20 * np.roll(hiss(), 999))],
+    ids=["late", "rumble", "noise"],
+)
+def test_the_first_echo_is_muted_before_it_is_found(delay, other):
+    echo = echo_of(LATE, delay)
+    output = above_rumble(left(echo + other, 0, True, LATE + hiss()[::-1]))
+    start = 1.04 + delay / RATE
+    assert removed(above_rumble(echo), output, start, start + 0.2) > 25
+
+
+def test_a_talker_is_heard_over_a_louder_rumble():
+    output = above_rumble(left(ECHO + 0.1 * RUMBLE, TALKER, True))
+    assert removed(above_rumble(TALKER), output, 4) > 10
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+def test_an_echo_behind_a_noise_gate_is_not_taken_for_a_talker(seed):
+    far = voice(seed)
+    echo = echo_of(far, 800)
+    gated = (echo * envelope(echo, 0.01) ** 4).clip(-0.1, 0.1)
+    gated *= np.repeat(np.random.default_rng(seed).choice([0.1, 1], 64), 1000)
+    assert removed(gated, left(gated, 0, True, far), 2) > 25
+
+
+def test_the_echo_stays_muted_when_the_volume_jumps():
+    echo = then(ECHO, 3 * ECHO, 4)
+    assert removed(echo, left(echo, 0, True), 4, 5) > 20

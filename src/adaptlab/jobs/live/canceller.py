@@ -19,8 +19,8 @@ from adaptlab.jobs.live.path import EchoPath
 from adaptlab.jobs.live.playback import Playback
 from adaptlab.jobs.live.scales import SOUND_RATE, Scales, usual_filter
 from adaptlab.jobs.live.search import DelaySearch, load_search
+from adaptlab.jobs.live.supervisor import Supervisor
 from adaptlab.jobs.live.suppressor import Suppressor
-from adaptlab.jobs.live.tracker import Tracker
 
 MAX_CHANNELS = 64
 MAX_HISTORY = 2**24  # The longest delay times the channels: about 400 MB of history.
@@ -136,7 +136,7 @@ class Canceller(ForOneVersion):
             path["lags"], warm = self._aligned(weights, delay)
         searches = delay is None or weights is not None
         records = self._loop, self._history, scales
-        self._tracker = Tracker(path, warm, search if searches else None, *records)
+        self._supervisor = Supervisor(path, warm, search if searches else None, *records)
         self._playback = Playback(self.channels, scales, self._dtype)
         self._suppressor = Suppressor(rate, *sizes) if suppress and rate else None
         self._distortion = Distortion(scales) if suppress else None
@@ -164,7 +164,7 @@ class Canceller(ForOneVersion):
 
     def _link(self) -> None:
         """Load or compile all the code that frames will need, so that none waits."""
-        path, nothing = self._tracker.path, np.empty((0, 1), self._dtype)
+        path, nothing = self._supervisor.path, np.empty((0, 1), self._dtype)
         path.engine.link(path.state, self._history)
         path.run(self._history, path.now)
         path.inputs(self._history, 0, 0)
@@ -227,22 +227,22 @@ class Canceller(ForOneVersion):
     @property
     def status(self) -> str:
         """ "searching" until it has found an echo, then "found", or "lost" while it is off it."""
-        tracker = self._tracker
-        if not tracker.found:
+        supervisor = self._supervisor
+        if not supervisor.found:
             return "searching"
-        return "lost" if tracker.lost or tracker.early else "found"
+        return "lost" if supervisor.lost or supervisor.early else "found"
 
     @property
     def reason(self) -> str:
         """Why the status is not "found", in a sentence for a log. It is empty when all is well."""
-        tracker, reach = self._tracker, self._scales.reach
+        supervisor, reach = self._supervisor, self._scales.reach
         if self.status == "found":
             return ""
-        if tracker.early:
+        if supervisor.early:
             return "The echo comes before its reference. Give the reference sooner."
         if self._loop["onset"] < 0:
             return "The reference has been silent."
-        if not tracker.found:
+        if not supervisor.found:
             return f"No echo has been heard within {reach} samples of the reference."
         return (
             f"The echo has stopped, changed, or moved. Delays up to {reach} samples are searched."
@@ -251,8 +251,8 @@ class Canceller(ForOneVersion):
     @property
     def delays(self) -> Array:
         """For each channel, the samples by which its echo's peak now comes after it."""
-        path = self._tracker.path
-        return np.where(self._tracker.found, path.lags_at(path.now) + path.peaks, np.nan)
+        path = self._supervisor.path
+        return np.where(self._supervisor.found, path.lags_at(path.now) + path.peaks, np.nan)
 
     @property
     def delay(self) -> float:
@@ -262,7 +262,7 @@ class Canceller(ForOneVersion):
     @property
     def drift(self) -> float:
         """The growth of the delay per sample. It is zero until compensating for one has paid."""
-        return float(self._tracker.path["drift"])
+        return float(self._supervisor.path["drift"])
 
     @property
     def reduction(self) -> float:
@@ -273,7 +273,7 @@ class Canceller(ForOneVersion):
     @property
     def lead(self) -> int:
         """The samples by which `weights` start before `delay`."""
-        path = self._tracker.path
+        path = self._supervisor.path
         return round(float((path["lags"] + path.peaks)[self._strongest] - path["lags"].min()))
 
     @property
@@ -282,7 +282,7 @@ class Canceller(ForOneVersion):
 
         With several microphones, they make a third axis.
         """
-        own, lags = self._tracker.path.weights.T, self._tracker.path["lags"]
+        own, lags = self._supervisor.path.weights.T, self._supervisor.path["lags"]
         starts = np.rint(lags - lags.min()).astype(int)
         weights = np.zeros((own.shape[1] + starts.max(), self.channels, own.shape[2]), own.dtype)
         for c, start in enumerate(starts):
@@ -291,7 +291,7 @@ class Canceller(ForOneVersion):
 
     @property
     def _strongest(self) -> int:
-        return int(np.linalg.norm(self._tracker.path.weights, axis=(0, 1)).argmax())
+        return int(np.linalg.norm(self._supervisor.path.weights, axis=(0, 1)).argmax())
 
     def _checked(self, name: str, values: ArrayLike, channels: int) -> Array:
         frame = checked_frame(name, values, channels, self._gaps)
@@ -302,7 +302,7 @@ class Canceller(ForOneVersion):
     def _clean(self, reference: Array | None, desired: Array) -> Array:
         output, most = desired.astype(self._dtype, "C"), self._scales.second
         kind, limits = returned_as(desired.dtype, self._dtype)
-        frames, tracker = output.reshape(-1, self.microphones), self._tracker
+        frames, supervisor = output.reshape(-1, self.microphones), self._supervisor
         advance, address, rule, suppress = self._code
         for start in range(0, len(frames), most):
             frame, is_new = frames[start : start + most], True
@@ -314,8 +314,8 @@ class Canceller(ForOneVersion):
             while advance(
                 self._loop,
                 self._history,
-                tracker.path.state,
-                (address, rule, tracker.path.filters.handle),
+                supervisor.path.state,
+                (address, rule, supervisor.path.filters.handle),
                 suppress,
                 x,
                 frame,
@@ -324,17 +324,17 @@ class Canceller(ForOneVersion):
             ):
                 is_new = False
                 if self._distortion:
-                    self._distortion.fit(tracker.path, tracker.standby, self._history)
-                tracker.decide()
+                    self._distortion.fit(supervisor.path, supervisor.standby, self._history)
+                supervisor.decide()
         return output.astype(kind, copy=False)
 
     def _played(self, count: int) -> Array:
-        tracker = self._tracker
-        on_echo = tracker.found and not tracker.lost
+        supervisor = self._supervisor
+        on_echo = supervisor.found and not supervisor.lost
         taken = self._playback.take(
-            count, tracker.path.lags_at(tracker.path.now) if on_echo else None
+            count, supervisor.path.lags_at(supervisor.path.now) if on_echo else None
         )
         taken = taken[-self._scales.longest :]
         if len(taken) != count:
-            tracker.renumber(len(taken) - count, follow=on_echo)
+            supervisor.renumber(len(taken) - count, follow=on_echo)
         return taken

@@ -23,7 +23,7 @@ from adaptlab.filters import Filter, FrequencyKalman
 from adaptlab.filters.base import Signal
 from adaptlab.filters.block.live import LiveKalman, follow_recent
 from adaptlab.filters.level import new_level
-from adaptlab.jobs.live.clock import follow_clock
+from adaptlab.jobs.live.drift import follow_clock
 from adaptlab.jobs.live.history import TINY, part
 from adaptlab.jobs.live.reading import delayed, prepare
 

@@ -1,8 +1,8 @@
 """The one compiled call that does a frame's ordinary work.
 
-It stops short when the tracker has a decision to make: at a time that the tracker has set, or when
-something happens. All of its state is in records, and is whole whenever Python runs. So Ctrl-C can
-cost a frame's output or a decision, and nothing more.
+It stops short when the supervisor has a decision to make: at a set time, or when something happens.
+All of its state is in records, and is whole whenever Python runs. So Ctrl-C can cost a frame's
+output or a decision, and nothing more.
 """
 
 from typing import Any
@@ -35,10 +35,10 @@ def new_loop(channels: int, microphones: int, scales: Scales, dtype: np.dtype[An
             "powers": np.full(channels + microphones, FAINTEST),  # Of each, when it last began.
             "onset": -np.inf,  # When a channel last did,
             "last_sound": -np.inf,  # and when one last sounded.
-            # For the tracker, which clears them.
+            # For the supervisor, which clears them.
             "begun": np.zeros(channels + microphones, int),
             "surged": False,
-            # From the tracker: when to stop, and outside which reductions.
+            # From the supervisor: when to stop, and outside which reductions.
             "due": 0.0,
             "low": 0.0,
             "high": np.inf,

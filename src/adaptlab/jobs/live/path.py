@@ -10,7 +10,7 @@ from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.record_type import call_through
 from adaptlab.compiled.records import Record
 from adaptlab.dsp.adaptive_whitening import new_whitener
-from adaptlab.jobs.live.clock import new_clock
+from adaptlab.jobs.live.drift import new_clock
 from adaptlab.jobs.live.engines import ORDER, Engine
 from adaptlab.jobs.live.reading import RAMPS, read
 from adaptlab.jobs.live.scales import Scales

@@ -192,7 +192,7 @@ def _total(values: Array) -> float:
     return total
 
 
-def _is_blind(state: Any, own: Any, loop: Any, now: int) -> Any:
+def _is_unmodelled(state: Any, own: Any, loop: Any, now: int) -> Any:
     """Whether there may be echo that the filter knows nothing of."""
     heard, played = dot(state.voiced, own.powers[0]), dot(state.voiced, own.powers[2])
     own.played_peak, hop = max(PEAK_MEMORY * own.played_peak, played), len(own.finished)
@@ -235,12 +235,12 @@ def _choose_shares(state: Any, own: Any, loop: Any, now: int) -> None:
     """Decide whether someone talks, and then the share of each band that is to be muted."""
     # A compressor or gain control leaves a multiple of the estimate, which no talker does.
     gain = min(max(_total(own.powers[3]) / _total(own.powers[1]), -1.0), 10.0)
-    blind, excess = _is_blind(state, own, loop, now), _excess(state, own, gain)
+    mute_all, excess = _is_unmodelled(state, own, loop, now), _excess(state, own, gain)
     if own.changed < loop.changed:  # What passed for a talker was echo, and must be judged anew.
         own.changed, ceiling = loop.changed, min(MARGIN * loop.unlearned, USUAL_CEILING)
         if ceiling > own.ceiling:
             own.ceiling, own.hold = ceiling, 0.0
-    if excess > own.ceiling and loop.found and not blind:
+    if excess > own.ceiling and loop.found and not mute_all:
         own.run = min(own.run + 1, LONGEST_HOLD)
         own.hold = min(own.hold + (HOLD_EARNED if own.run > CLICK else 1.0), LONGEST_HOLD)
     else:
@@ -261,7 +261,7 @@ def _choose_shares(state: Any, own: Any, loop: Any, now: int) -> None:
             muted = OVERSUBTRACTION * left + gain**2 * own.powers[1, b]
         else:
             muted = GATE * max(own.ceiling, gain**2) * own.most[b]
-        own.shares[b] = min(1.0 if blind else loop.found * muted / error[b], 1 - LEAST_GAIN)
+        own.shares[b] = min(1.0 if mute_all else loop.found * muted / error[b], 1 - LEAST_GAIN)
 
 
 @outlined

@@ -14,7 +14,7 @@ from adaptlab.checks import Array
 from adaptlab.compiled.records import Record
 from adaptlab.filters import DivergenceError
 from adaptlab.filters.block.live import LiveKalman
-from adaptlab.jobs.live.clock import SURE, USUAL_DRIFT
+from adaptlab.jobs.live.drift import SURE, USUAL_DRIFT
 from adaptlab.jobs.live.loop import FAINTEST
 from adaptlab.jobs.live.path import EchoPath
 from adaptlab.jobs.live.reading import LOOKAHEAD
@@ -29,7 +29,7 @@ WORKING = 2.0  # The least that shows a path to be on an echo.
 SETTLED = 10.0  # It is then past its first learning.
 CLEAN = 100.0  # No other echo is then loud enough for a search to find.
 WORSE = 8.0  # A path that does this much worse than the standby did may have lost the echo.
-RISEN = 2.0
+RISEN = 2.0  # That counts only if it leaves this much more, too. Pauses lower any reduction.
 WIN = 1.25  # How much more a new path must remove to replace one that has worked: 1 dB.
 CHANGED = 2.0  # A path that has learned to do this much better than the standby has a new echo.
 
@@ -54,7 +54,7 @@ class Trial(NamedTuple):
     restored: bool = False  # Whether it is the standby.
 
 
-class Tracker:
+class Supervisor:
     """It starts from `path`, and from these `weights` at its lags if there are any.
 
     `standby` is a copy of the path from when it last worked.
@@ -103,13 +103,13 @@ class Tracker:
             self._try_drift(now)
         if self._checks and now >= self._checks[0]:
             del self._checks[0]
-            if self._is_struggling:
+            if self._is_failing:
                 self._try_standby(None)
         self._notice_change(now)
         due = min([now + REVIEW_SECONDS * second, *self._checks])
         if search := self._search:
             audible = now - loop["last_sound"] < self._scales.reach
-            settled = self.found and search.is_sure and not self._is_struggling
+            settled = self.found and search.is_sure and not self._is_failing
             if now >= search.due and audible and self.path.reduction < CLEAN and not settled:
                 self._pursue(search.look(now, self.lost or not self.found))
             due = min(due, search.due) if search.due > now else due
@@ -135,8 +135,7 @@ class Tracker:
         return max(self._record / WORSE, WORKING)
 
     @property
-    def _is_struggling(self) -> bool:
-        """Whether it removes little, and not just because the reference has paused."""
+    def _is_failing(self) -> bool:
         saved = self.standby
         has_risen = not saved or self.lost or self.path["left"] > RISEN * saved["left"]
         return bool(has_risen and self.path.reduction < self._poor)
@@ -162,7 +161,7 @@ class Tracker:
     def _notice_change(self, now: int) -> None:
         """A talker is in every path's error. If this one has learned it away, it was echo."""
         saved, wait = self._baseline, REVIEW_SECONDS * self._scales.second
-        if not (saved and self._is_struggling and now >= max(self._compared, saved.now) + wait):
+        if not (saved and self._is_failing and now >= max(self._compared, saved.now) + wait):
             return
         self._compared = now
         if now - self._loop["last_sound"] > self.path["lags"].max() + wait:  # There is no echo.
@@ -215,7 +214,7 @@ class Tracker:
         """Look for the known echo where it may have gone. Failing that, learn a new one."""
         if peak and peak.confirmed:
             self.early = peak.lag < 0
-        if self._is_struggling and (self.lost or peak) and self._try_standby(peak):
+        if self._is_failing and (self.lost or peak) and self._try_standby(peak):
             return
         if not peak or peak.lag < 0 or (self.found and not peak.confirmed):
             return
@@ -228,7 +227,7 @@ class Tracker:
                 self.path["microphone"] = peak.microphone
             if peak.confirmed and self.lost and not self._trial:  # The room itself has changed.
                 self._start_afresh(dict.fromkeys(range(len(self._refuted))))
-        elif self._is_struggling or not self._suits(lag, self._refuted[peak.channel]):
+        elif self._is_failing or not self._suits(lag, self._refuted[peak.channel]):
             self._given = None
             self._start_afresh({peak.channel: lag})
 
@@ -277,9 +276,9 @@ class Tracker:
         if not (present["lags"].min() < 1.5 * LOOKAHEAD if steers else sure):
             return
         lags = present.lags_at(now)
-        cramped = lags < 1.5 * LOOKAHEAD
+        short = lags < 1.5 * LOOKAHEAD
         # That room comes out of the taps before the echo, as far as they can be spared.
-        room = cramped * np.clip(present.peaks - LOOKAHEAD, 0, 2 * LOOKAHEAD)
+        room = short * np.clip(present.peaks - LOOKAHEAD, 0, 2 * LOOKAHEAD)
         if drift < 0 and (lags + room).min() < 1:
             self.early = True
         elif room.any() or not steers:

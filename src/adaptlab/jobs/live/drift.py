@@ -11,7 +11,8 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.compiled.binding import outlined
-from adaptlab.compiled.primitives import abs2, copy
+from adaptlab.compiled.primitives import abs2
+from adaptlab.dsp.spectra import single
 from adaptlab.jobs.live.scales import Scales
 
 MAX_DRIFT = 1e-3
@@ -35,7 +36,7 @@ def new_clock(scales: Scales, size: int, dtype: np.dtype[Any]) -> dict[str, Any]
         "lateness": 0.0,
         "variance": 0.0,
         "covariance": 0.0,
-        "weights": np.zeros(size, dtype),  # A tick ago.
+        "weights": single(np.zeros(size, dtype)),  # A tick ago.
     }
 
 
@@ -47,7 +48,7 @@ def follow_clock(path: Any, weights: Array) -> None:
         return
     if not clock.age:
         clock.lateness, clock.variance, clock.covariance = 0.0, 1.0, 0.0
-        copy(clock.weights, weights)
+        _movement(weights, clock.weights, len(path.lags))
     clock.age += 1
     shift, reshaping = _movement(weights, clock.weights, len(path.lags))
     clock.lateness += (clock.drift - path.drift) * tick - shift
@@ -90,12 +91,14 @@ def _along_slope(signal: Array, difference: Array) -> tuple[float, float]:
 def _movement(new: Array, old: Array, step: int) -> tuple[float, float]:
     """The weights' shift and squared change, in samples. `old` is brought up to date."""
     early, middle, late, moved = old, old[step:], old[2 * step :], new[step:]
-    along, steepness, change = 0.0, 1e-300, 0.0
+    along = steepness = change = np.float32(0)
     for i in range(len(late)):
-        slope, difference = 0.5 * (late[i] - early[i]), moved[i] - middle[i]
+        slope, difference = np.float32(0.5) * (late[i] - early[i]), moved[i] - middle[i]
         along += (difference * slope.conjugate()).real
         steepness += abs2(slope)
         change += abs2(difference)
-    copy(old, new)
+    for i in range(len(old)):
+        old[i] = new[i]
     # A filter that has only begun has no shape to shift, and slopes tell nothing past a sample.
-    return min(max(-along / steepness, -1.0), 1.0), min(change / steepness, 1e3)
+    total = float(steepness) + 1e-300
+    return min(max(-float(along) / total, -1.0), 1.0), min(float(change) / total, 1e3)
