@@ -157,6 +157,7 @@ def short_calls(taps: int = 64, calls: int = 1000) -> None:
         "`process`, float32": processing(x1.astype(np.float32), d1.astype(np.float32)),
         "`process`, int16": processing(*words),
         "`process`, lists": processing(x1.tolist(), d1.tolist()),
+        "`process`, lists of integers": processing(*(each.tolist() for each in words)),
         "`process`, plain numbers": processing(x[:calls].tolist(), d[:calls].tolist()),
         "`process`, two channels": processing(pairs, d1),
         "`process`, two strided samples": processing(*(s.reshape(2, -1).T[:calls] for s in (x, d))),

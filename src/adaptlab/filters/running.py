@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy import asarray, empty  # Looking them up in `np` would add a twentieth to a short call.
+from numpy import empty  # Looking it up in `np` would show in a short call.
 
 from adaptlab.checks import Array
 from adaptlab.compiled import plain
@@ -163,7 +163,8 @@ class Running:
             output, error = empty((2, size), dtype)
         else:
             output, error = empty(size, dtype), empty(size, dtype)
-        x, d = asarray(x, dtype).ravel(), output if how.blind else asarray(d, dtype).ravel()
+        x = (x if x.dtype is dtype else x.astype(dtype)).ravel()
+        d = output if how.blind else (d if d.dtype is dtype else d.astype(dtype)).ravel()
         flat = self._no_history if extra is None else extra.ravel()
         if self._backup:
             state, kept = self._backup

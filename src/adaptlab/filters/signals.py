@@ -17,11 +17,11 @@ ABSENT = np.empty((), "V1")  # The desired signal of a blind filter, with a type
 
 def as_array(name: str, values: Any) -> Array:
     """Numbers of any type. The driver finds those that are not finite, at less cost than here."""
+    array = asarray(values)
+    if array.dtype.kind in "fciub" and not hasattr(values, "_mask"):
+        return array
     if values is ABSENT or (values is None and name == "desired"):
         return ABSENT
-    array = asarray(values)
-    if array.dtype.kind in "fciub" and (array is values or not hasattr(values, "_mask")):
-        return array
     return checks.numeric(name, values, (1, 2) if array.ndim else (0,))
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy import ndarray
+from numpy import asarray, empty, ndarray, zeros
 from numpy.typing import ArrayLike
 
 from adaptlab import checks
@@ -138,8 +138,13 @@ class Stream(ForOneVersion):
 
         Two plain numbers are one sample, and the output and the error are then numbers too.
         """
-        x: Any = reference if type(reference) is ndarray else as_array("reference", reference)
-        d: Any = desired if type(desired) is ndarray else as_array("desired", desired)
+        x: Any = reference
+        d: Any = desired
+        # An array or a list hides no mask, and if it is not of numbers it will have no plan.
+        if type(x) is not ndarray:
+            x = asarray(x) if type(x) is list else as_array("reference", x)
+        if type(d) is not ndarray:
+            d = asarray(d) if type(d) is list else as_array("desired", d)
         kind = x.dtype, x.shape, d.dtype, d.shape, history, self.frozen
         plan = self._last if kind == self._last_kind else self._plans.get(kind)
         if plan is None or self._unanswered:
@@ -147,7 +152,7 @@ class Stream(ForOneVersion):
             if not x.size:
                 return self._nothing(x, d, history)
             plan = self._plan((x.dtype, x.shape, d.dtype, d.shape, history, self.frozen))
-        past = None if plan.extra is None else np.empty(plan.extra, plan.running.dtype)
+        past = None if plan.extra is None else empty(plan.extra, plan.running.dtype)
         try:
             output, error = plan.running.process(plan.how, x, d, plan.count, past)
         except BaseException as failure:
@@ -186,12 +191,15 @@ class Stream(ForOneVersion):
         x = as_array("reference", reference)
         if lone := not x.ndim:
             x = x[None]
-        d = np.zeros((len(x), *self._output_shape), x.dtype)
+        shape = x.shape[:1] + self._output_shape
         if self._unanswered:
-            self._admitted(x, d)
-        plan = self._plan((x.dtype, x.shape, d.dtype, d.shape, False, True), rehearsal=True)
-        x = x.astype(plan.running.dtype)
-        sent = None if plan.extra is None else np.empty(plan.extra, x.dtype)
+            self._admitted(x, zeros(shape))
+        plan = self._plans.get(key := (x.dtype, x.shape)) or self._plan(
+            (*key, x.dtype, shape, False, True), rehearsal=True
+        )
+        dtype = plan.running.dtype
+        x, d = x.astype(dtype), zeros(shape, dtype)
+        sent = None if plan.extra is None else empty(plan.extra, dtype)
         try:
             output, _ = plan.running.process(plan.how, x, d, plan.count, sent)
         except BaseException as failure:
@@ -271,7 +279,7 @@ class Stream(ForOneVersion):
         self._weight_shape, self._last, self._last_kind = plan.weights.shape, plan, plan.kind
 
     def _plan(self, kind: Kind, rehearsal: bool = False) -> _Plan:
-        if plan := self._plans.get(key := (kind, "rehearsal") if rehearsal else kind):
+        if plan := self._plans.get(key := kind[:2] if rehearsal else kind):
             return plan
         x_type, x_shape, d_type, d_shape, history, frozen = kind
         blind, time, channels = d_type is ABSENT.dtype, x_shape[:1], x_shape[1:]
