@@ -260,6 +260,7 @@ ARTEFACTS = {
     "step": 300.0 * (N > 3000),
     "steps": 10.0 * (N > 1000) - 30.0 * (N > 5000),
     "tone": 300 * np.sin(2 * N),
+    "both": 50 * np.sin(2 * N) + 30.0 * (N > 3000),
     "tones": 14 * np.sin(1.7 * N + np.sin(N / 1500)) + 50 * np.sin(2.3 * N),
 }
 
@@ -268,7 +269,7 @@ ARTEFACTS = {
 def test_a_step_or_a_tone_in_the_reference_alone_is_taken_out_of_it(rng, name):
     reference, noise, wanted = sensors(rng)
     reference[:, 0] += ARTEFACTS[name]
-    assert left(al.cancel(reference, wanted + noise, rate=250).cleaned, wanted) > 28
+    assert left(al.cancel(1e200 * reference, wanted + noise, rate=250).cleaned, wanted) > 28
 
 
 @pytest.mark.parametrize("name", ARTEFACTS)

@@ -424,3 +424,19 @@ def test_the_high_harmonics_of_a_buzz_sharpen_its_track():
     )
     buzz = 0.5 * sum(np.sin(k * phase + rng.uniform(0, 6)) for k in range(1, 70))
     assert removed(cleaned(wanted + buzz, 8000), buzz, wanted) > 28  # The first 32 alone give 26.
+
+
+def test_a_loud_tone_beside_the_mains_does_not_pull_its_track():
+    t = np.arange(20_000) / 1000
+    wanted = np.random.default_rng(0).normal(0, 0.003, len(t)) + 30 * np.sin(2 * np.pi * 57 * t)
+    phase = 2 * np.pi * np.cumsum(50.03 + 0.06 * np.sin(0.6 * t)) / 1000
+    buzz = np.sin(phase) + 0.2 * np.sin(3 * phase + 1)
+    assert removed(cleaned(wanted + buzz, 1000), buzz, wanted) > 43
+
+
+@pytest.mark.parametrize(("rate", "mains", "order"), [(360, 60.01, 3), (500, 50.01, 5)])
+def test_a_live_harmonic_at_half_the_rate_follows_its_beat_with_its_image(rate, mains, order):
+    phase = 2 * np.pi * mains * np.arange(20 * rate) / rate
+    wanted = np.random.default_rng(0).normal(0, 0.01, len(phase))
+    buzz, late = np.sin(phase) + 0.5 * np.sin(order * phase + 1), slice(4 * rate, None)
+    assert removed(cleaned(wanted + buzz, rate, causal=True)[late], buzz, wanted[late]) > 35

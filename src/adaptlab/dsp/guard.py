@@ -40,7 +40,7 @@ def harmless(
     spectra = _spectra(signal, estimate, view, length := _segment(len(signal)))
     stretch = min(max(stretch, round(FREEDOM * spectra.memory)), len(signal) // 4)
     given, estimate = estimate, _without_bursts(signal, estimate, view, stretch)
-    unfiltered, estimate = estimate, band_limited(estimate, *band) if band else estimate
+    estimate = band_limited(estimate, *band) if band else estimate
     if estimate is not given:
         spectra = _spectra(signal, estimate, view, length)
     if _shares(BURST * spectra.before, spectra.after).min() < 1:
@@ -53,8 +53,6 @@ def harmless(
     levels = (frame_means(powers(view(each)), frame) for each in (signal, signal - estimate))
     shares = _shares(*(scipy.ndimage.gaussian_filter1d(each, 4.0) for each in levels))
     faded = _faded(estimate, shares, frame)
-    if estimate is not unfiltered:  # A filter rings at the ends, and the view may hide that.
-        faded = _without_bursts(signal, faded, View(np.ones(1), view.kept), stretch)
     if faded is not estimate:  # Fading spreads a loud band into quiet ones.
         return harmless_by_band(signal, faded, view)
     return estimate

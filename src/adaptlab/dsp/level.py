@@ -12,12 +12,6 @@ def power(values: Array) -> float:
     return float(np.vdot(values, values).real / values.size)
 
 
-def spread(values: Array) -> Array:
-    """The standard deviation of each channel, in any units that a float can hold."""
-    peak = abs(values).max(axis=0)
-    return np.asarray(peak * (values / peak).std(axis=0))
-
-
 def decibels(ratio: float) -> float:
     return 10 * math.log10(min(max(ratio, 1e-30), 1e30))
 

@@ -32,7 +32,7 @@ WORTHWHILE = 1.0  # In nats, summed over the bins.
 
 def without_artefacts(pair: Pair, alignment_near: Callable[[slice], Alignment]) -> Pair:
     """`alignment_near` gives the alignment for a span of the desired signal."""
-    source, found = pair.reference, list[tuple[int, Waveform]]()
+    source, found = pair.reference, list[tuple[int, Array, Waveform]]()
     if len(source) < 8 * SIDE:
         return pair
     for span in even_pieces(len(source), round(pair.piece_length * pair.ratio)):
@@ -43,12 +43,13 @@ def without_artefacts(pair: Pair, alignment_near: Callable[[slice], Alignment]) 
             partial(resampled, pair.desired.columns, first / pace, 1 / (pace * pair.ratio), len(n))
         )
         for k, channel in enumerate(centred(source.columns(span)).T):
-            found += [(k, each) for each in _unshared(channel, n, heard)]
+            unit = size_of(np.nan_to_num(channel))
+            found += [(k, unit, each) for each in _unshared(channel / unit, n, heard)]
 
     def read(span: slice) -> Array:
         block = source.columns(span).copy()
-        for k, waveform in found:
-            block[:, k] -= waveform(np.arange(span.start, span.stop))
+        for k, unit, waveform in found:
+            block[:, k] -= unit * waveform(np.arange(span.start, span.stop))
         return block
 
     return replace(pair, reference=source.derived(read, source.shape)) if found else pair
@@ -62,7 +63,7 @@ def _unshared(channel: Array, n: Array, heard: Callable[[], Array]) -> Iterator[
         spectra = segment_spectra((both / size_of(both)).T, segment_length(len(n)), len(n))
         return float(information(np.prod(coherence(*spectra), axis=0)).sum())
 
-    for find in _step, _tone:
+    for find in _step, _tone, _step:  # Either can hide the other.
         for _ in range(MOST):
             if not (waveform := find(channel, n)):
                 break
@@ -93,7 +94,7 @@ def _tone(channel: Array, n: Array) -> Waveform | None:
     """The line that stands highest above its surroundings, however slowly it wanders."""
     known, fft = ~np.isnan(channel), transforms(channel)
     channel = np.where(known, channel, 0)
-    power = powers(fft.forward(channel / size_of(channel) * sine_window(len(n)) ** 2))
+    power = powers(fft.forward(channel * sine_window(len(n)) ** 2))
     blocks = power[: len(power) // SIDE * SIDE].reshape(-1, SIDE)
     heights = (blocks / (np.median(blocks, axis=1, keepdims=True) + 1e-6)).ravel()
     frequencies = fft.frequencies(len(n))[: len(heights)]
@@ -131,8 +132,8 @@ class _Tone:
             frame_means(each, len(n) // FRAMES)
             for each in (whole / tuned._carrier(n), known, np.linspace(-1, 1, len(n)))
         )
-        unit, rows = size_of(frames), legvander(places, DEGREE).T * shares + 0j
-        series = unit * regress(rows, frames / unit, penalty=np.log(2 * len(frames)))
+        rows = legvander(places, DEGREE).T * shares + 0j
+        series = regress(rows, frames, penalty=np.log(2 * len(frames)))
         places = np.linspace(-1, 1, len(self.knots))
         return replace(tuned, amplitudes=legval(places, np.append(series, 0)))
 

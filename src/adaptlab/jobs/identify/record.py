@@ -10,7 +10,7 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.dsp import least_squares
-from adaptlab.dsp.level import powers, spread
+from adaptlab.dsp.level import powers, size_of
 from adaptlab.dsp.spectra import segment_spectra, transforms
 from adaptlab.jobs.common import most_active
 
@@ -54,7 +54,11 @@ class ScaledRecord:
         longest = taps or min(len(x) // 2, least_squares.MAX_DIRECT_SIZE) // x.shape[1]
         is_lone = len(x) >= 8 and bool((x[min(2 * longest, len(x) // 2) :] == x[-1]).all())
         level = np.where(x[0] == x[1], x[0], x[-1]) if is_lone else x.mean(axis=0)
-        units, mean, scale = spread(x), y.mean().item(), float(spread(y))
+        units, mean, scale = (
+            size_of(x - x.mean(axis=0)),
+            y.mean().item(),
+            float(size_of(y - y.mean())),
+        )
         y, rest = ((y - mean) / scale).astype(x.dtype, copy=False), is_lone * max(longest - 1, 0)
         return cls((x - level) / units, y, level, units, mean, scale, rest)
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adaptlab import checks
-from adaptlab.dsp.level import known_mean, power, spread
+from adaptlab.dsp.level import known_mean, power, size_of
 from adaptlab.filters import Filter
 from adaptlab.jobs import selection
 from adaptlab.jobs.common import checked_signal
@@ -95,7 +95,8 @@ def predict(
 
     outliers, known = gaps.spikes(values, half), samples if enhance else half
     early = values[present[(present < known) & ~outliers[present]]]
-    mean, scale = early.mean(), float(spread(early if (early != early[0]).any() else seen))
+    varying = early if (early != early[0]).any() else seen
+    mean, scale = early.mean(), float(size_of(varying - varying.mean()))
     given, simple = (values - mean) / scale, {CONSTANT: Method.mean(known), LAST: Method.repeat(1)}
     if enhance:
         x = gaps.without(given, outliers, samples, 0)
