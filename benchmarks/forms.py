@@ -54,8 +54,9 @@ def half_rls(line: Any, d: Any, taps: int, forgetting: float, delta: float) -> A
 def fast_affine(line: Any, d: Any, taps: int, order: int, step: float, loading: float) -> Any:
     """Sliding overlaps, and one pass over the weights that adds the regressor that is leaving."""
     weights, error = np.zeros(taps), np.empty_like(d)
-    gram, lower = np.zeros((2, order, order))
-    errors, owed, amounts, overlaps = np.zeros((4, order))
+    gram, lower = np.zeros((order, order)), np.zeros((order, order))
+    errors, owed = np.zeros(order), np.zeros(order)
+    amounts, overlaps = np.zeros(order), np.zeros(order)
     for n in range(len(d)):
         x, amount, output = line[len(d) - 1 - n :], owed[order - 1], 0.0
         leaving = x[order:]
@@ -111,7 +112,7 @@ def block_lms(line: Any, d: Any, taps: int, step: float, block: int) -> Any:
 @compiled
 def filtered_x(line: Any, d: Any, taps: int, step: float, path: Any) -> Any:
     """Nothing is shifted, and one pass makes the last update and finds the next output."""
-    filtered, played = np.zeros((2, len(line)))
+    filtered, played = np.zeros_like(line), np.zeros_like(line)
     weights, error, amount = np.zeros(taps), np.empty_like(d), 0.0
     for n in range(len(d)):
         now, output = len(d) - 1 - n, 0.0

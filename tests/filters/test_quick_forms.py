@@ -66,22 +66,40 @@ def test_a_fall_of_160_db(filter, kind):
     np.testing.assert_allclose(error / size, textbook(filter, rows, d) / size, atol=1e-9)
 
 
+def filtered_x(filter, x, d):
+    """Normalised, with no regularization. With no step given, it is the modified form."""
+    path, model = (
+        filter.secondary,
+        filter.estimate if filter.estimate is not None else filter.secondary,
+    )
+    rows, filtered = (
+        regressors(each[: len(x)], filter.taps) for each in (x, np.convolve(x, model))
+    )
+    weights, played = 0 * rows[0], np.zeros(len(path), x.dtype)
+    for row, u, wanted in zip(rows, filtered, d, strict=True):
+        played = np.r_[weights @ row, played[:-1]]
+        yield (missed := wanted - path @ played)
+        if filter.step is None:
+            missed += model @ played - weights @ u
+        step = filter.step or 0.5 / (1 + filter.mean_delay)
+        weights += step * missed * u.conj() / np.vdot(u, u)
+
+
+PATH = np.r_[1, 0.5, np.zeros(17), 0.1]
+
+
 @kinds
-@pytest.mark.parametrize("quiet_from", range(300, 306))
-def test_filtered_x_normalises_by_the_quiet_present_and_not_the_loud_past(quiet_from, kind):
+@pytest.mark.parametrize("taps", [9, 131])
+@pytest.mark.parametrize(("step", "estimate"), [(0.1, None), (None, None), (None, 1.1 * PATH)])
+def test_filtered_x_after_a_fall_of_160_db(taps, step, estimate, kind):
     rng = np.random.default_rng(2)
-    level = np.where(np.arange(700) < quiet_from, 1, 1e-8)
-    x, path = level * white(rng, 700, kind=kind), np.array([1.0, 0.5])
-    rows, filtered = regressors(x, 9), regressors(np.convolve(x, path)[:700], 9)
-    d = filtered @ white(rng, 9, kind=kind) + level * white(rng, 700, kind=kind)
-    weights, played, expected = 0 * rows[0], [0], []
-    for n in range(700):
-        played.append(weights @ rows[n])
-        expected.append(d[n] - path @ played[:-3:-1])
-        weights += 0.1 * expected[-1] * filtered[n].conj() / np.vdot(filtered[n], filtered[n])
-    error = in_blocks(al.FilteredXNLMS(9, 0.1, 0.0, secondary=path).stream(), x, d, rng)
-    size = np.linalg.norm(filtered, axis=1)
-    np.testing.assert_allclose(error / size, expected / size, atol=1e-9)
+    filter = al.FilteredXNLMS(taps, step, 0.0, secondary=PATH, estimate=estimate)
+    for loud in range(256, 262):  # One of them falls just after the sums were added up afresh.
+        level = np.repeat([1, 1e-8], [loud, 500])
+        x, d = level * white(rng, 2, len(level), kind=kind)
+        size = np.where(np.arange(len(x)) < loud + taps + 2 * len(PATH), 1, 1e-8)
+        error, expected = in_blocks(filter.stream(), x, d, rng), list(filtered_x(filter, x, d))
+        np.testing.assert_allclose(error / size, expected / size, atol=1e-9)
 
 
 @kinds

@@ -8,13 +8,17 @@ from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.checks import Array
-from adaptlab.compiled.binding import with_arrays
+from adaptlab.compiled.binding import is_ours, outlined, with_arrays
+from adaptlab.compiled.blocks import BLOCK
+from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import delay, dot, energy
 from adaptlab.compiled.views import window
+from adaptlab.filters import filtered_look_ahead
 from adaptlab.filters.base import Filter, State
 from adaptlab.filters.gradient import LMS, NLMS, ratio
-from adaptlab.filters.sliding import ROOM, is_worn, slide
+from adaptlab.filters.passes import adapt
+from adaptlab.filters.sliding import ROOM, SPARE, is_worn, slide
 
 
 class FilteredX(Filter):
@@ -141,14 +145,15 @@ class FilteredX(Filter):
         return min(ROOM, max(self.taps, self.model.shape[2]))
 
     def start(self) -> dict[str, Any]:
-        length, hop = self.model.shape[2] + self.room, self.signal.channels * self.loudspeakers
+        extra = self.room + (BLOCK + SPARE if self.looks_ahead else 0)
+        length, hop = self.model.shape[2] + extra, self.signal.channels * self.loudspeakers
         return {
             "weights": self.zeros(self.weight_count),
             "reference_power": self.power_gain * self.signal.power,  # As the law sees it.
             "newest": 0,  # Of each of these three lines.
             "outputs": self.zeros(length * self.loudspeakers),
             "inputs": self.zeros(self.signal.channels, length),
-            "filtered": self.zeros(self.output_count, (self.taps + self.room) * hop),
+            "filtered": self.zeros(self.output_count, (self.taps + extra) * hop),
         }
 
     def follow_level(self, state: State, power: float) -> None:
@@ -176,12 +181,7 @@ class FilteredX(Filter):
         """Filter the reference, send the output along the paths, and find the errors."""
         hop = channels * speakers
         if state.newest == 0:
-            state.newest = self.room
-            delay(state.outputs, self.room * speakers)
-            for c in range(channels):
-                delay(state.inputs[c], self.room)
-            for m in range(len(error)):
-                delay(state.filtered[m], self.room * hop)
+            self.make_room(state, hop)
         state.newest = newest = state.newest - 1
         sent = self.sent(state)
         for c in range(channels):
@@ -196,6 +196,15 @@ class FilteredX(Filter):
                     filtered[c * speakers + s] = dot(self.model[m, s], inputs)
             error[m] = desired[m] - dot(self.path[m], sent)
         self.follow_energy(state, len(error), hop)
+
+    @outlined
+    def make_room(self, state: State, hop: int) -> None:
+        places, state.newest = self.room - state.newest, self.room
+        delay(state.outputs, places * self.loudspeakers)
+        for c in range(len(state.inputs)):
+            delay(state.inputs[c], places)
+        for m in range(len(state.filtered)):
+            delay(state.filtered[m], places * hop)
 
     @with_arrays
     def sent(self, state: State) -> Array:
@@ -218,13 +227,26 @@ class FilteredX(Filter):
         for m in range(len(error)):
             missed, filtered = error[m], self.filtered(state, m, hop)
             if self.compensated:
-                heard = (
-                    desired[m] - missed
-                    if self.is_perfect
-                    else dot(self.model_path[m], self.sent(state))
+                missed = self.disturbance(state, m, desired[m], missed) - dot(
+                    state.weights, filtered
                 )
-                missed += heard - dot(state.weights, filtered)
             self.law.descend(state, gain * missed, filtered)
+
+    def disturbance(self, state: State, microphone: int, desired: Value, error: Value) -> Value:
+        """What the microphone would have measured with the loudspeakers off, by the model."""
+        if self.is_perfect:
+            return desired
+        return error + dot(self.model_path[microphone], self.sent(state))
+
+    @property
+    def looks_ahead(self) -> bool:
+        is_single = self.output_count == self.loudspeakers == self.signal.channels == 1
+        is_long = self.taps >= BLOCK and self.taps + self.model.shape[2] >= 128
+        return is_single and is_long and not self.leak and is_ours(type(self))
+
+    @property
+    def stream_kernel(self) -> Kernel:
+        return filtered_look_ahead.look_ahead if self.looks_ahead else adapt
 
     @property
     def emitted_shape(self) -> tuple[int, ...]:
@@ -293,7 +315,7 @@ class FilteredXNLMS(FilteredX):
         size = len(state.weights)
         for m in range(microphones):
             line = window(state.filtered[m], state.newest * hop, size + hop)
-            state.wear += slide(window(state.energy, 0, 1), line, size, hop)
+            state.wear += slide(window(state.energy, 0, 1), line, line, size, hop)
         if is_worn(state.energy, state.wear):
             state.energy[0], state.wear = 0.0, 0.0
             for m in range(microphones):

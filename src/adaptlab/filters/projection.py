@@ -22,7 +22,6 @@ from adaptlab.compiled.primitives import (
     delay,
     dot,
     fill,
-    inner,
     where,
 )
 from adaptlab.compiled.records import Record
@@ -31,10 +30,9 @@ from adaptlab.filters.base import State
 from adaptlab.filters.gradient import RELATIVE_REGULARIZATION, Regularized
 from adaptlab.filters.passes import regressor
 from adaptlab.filters.separable import Loop, Separable, start_block
-from adaptlab.filters.sliding import ROOM, is_worn, slide
+from adaptlab.filters.sliding import ROOM, SPARE, add_up, is_worn, slide
 
 DEPENDENT = 1e-12  # A regressor with less than this share of new energy is left out.
-_SPARE = 16  # `add_block` may read a register past the oldest sample.
 
 
 class AffineProjection(Regularized, Separable):
@@ -99,7 +97,7 @@ class AffineProjection(Regularized, Separable):
         return _look_ahead if self.slides and self.taps >= 4 * BLOCK else None
 
     def start(self) -> dict[str, Any]:
-        lags, spare = (self.order + BLOCK - 1, _SPARE) if self.block_loop(1) else (self.order, 0)
+        lags, spare = (self.order + BLOCK - 1, SPARE) if self.block_loop(1) else (self.order, 0)
         steps = lags + spare if self.slides else lags - 1
         return {
             "line": self.zeros(self.size + (steps + self.room - 1) * self.hop),
@@ -127,8 +125,10 @@ class AffineProjection(Regularized, Separable):
         self.find_overlaps(shared, x)
         shared.rows = min(shared.rows + 1, self.order)
         shared.loading = self.epsilon_at(shared.reference_power)
-        if self.order == 4:  # With the usual order spelled out, the loops over it vanish.
+        if self.order == 4:  # With the usual orders spelled out, the loops over them vanish.
             _factorize(shared, 4)
+        elif self.order == 2:
+            _factorize(shared, 2)
         else:
             _factorize(shared, self.order)
 
@@ -138,14 +138,13 @@ class AffineProjection(Regularized, Separable):
         if self.slides and not anywhere(shared.rows == 0):
             for c in range(hop):
                 line[c] = x[c]
-            shared.wear += slide(overlaps, line, size, hop)
+            shared.wear += slide(overlaps, line, line, size, hop)
             if not is_worn(overlaps, shared.wear):
                 return
         else:
             copy(window(line, 0, size), x)
         shared.wear = 0.0
-        for lag in range(len(overlaps)):
-            overlaps[lag] = inner(window(line, lag * hop, size), x)
+        add_up(overlaps, x, line, hop)
 
     def learn(self, shared: State, own: State, x: Array, desired: Value) -> Value:
         line = _line(shared)
@@ -165,6 +164,8 @@ class AffineProjection(Regularized, Separable):
         own.errors[0] = error
         if self.order == 4:
             _project(shared, own, self.step, 4)
+        elif self.order == 2:
+            _project(shared, own, self.step, 2)
         else:
             _project(shared, own, self.step, self.order)
 

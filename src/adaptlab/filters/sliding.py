@@ -8,26 +8,34 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.compiled.lanes import Value
-from adaptlab.compiled.primitives import anywhere
+from adaptlab.compiled.primitives import anywhere, inner
+from adaptlab.compiled.views import window
 
 ROOM = 64  # Samples between shifts, at most.
+SPARE = 16  # Samples past the oldest, which `dot_block` and `add_block` may read.
 WEAR = 256.0  # Sliding sums are added up afresh before rounding has cost them eight bits.
 
 
-def slide(overlaps: Array, line: Array, size: int, hop: int) -> Value:
-    """Move on by a sample the inner products of a regressor with itself and with those before it.
+def slide(overlaps: Array, x: Array, line: Array, size: int, hop: int) -> Value:
+    """Move on by a sample the inner products of the newest regressor in `x` with those in `line`.
 
     Return the total size that they had, which is what their rounding errors grow by.
     """
     total = 0.0
     for c in range(hop):
-        entering, leaving = line[c], line[size + c]
+        entering, leaving = x[c], x[size + c]
         for lag in range(len(overlaps)):
             overlap = overlaps[lag]
             total += abs(overlap.real) + abs(overlap.imag)
             overlap += entering * line[np.uintp(lag * hop + c)].conjugate()
             overlaps[lag] = overlap - leaving * line[np.uintp(size + lag * hop + c)].conjugate()
     return total
+
+
+def add_up(overlaps: Array, x: Array, line: Array, hop: int) -> None:
+    """Find the same inner products afresh."""
+    for lag in range(len(overlaps)):
+        overlaps[lag] = inner(window(line, lag * hop, len(x)), x)
 
 
 def is_worn(overlaps: Array, wear: Value) -> bool:
