@@ -61,6 +61,8 @@ class WithInverse(Separable):
         return side_by_side.scratch(self, outputs) if self.block_loop(outputs) else {}
 
     def _readable(self, state: dict[str, Any]) -> dict[str, Any]:
+        if "half" not in state:  # A subclass has a state of its own.
+            return state
         size = self.size if len(state["half"]) else 0
         gain, loading = state["gain"][:size], state["loading"] * np.eye(size)
         pending = loading - state["share"] * np.outer(gain, gain.conj())
