@@ -46,7 +46,7 @@ AnyFilter = TypeVar("AnyFilter", bound=Filter)
 INDEPENDENCE = "independence theory, which treats each regressor as independent of the past"
 _GAUSSIAN_INDEPENDENCE = f"{INDEPENDENCE}, and as Gaussian"
 _FIRST_ORDER = "Widrow's theory, to first order in the step and with independent regressors"
-_GAUSSIAN_ERROR = "the excess error is taken to be Gaussian"
+_GAUSSIAN_ERROR = "the excess error is taken to be Gaussian, which leaves out rare bursts"
 _SPREAD = "the width that follows the error is replaced by its mean"
 _PROJECTION = (
     "the approximation for affine projection, which replaces X Xᴴ by its mean and so needs a "
