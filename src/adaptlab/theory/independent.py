@@ -98,13 +98,17 @@ class Modal(IndependentMoments):
         guess = 1 / self.coordinates.gains.sum()
         return root_near(lambda step: min(self._feedback(step), 2) - 1, guess)
 
+    def misadjustment(self, step: float) -> float:
+        (decay, _, noisy), feedback = self._terms(step), self._feedback(step)
+        return float(np.sum(noisy / decay)) / (1 - feedback) if feedback < 1 else math.inf
+
     def steady(self, step: float) -> Steady | None:
         feedback = self._feedback(step)
         if feedback >= 1:
             return None
-        (decay, _, noisy), into = self._terms(step), self.coordinates.into
+        decay, into = self._terms(step)[0], self.coordinates.into
         area = (into.conj().T / decay) @ into / (1 - feedback)
-        return Steady(float(np.sum(noisy / decay)) / (1 - feedback), area)
+        return Steady(self.misadjustment(step), area)
 
     def recursion(self, step: float, plant: Array, noise: float, drift: Array) -> Recursion:
         decay, feed, noisy = self._terms(step)

@@ -97,8 +97,10 @@ class Law:
             return self.filter.correction(state, x, None, error)
         except OverflowError:
             return np.inf
-        except (TypeError, AttributeError) as failure:
-            self.refuse(f"its correction needs more than the regressor and the error ({failure})")
+        except NoTheory:
+            raise
+        except Exception as failure:  # The rule may be a user's, and is sound in its own use.
+            self.refuse(f"its correction fails on a regressor and an error alone ({failure})")
 
     @cached_property
     def follows_spread(self) -> bool:
@@ -155,7 +157,7 @@ class Law:
             return False
         try:
             others = {factor: self.at(factor * step) for factor in (1e-4, 1e4)}
-        except ValueError:  # The rule limits its step.
+        except NoTheory:
             return False
         return all(
             _agree(other.corrections(self._probed, self.errors), factor * self.probes)
@@ -163,7 +165,10 @@ class Law:
         )
 
     def at(self, step: float) -> Self:
-        stepped = self.filter.replace(step=step).prepared(self.filter.signal)
+        try:
+            stepped = self.filter.replace(step=step).prepared(self.filter.signal)
+        except ValueError as refusal:
+            self.refuse(f"it does not take a step of {step:g} ({refusal})")
         return type(self)(stepped, self.regressors, self.errors)
 
 

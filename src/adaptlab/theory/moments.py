@@ -48,6 +48,10 @@ class Moments(ABC):
     def steady(self, step: float) -> Steady | None:
         """The steady state, or None if there is none."""
 
+    def misadjustment(self, step: float) -> float:
+        """That of the steady state, where it may be quicker alone."""
+        return steady.misadjustment if (steady := self.steady(step)) else math.inf
+
     @abstractmethod
     def log_curves(
         self, step: float, plant: Array, noise: float, drift: Array, steps: int

@@ -264,7 +264,7 @@ class _MovingPlant:
     def noise(self, step: float) -> float:
         """The misadjustment that gradient noise alone would cause."""
         if isinstance(self.analysis, Analysis):
-            return self._linear(self.analysis, step)[0]
+            return self.analysis.moments.misadjustment(step)
         recursion = self.analysis.law.at(step)
         return recursion.excess(0 * self.optimum, 0 * self.drift, 1, self.first_order) / self.floor
 
