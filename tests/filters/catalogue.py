@@ -84,3 +84,29 @@ def system(n, plant=PLANT, noise=0.01, pole=0.5, seed=0):
 
 def power_db(values):
     return 10 * np.log10(np.mean(abs(values) ** 2))
+
+
+def talk(rng, n):
+    """Made-up syllables, voiced or hissed through moving resonances, among pauses and tones."""
+    parts, length = [], 0
+    while length < n:
+        kind, time = rng.random(), np.arange(rng.integers(500, 4000))
+        if kind < 0.8:
+            source = time % rng.integers(60, 200) == 0 if kind < 0.6 else white(rng, len(time))
+            poles = rng.uniform(0.9, 0.99, 3) * np.exp(1j * rng.uniform(0.1, 1.5, 3))
+            part = signal.lfilter([1], np.poly([*poles, *poles.conj()]), source)
+            part *= np.hanning(len(time)) * 10 ** rng.uniform(-1, 0.3) / part.std()
+        elif kind < 0.98:
+            part = rng.choice([0, 1e-4]) * white(rng, 3 * len(time))
+        else:
+            part = np.sin(rng.uniform(0.05, 3) * np.arange(30 * len(time)))
+        parts.append(part)
+        length += len(part)
+    return np.concatenate(parts)[:n]
+
+
+def call(seed, n, taps):
+    """Talk, and its echo with noise 40 dB down."""
+    rng = np.random.default_rng(seed)
+    x, plant = talk(rng, n), rng.normal(size=taps) * np.exp(-3 * np.arange(taps) / taps)
+    return x, signal.oaconvolve(x, plant / np.linalg.norm(plant))[:n] + 0.01 * white(rng, n)

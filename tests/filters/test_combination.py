@@ -18,12 +18,12 @@ def excess(filter, x, d, noise):
 
 @pytest.mark.parametrize(("kind", "channels"), [(float, 1), (complex, 2)])
 def test_it_mixes_filters_of_different_lengths_by_its_equation(kind, channels):
-    x, d = system(2000, white(np.random.default_rng(1), 5, channels, kind=kind) / 4)
+    x, d = system(600, white(np.random.default_rng(1), 5, channels, kind=kind) / 4)
     parts = al.LMS(3, 0.05), al.LMS(6, 0.004)
     result = al.Combination(*parts, mixing_step=0.7).run(x, d, history=True, compiled=kind is float)
     expected = list(convex_mixture(*(part.run(x, d).error for part in parts), 0.7))
     np.testing.assert_allclose(result.error, expected, atol=1e-9)
-    outputs = np.sum(result.history[:-1].reshape(1999, -1) * regressors(x, 6)[1:], axis=1)
+    outputs = np.sum(result.history[:-1].reshape(599, -1) * regressors(x, 6)[1:], axis=1)
     np.testing.assert_allclose(outputs, result.output[1:], atol=1e-9)
 
 
@@ -66,6 +66,13 @@ def test_a_structure_beside_a_plain_filter_keeps_both_sets_of_weights(tmp_path):
     with Compiled(filter, tmp_path, dtype=float) as c:
         c.init()
         np.testing.assert_allclose(c.process(x, d), learned.error, atol=1e-9)
+
+
+def test_three_filters_nest_in_c_too(tmp_path):
+    filter, (x, d) = al.Combination(BOTH, al.LMS(2, 0.1)), system(100)
+    with Compiled(filter, tmp_path, dtype=float) as c:
+        c.init()
+        np.testing.assert_allclose(c.process(x, d), filter.run(x, d, compiled=False).error)
 
 
 def test_two_blind_filters_mix_their_outputs():

@@ -39,7 +39,7 @@ def test_one_band_is_the_law_itself():
 def test_the_bands_are_apart_and_cover_the_spectrum_evenly(bands):
     powers = abs(np.fft.rfft(al.Subband(LAW, bands).bank, 128 * bands)) ** 2 / bands
     np.testing.assert_allclose(powers.sum(axis=0), 1, atol=0.05)
-    assert powers[0, 112:].max() < 1e-3  # From three quarters of a band beyond its edge.
+    assert powers[0, 112:].max() < 1e-4  # From three quarters of a band beyond its edge.
 
 
 def test_it_learns_as_the_sum_of_the_bands_steps_does():
@@ -65,6 +65,20 @@ def test_it_settles_four_times_sooner_than_nlms_with_no_more_misadjustment():
     steady = plain[-100:].mean()
     assert split[-100:].mean() < steady
     assert 4 * np.argmax(split < 2 * steady) < np.argmax(plain < 2 * steady)
+
+
+def test_it_does_not_fit_the_noise_in_a_lull():
+    rng = np.random.default_rng(0)
+    x = white(rng, 40_000) * np.tile(np.repeat([1, 0.04], 1000), 20)
+    error = al.Subband(al.NLMS(256)).run(x, x + 0.01 * white(rng, len(x))).error
+    assert power_db(error.reshape(20, -1)[10:, :1000] / 0.01) < 4
+
+
+def test_bands_that_hold_only_the_spill_of_a_tone_do_not_magnify_the_noise():
+    noise = 0.01 * white(np.random.default_rng(0), 4000)
+    for frequency in np.linspace(0.1, 3, 30):
+        x = np.sin(frequency * np.arange(4000))
+        assert power_db(al.Subband(al.NLMS(256)).run(x, x + noise).error[2000:] / 0.01) < 3
 
 
 def test_samples_that_it_missed_while_frozen_do_not_mislead_it():

@@ -67,10 +67,11 @@ class Volterra(Structure):
         return np.array([(1 - len(term)) / 2 for term in self.terms(self.signal.channels)])
 
     def build(self, state: State, x: Array) -> None:
-        terms = state.regressor
+        terms, factors = state.regressor, self.factors
         copy(window(terms, 0, len(x)), x)
         for k in range(len(x), len(terms)):
-            terms[k] = terms[self.factors[k, 0]] * x[self.factors[k, 1]]
+            first, second = np.uintp(factors[k, 0]), np.uintp(factors[k, 1])  # So none can wrap.
+            terms[np.uintp(k)] = terms[first] * x[second]
 
     def safe_step(self, energy: float) -> float:
         return self.filter.safe_step(sum(energy**k for k in range(1, self.order + 1)))

@@ -7,7 +7,7 @@ import numpy as np
 from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.compiled.lanes import Value
-from adaptlab.compiled.primitives import copy, delay, dot
+from adaptlab.compiled.primitives import anywhere, copy, delay, dot, energy, where
 from adaptlab.compiled.records import Record
 from adaptlab.compiled.views import window
 from adaptlab.filters.base import Filter, Signal, State
@@ -15,6 +15,8 @@ from adaptlab.filters.probing import is_transversal
 from adaptlab.filters.structures.base import Wrapper
 
 OVERLAP = 8  # The length of an analysis filter, over the number of bands.
+PEAK_MEMORY = 4  # Of a band's peak energy, in lengths of the delay line.
+LULL, SPILL = 0.5, 0.05  # A band is weak below these shares of its own peak, or of a neighbour's.
 
 
 class Subband(Wrapper):
@@ -27,6 +29,9 @@ class Subband(Wrapper):
 
     Lee and Gan add up these steps, taking the bands to be orthogonal. Taken in turn they are then
     the same, and they also stay stable where the bands are not, as on a tone or with few taps.
+
+    If the law's regularization is left out, a weak band has its error scaled down, or it would
+    fit the noise: in a lull of its own, or where it holds little but a neighbour's spill.
 
     Parameters
     ----------
@@ -79,7 +84,8 @@ class Subband(Wrapper):
             return np.ones((1, 1), self.signal.dtype)
         band = np.arange(self.bands)[:, None]
         time = (np.arange(OVERLAP * self.bands) + 0.5) / self.bands - OVERLAP / 2
-        prototype = np.sinc(time + 0.5) + np.sinc(time - 0.5)
+        # The taper keeps a loud tone out of the far bands, which would magnify their noise on it.
+        prototype = (np.sinc(time + 0.5) + np.sinc(time - 0.5)) * np.kaiser(len(time), 4)
         bank = prototype * np.cos(np.pi * ((band + 0.5) * time + (-1) ** band / 4))
         return np.asarray(bank / np.linalg.norm(bank, axis=1, keepdims=True), self.signal.dtype)
 
@@ -90,6 +96,7 @@ class Subband(Wrapper):
             "reference": self.zeros(self.signal.channels, span + self.taps - 1),
             "desired": self.zeros(span),
             "regressors": self.zeros(self.bands, self.size),
+            "peaks": np.zeros(self.bands),
             "older": self.zeros(self.size),
             "due": 0,  # Samples until the next update, or 0 if the lines have missed some.
             "fresh": 0,  # How many taps of each band that update must work out.
@@ -124,13 +131,32 @@ class Subband(Wrapper):
         if lines.due == 0:
             for i in range(self.bands):
                 _analyse(lines, self.bank[i], lines.regressors[i])
-                self.law.update(state, lines.regressors[i], dot(lines.desired, self.bank[i]))
+                wanted = dot(lines.desired, self.bank[i])
+                if self.is_damped:
+                    wanted = self.damped(state, i, wanted)
+                self.law.update(state, lines.regressors[i], wanted)
             self.law.expose_weights(state)
             for c in range(channels):
                 delay(lines.reference[c], self.bands)
             delay(lines.desired, self.bands)
             lines.due, lines.fresh = self.bands, min(self.bands, self.taps)
         return error
+
+    @property
+    def is_damped(self) -> bool:
+        return self.restarts and self.bands > 1
+
+    def damped(self, state: State, band: int, wanted: Value) -> Value:
+        """The desired sample that leaves the law the band's error, scaled down if it is weak."""
+        regressor, peaks = state.analysis.regressors[band], state.analysis.peaks
+        now, decay = energy(regressor), min(self.bands / (PEAK_MEMORY * self.taps), 1.0)
+        peaks[band] = max(now, peaks[band] + decay * (now - peaks[band]))
+        beside = max(peaks[max(band - 1, 0)], peaks[min(band + 1, self.bands - 1)])
+        enough = max(LULL * peaks[band], SPILL * beside)
+        if anywhere(now < enough):
+            error = wanted - dot(state.weights, regressor)
+            wanted -= where(now < enough, 1 - now / enough, 0.0) * error
+        return wanted
 
 
 def _analyse(lines: State, response: Array, regressor: Array) -> None:
