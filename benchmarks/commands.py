@@ -14,9 +14,16 @@ from scipy import signal
 from benchmarks.race import best_times, figure, heading, row
 
 RATE, SECONDS = 16_000, 10
+ADAPTLAB = "-m", "adaptlab"
+CURVE = "import adaptlab as a; a.learning_curve(a.LMS(16, 0.01), a.Scenario({}, [1, 0.5], 0.01))"
 COMMANDS = {
-    "10 s of echo": "cancel far.wav mic.wav -o clean.wav",
-    "10,000 runs of 16 taps": "curve --filter lms --taps 16 --step 0.01 -o curve.csv",
+    "`adaptlab cancel`, 10 s of echo": (*ADAPTLAB, *["cancel", "far.wav", "mic.wav", "-o", "clean.wav"]),
+    "`adaptlab curve`, 10,000 runs of 16 taps": (
+        *ADAPTLAB,
+        *["curve", "--filter", "lms", "--taps", "16", "--step", "0.01", "-o", "curve.csv"],
+    ),
+    "The same from Python": ("-c", CURVE.format("a.White()")),
+    "The same on AR(0.9), which needs a search": ("-c", CURVE.format("a.AR([0.9])")),
 }
 
 
@@ -31,7 +38,7 @@ def record_echo(folder: str) -> None:
 
 
 def run() -> None:
-    heading("Commands, in seconds", "Command", "Work", "First time", "Afterwards")
+    heading("Commands, in seconds", "Command", "First time", "Over the import", "Afterwards")
     with tempfile.TemporaryDirectory() as folder:
         record_echo(folder)
 
@@ -40,14 +47,10 @@ def run() -> None:
             command = [sys.executable, *arguments]
             subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
 
-        for work, command in COMMANDS.items():
-            name, *rest = command.split()
-            call, start = (
-                partial(python, "-m", "adaptlab", name, *rest, cache=name),
-                time.perf_counter(),
-            )
+        imports = best_times({0: partial(python, "-c", "import numba, scipy.signal")})[0]
+        for index, (work, arguments) in enumerate(COMMANDS.items()):
+            call, start = partial(python, *arguments, cache=str(index)), time.perf_counter()
             call()
             first = time.perf_counter() - start
-            row(f"`adaptlab {name}`", work, figure(first), figure(best_times({name: call})[name]))
-        imports = partial(python, "-c", "import numba, scipy.signal")
-        row("`import numba, scipy.signal`", "For scale", "", figure(best_times({0: imports})[0]))
+            row(work, figure(first), figure(first / imports), figure(best_times({0: call})[0]))
+        row("`import numba, scipy.signal`, for scale", "", "", figure(imports))

@@ -43,20 +43,19 @@ def with_taps() -> None:
     except peers.Missing:
         peak = np.nan
     title = f"Growth with taps: LMS on one core, whose peak is {peak:.1f} multiply-adds a ns"
-    heading(title, "Taps", "Stream, ns", "Share of peak", "Ensemble, ns", "Share of peak")
-    for taps in (4, 16, 64, 256, 1024):
-        filter, samples, runs, steps = al.LMS(taps, 0.1 / taps), 10**6, 50_000, 1000
+    columns = "Stream, ns", "Share of peak", "Ensemble, ns", "Share of peak", "Ensemble / stream"
+    heading(title, "Taps", *columns)
+    for taps in (4, 16, 64, 256, 512, 1024):
+        filter, samples, runs, steps = al.LMS(taps, 0.1 / taps), 10**6, 32_768, 1000
         scenario = al.Scenario(al.White(1.0, "binary"), np.ones(taps), 0.01)
         ensemble = partial(curves.curve, 1, runs, steps, filter, scenario, method="ensemble")
         calls = {
             samples: partial(filter.run, *streams.system(taps, samples)),
             runs * steps: ensemble,
         }
-        cells = []
-        for done, seconds in best_times(calls).items():
-            cost = 1e9 * seconds / done
-            cells += figure(cost), f"{MULTIPLY_ADDS_PER_TAP * taps / cost / peak:.0%}"
-        row(str(taps), *cells)
+        stream, lanes = (1e9 * seconds / done for done, seconds in best_times(calls).items())
+        shares = [f"{MULTIPLY_ADDS_PER_TAP * taps / cost / peak:.0%}" for cost in (stream, lanes)]
+        row(str(taps), figure(stream), shares[0], figure(lanes), shares[1], figure(lanes / stream))
 
 
 def of_small_studies(runs: int = 16, steps: int = 2000) -> None:
@@ -73,6 +72,25 @@ def of_small_studies(runs: int = 16, steps: int = 2000) -> None:
         row(str(taps), figure(curve), figure(runs * stream), figure(curve / (runs * stream)))
 
 
+def echo_path(taps: int) -> al.Scenario:
+    """A decaying random response to AR(0.9) input, with noise some 30 dB down."""
+    plant = np.random.default_rng(0).normal(size=taps) * np.exp(-4 * np.arange(taps) / taps)
+    return al.Scenario(al.AR([0.9]), plant / np.linalg.norm(plant), 1e-3)
+
+
+def of_comparisons() -> None:
+    title = "`compare` of two filters on AR(0.9) input, beside `design` of the first"
+    heading(title, "Taps", "Filters", "`compare`, s", "`design`, s", "Ratio")
+    for taps, other in (128, al.LMS), (128, al.AffineProjection), (512, al.AffineProjection):
+        filters, scenario = [al.NLMS(taps), other(taps)], echo_path(taps)
+        calls = {
+            "compare": partial(al.compare, filters, scenario, rng=0),
+            "design": partial(al.design, filters[0], scenario, rng=0),
+        }
+        both, one = best_times(calls).values()
+        row(str(taps), f"NLMS, {other.__name__}", figure(both), figure(one), figure(both / one))
+
+
 def of_every_filter(taps: int = 64) -> None:
     heading(f"Every filter on a stream, {taps} taps", "Filter", "ns a sample")
     x, d = streams.system(taps, 100_000)
@@ -85,4 +103,5 @@ def run() -> None:
     with_runs_and_steps()
     with_taps()
     of_small_studies()
+    of_comparisons()
     of_every_filter()

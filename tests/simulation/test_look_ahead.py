@@ -7,7 +7,11 @@ import pytest
 
 import adaptlab as al
 from adaptlab.simulation import plan
+from adaptlab.simulation.driver import MEASURES
 from adaptlab.simulation.experiment import Experiment
+from adaptlab.simulation.population import Population
+from adaptlab.simulation.symmetries import Symmetries
+from adaptlab.simulation.workers import Monitor
 
 RNG = np.random.default_rng(0)
 PLANT = RNG.normal(size=70) / 8
@@ -33,6 +37,18 @@ def test_errors_and_distances_are_those_of_single_steps(filter, scenario):
     )
     np.testing.assert_allclose(ahead.mse, single.mse, rtol=1e-7)
     np.testing.assert_allclose(ahead.weight_error, single.weight_error, rtol=1e-7)
+
+
+def test_a_law_that_is_not_linear_looks_ahead_too_unless_it_sees_the_desired_signal():
+    scenario = al.Scenario(al.AR([0.9]), PLANT[:48], 0.01, jump=al.Jump(100, PLANT[-48:]))
+    ahead = Experiment.of(al.SignError(48, 1e-3), scenario)
+    assert plan.looks_ahead(ahead)
+    records = [
+        Population(each, 16, np.random.SeedSequence(0)).advance(203, Monitor())[:, :MEASURES]
+        for each in (ahead, ahead.with_symmetries(Symmetries()))
+    ]
+    np.testing.assert_allclose(*records, atol=1e-9)
+    assert not plan.looks_ahead(Experiment.of(al.VariableStep(48, 1e-3), scenario))
 
 
 def test_long_and_short_filters_still_meet_the_same_signals():

@@ -27,7 +27,7 @@ from adaptlab.simulation.traits import Traits
 
 _OPTIMAL_LEAD_IN = 512  # Steps for the optimal filter's own memory to fill.
 _MOST_IMPULSES = 0.1  # In a delay line, on average, when they are made common.
-_LARGE = 2**16  # Numbers in a state. Such a filter is cut to 16 taps to have its traits found.
+_LARGE = 2**15  # Numbers in a state. Such a filter is cut to 16 taps to have its traits found.
 
 
 @dataclass(frozen=True, eq=False)

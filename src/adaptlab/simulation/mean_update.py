@@ -13,7 +13,16 @@ from scipy import linalg
 
 from adaptlab.checks import Array
 from adaptlab.compiled.vectors import WIDTH
-from adaptlab.filters import Structure
+from adaptlab.filters import (
+    LMS,
+    NLMS,
+    AffineProjection,
+    BlockLMS,
+    Filter,
+    LMSNewton,
+    Structure,
+    Subband,
+)
 from adaptlab.scenarios import Generated, Recorded
 from adaptlab.simulation.experiment import Experiment
 from adaptlab.simulation.population import Population
@@ -42,7 +51,7 @@ def unstable_mode(pool: Workers, experiment: Experiment) -> Array | None:
     weights = experiment.rule.initial_state()["weights"]
     if (
         not (experiment.traits.symmetries.scaling and filter.speed_parameter == "step")
-        or filter.is_rank_one  # Its A is a weighted covariance, which has no such mode.
+        or _only_descends(filter)
         or filter.derived_weights
         or isinstance(filter, Structure)
         or isinstance(scenario, Generated)
@@ -73,6 +82,13 @@ def unstable_mode(pool: Workers, experiment: Experiment) -> Array | None:
     if found.mean() + _SURE * found.std(ddof=1) / math.sqrt(len(found)) > -rounding:
         return None
     return np.asarray(mode if np.iscomplexobj(weights) else mode.real)
+
+
+def _only_descends(filter: Filter) -> bool:
+    """Whether A is a weighted covariance, perhaps times a positive matrix: it has no such mode."""
+    if type(filter) is Subband:
+        return _only_descends(filter.law)
+    return filter.is_rank_one or type(filter) in (LMS, NLMS, BlockLMS, AffineProjection, LMSNewton)
 
 
 def _settling(experiment: Experiment) -> int:

@@ -10,6 +10,7 @@ from adaptlab.compiled.kernels import LanesKernel
 from adaptlab.compiled.primitives import abs2, where
 from adaptlab.compiled.random import uniform
 from adaptlab.compiled.vectors import WIDTH
+from adaptlab.compiled.views import on_stack, window
 from adaptlab.simulation.draws import exchange
 
 RESAMPLE_BELOW = 0.5  # Effective runs, as a share of all runs.
@@ -95,9 +96,18 @@ def steer(plan: Any, states: Any, runs: Any, batch: Any, status: Any) -> None:
 
 
 @outlined
-def _copy_lane(source: Array, parent: int, target: Array, child: int) -> None:
-    for row in range(len(source)):
-        scalars(target)[row * WIDTH + child % WIDTH] = scalars(source)[row * WIDTH + parent % WIDTH]
+def _clone(first_group: Array, parents: Array, group: int) -> None:
+    """Copy each lane's parent, if it has one, into a group. Go by rows, which share cache lines."""
+    cells, size = scalars(first_group), len(first_group) * WIDTH
+    sources, targets, count = on_stack(parents, WIDTH), on_stack(parents, WIDTH), 0
+    for lane in range(WIDTH):
+        if parents[lane] >= 0:
+            sources[count] = parents[lane] // WIDTH * size + parents[lane] % WIDTH
+            targets[count] = group * size + lane
+            count += 1
+    for row in range(0, size if count else 0, WIDTH):
+        for k in range(count):
+            window(cells, targets[k], 0)[row] = window(cells, sources[k], 0)[row]
 
 
 def _resample(plan: Any, states: Any, runs: Any, batch: Any, status: Any) -> None:
@@ -116,15 +126,18 @@ def _resample(plan: Any, states: Any, runs: Any, batch: Any, status: Any) -> Non
         group.log_weight = where(survives & (batch.chances[g] > 0), fair, -math.inf)
         unit = max(unit, group.log_weight + group.log_size)
 
-    vacant = 0
-    for parent in range(status.runs):
-        for _ in range(int(offspring[parent]) - 1):
-            while offspring[vacant]:
-                vacant += 1
-            source, target = parent // WIDTH, vacant // WIDTH
-            for k in range(1 + plan.has_optimal):
-                _copy_lane(states[k][source].cells, parent, states[k][target].cells, vacant)
-            _copy_lane(runs[source].cells, parent, runs[target].cells, vacant)
-            vacant += 1
+    parents, parent = on_stack(plan.tracked, WIDTH), 0
+    for g in range(len(batch.chances)):
+        for lane in range(WIDTH):
+            parents[lane], run = -1, g * WIDTH + lane
+            if run < status.runs and not offspring[run]:
+                while parent < status.runs and offspring[parent] < 2:
+                    parent += 1
+                if parent < status.runs:
+                    parents[lane] = parent
+                    offspring[parent] -= 1
+        for k in range(1 + plan.has_optimal):
+            _clone(states[k].cells, parents, g)
+        _clone(runs.cells, parents, g)
     status.unit, status.agreement = highest(unit), 1.0
     status.plain_steps = min(status.plain_steps, status.step)

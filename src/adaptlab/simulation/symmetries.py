@@ -9,7 +9,7 @@ from adaptlab.compiled.binding import is_ours
 from adaptlab.compiled.diagnosis import RuleError
 from adaptlab.compiled.records import LanesRecord, leaves
 from adaptlab.compiled.vectors import WIDTH
-from adaptlab.filters import Filter
+from adaptlab.filters import LMS, Filter
 from adaptlab.filters.lanes import LanesRule
 from adaptlab.simulation.speed import gentle
 
@@ -36,12 +36,15 @@ def find_symmetries(filter: Filter) -> Symmetries:
                 "the desired signal. Remove that line, or name in scaled_state all that scales"
             )
         return found
+    # With this `correction`, a rank-one law sees the weights only through its error.
+    shared = getattr(type(filter), "correction", None) is LMS.correction
+    translation = shared and filter.is_rank_one and not filter.blind
     if not (is_ours(type(filter)) and is_ours(type(getattr(filter, "law", filter)))):
         with suppress(RuleError):  # It need not work on such huge and tiny errors.
             # A rule may change its ways after the trial. Runs are rescaled only when they are
             # hundreds of decibels out, where that can't matter, but would be translated at once.
-            return Symmetries(_tried(filter, _UNDECLARED).scaled)
-    return Symmetries()
+            return Symmetries(_tried(filter, _UNDECLARED).scaled, translation)
+    return Symmetries(translation=translation)
 
 
 def _tried(filter: Filter, length: int, scaled: tuple[str, ...] = ()) -> Symmetries:
