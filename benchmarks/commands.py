@@ -17,7 +17,10 @@ RATE, SECONDS = 16_000, 10
 ADAPTLAB = "-m", "adaptlab"
 CURVE = "import adaptlab as a; a.learning_curve(a.LMS(16, 0.01), a.Scenario({}, [1, 0.5], 0.01))"
 COMMANDS = {
-    "`adaptlab cancel`, 10 s of echo": (*ADAPTLAB, *["cancel", "far.wav", "mic.wav", "-o", "clean.wav"]),
+    "`adaptlab cancel`, 10 s of echo": (
+        *ADAPTLAB,
+        *["cancel", "far.wav", "mic.wav", "-o", "clean.wav"],
+    ),
     "`adaptlab curve`, 10,000 runs of 16 taps": (
         *ADAPTLAB,
         *["curve", "--filter", "lms", "--taps", "16", "--step", "0.01", "-o", "curve.csv"],

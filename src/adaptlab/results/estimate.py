@@ -43,4 +43,6 @@ class Estimate:
 
     def __str__(self) -> str:
         figure = f"{self.value:.4g} ± {self.error:.2g}" if self.error else f"{self.value:.6g}"
+        if 10 <= self.error < 1e9 and abs(self.value) < 1e9:  # Such as a number of steps.
+            figure = f"{self.value:,.0f} ± {self.error:,.0f}"
         return f"{figure} ({self.method})"

@@ -26,7 +26,7 @@ class FewRunsRule(LanesRule):
 
     def __init__(self, filter: Filter, runs: int) -> None:
         self.filter, self._runs, packed = filter, runs, _Packed(filter, runs)
-        self.frozen = self.in_lanes = False
+        self.frozen, self.in_lanes, self.blind = False, False, filter.blind
         rows = -(-runs * packed.template.data.size // (8 * WIDTH))
         weights = packed.template["state.weights"].copy()
         self._initial = {"weights": weights, "started": 0, "memory": np.zeros(rows)}

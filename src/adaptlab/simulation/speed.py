@@ -8,6 +8,11 @@ def at_speed(filter: Filter, speed: float) -> Filter:
     return filter.replace(**{name: 1 - speed if name == "forgetting" else speed})
 
 
+def rounded(speed: float) -> float:
+    """To four digits, which is finer than any speed is tuned, and short enough to copy."""
+    return float(f"{speed:.4g}")
+
+
 def gentle(filter: Filter) -> Filter:
     """A prepared filter, at a step that will not diverge in a trial on white noise."""
     if filter.speed_parameter != "step":

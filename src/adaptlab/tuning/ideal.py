@@ -10,6 +10,7 @@ from adaptlab import theory
 from adaptlab.filters import LMSNewton
 from adaptlab.results import Estimate, LearningCurve
 from adaptlab.scenarios import Generated, Independent, Scenario
+from adaptlab.simulation.speed import rounded
 from adaptlab.tuning.learning import NO_LEARNING, Learning
 
 METHOD = "from theory, as if the regressors were independent and Gaussian"
@@ -35,7 +36,7 @@ class Ideal:
         newton = LMSNewton(len(covariance))
         # With g = step · λ_ave, the misadjustment is g N / (2 − g (N + 2)), or N + 1 if complex.
         gain = 2 * target / (newton.taps + target * (newton.taps + 2 - scenario.is_complex))
-        step = gain / float(covariance.diagonal().real.mean())
+        step = rounded(gain / covariance.diagonal().real.mean())
         self._newton, self.filter = newton.replace(step=step), LMSNewton(taps, step)
         self.misadjustment = Estimate(target, 0.0, METHOD)
         self.floor = Estimate(floor, 0.0, "the Wiener filter's", exact=True)

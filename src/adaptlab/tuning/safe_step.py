@@ -16,7 +16,7 @@ from adaptlab.scenarios import Fitted, Scenario
 from adaptlab.simulation.experiment import Experiment, check_pair
 from adaptlab.simulation.risk import sample_risk
 from adaptlab.simulation.search import crossing, side
-from adaptlab.simulation.speed import at_speed
+from adaptlab.simulation.speed import at_speed, rounded
 from adaptlab.simulation.workers import workers
 from adaptlab.tuning import recorded
 from adaptlab.tuning.fresh_starts import fresh_starts
@@ -79,7 +79,9 @@ class Design(Summary):
     def rows(self) -> dict[str, str]:
         return {
             self.parameter: f"{self.filter.parameters()[self.parameter]:.6g}",
-            "textbook": str(self.textbook),
+            "textbook": self.textbook.method
+            if np.isnan(self.textbook.value)
+            else str(self.textbook),
             "bound by": self.bound_by,
             "misadjustment": str(self.misadjustment),
             "floor": str(self.floor),
@@ -243,7 +245,7 @@ def _safe_speed(
                 f"no step brings the risk of a burst down to {allowed:.2g}: "
                 "in this scenario, bursts do not come from the step"
             )
-    while (found := risk_at(speed, many)).value > allowed:
+    while (found := risk_at(speed := min(rounded(speed), fastest), many)).value > allowed:
         # The risk rises as a high power of the step, so a small step back cuts it by much.
         speed /= 1.03 * min(found.value / allowed, 100) ** 0.06
     return speed, found

@@ -14,7 +14,7 @@ from adaptlab.simulation.experiment import Experiment, check_pair
 from adaptlab.simulation.floor import with_floor, with_limit
 from adaptlab.simulation.mean_update import unstable_mode
 from adaptlab.simulation.search import crossing
-from adaptlab.simulation.speed import speed_for
+from adaptlab.simulation.speed import rounded, speed_for
 from adaptlab.simulation.steady import Steady, held_state, steady_state
 from adaptlab.simulation.workers import Workers
 
@@ -115,6 +115,7 @@ class Tuner:
 
     def measure(self, speed: float) -> Setting:
         """From the filter's own start as well as from the optimum."""
+        speed = min(rounded(speed), self.fastest)
         experiment, floor = self.steady.at_speed(speed), self.steady.floor.value
         known = self._held.get((speed, self._steps))
         found = steady_state(self._pool, experiment, self._runs, self._steps, self._seed, known)
@@ -126,6 +127,7 @@ class Tuner:
 
     def glance(self, speed: float) -> Setting:
         """From the optimum alone, which is quicker, and for most filters the same."""
+        speed = min(rounded(speed), self.fastest)
         experiment, enough = self.steady.at_speed(speed), 10 * self.target
         found = held_state(self._pool, experiment, self._runs, self._steps, self._seed, enough)
         if found.settled:
