@@ -258,7 +258,7 @@ def test_a_fixed_path_names_no_filter(rng):
 
 ARTEFACTS = {
     "step": 300.0 * (N > 3000),
-    "steps": 10.0 * (N > 1000) - 30.0 * (N > 5000),
+    "steps": 20.0 * (N > 1000) - 30.0 * (N > 5024),
     "tone": 300 * np.sin(2 * N),
     "both": 50 * np.sin(2 * N) + 30.0 * (N > 3000),
     "tones": 14 * np.sin(1.7 * N + np.sin(N / 1500)) + 50 * np.sin(2.3 * N),

@@ -60,7 +60,11 @@ def _unshared(channel: Array, n: Array, heard: Callable[[], Array]) -> Iterator[
 
     def shared(signal: Array) -> float:
         both = np.nan_to_num(centred(np.c_[signal, heard()]))
-        spectra = segment_spectra((both / size_of(both)).T, segment_length(len(n)), len(n))
+        both, length = (both / size_of(both)).T, segment_length(len(n))
+        # A step between two segments would hardly show in either.
+        spectra = np.hstack(
+            [segment_spectra(both[:, k:], length, len(n)) for k in (0, length // 4)]
+        )
         return float(information(np.prod(coherence(*spectra), axis=0)).sum())
 
     for find in _step, _tone, _step:  # Either can hide the other.
