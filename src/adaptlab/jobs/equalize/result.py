@@ -127,6 +127,6 @@ class Equalization(Summary):
         if self.symbol_errors is not None:
             rows["symbol errors"] = f"{self.symbol_errors:,} of {self.scored:,}"
         elif self.is_open:
-            rate = "below 1e-6" if self.error_rate < 1e-6 else f"about {self.error_rate:.0e}"
-            rows["symbol errors"] = f"a share of {rate}, to judge by the eye"
+            rate = "under 1e-6" if self.error_rate < 1e-6 else f"about {self.error_rate:.0e}"
+            rows["symbol errors"] = f"{rate} of the symbols, to judge by the eye"
         return rows | {"verdict": self.verdict}

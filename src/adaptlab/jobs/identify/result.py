@@ -172,7 +172,7 @@ class Identification(Summary):
         rows |= {
             "samples": f"{self.samples:,}" + (f" at {self.rate:g} Hz" if self.rate else ""),
             "spikes ignored": _listed(self.spikes[:12], 12) + ", …" * (len(self.spikes) > 12),
-            "delay": f"{counted(self.delay)}{seconds}; the response peaks at lag {self.peak}",
+            "delay": f"{counted(self.delay)}{seconds} to a tenth of the peak, {self.peak} to the peak",
             "gain at 0 Hz": gains,
             "offset": f"{self.offset:.4g}",
             "stands still at": _listed(self.balance) if np.any(self.balance) else "",

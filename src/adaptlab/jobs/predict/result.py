@@ -96,9 +96,14 @@ class Prediction(Summary):
                     f"{self.seasonal_mse**0.5:.4g} ({self.season} samples)"
                 )
             rows["constant"] = f"{self.constant_mse**0.5:.4g}"
-            ends = zip(self.forecast[:SHOWN], self.lower, self.upper, strict=False)
-            values = [f"{value:.6g} ({low:.6g} to {high:.6g})" for value, low, high in ends]
+            values = list(map(_with_interval, self.forecast[:SHOWN], self.lower, self.upper))
             rows["forecast (95%)"] = ", ".join(values + ["…"] * (self.ahead > SHOWN))
         if self.spikes:
             rows["spikes left out"] = f"{counted(len(self.spikes))}, the last at {self.spikes[-1]}"
         return rows | {"verdict": self.verdict}
+
+
+def _with_interval(value: complex, low: complex, high: complex) -> str:
+    """A wide interval needs fewer digits, unless that would bring an exponent."""
+    digits = 4 if abs(value) / 10 < abs(high - low) and max(abs(low), abs(high)) < 9999 else 6
+    return f"{value:.{digits}g} ({low:.{digits}g} to {high:.{digits}g})"
