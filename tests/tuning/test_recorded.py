@@ -74,3 +74,12 @@ def test_filters_are_ranked_by_what_they_remove():
         assert each.removed_db == pytest.approx(removed, abs=0.1)
         assert f"{each.removed_db:.1f} dB" in str(found)
     assert len(found.plot().lines) == 4
+    assert "Once it has learned" not in found.verdict
+
+
+def test_a_filter_that_starts_slowly_and_ends_better_is_named():
+    x, noise = np.random.default_rng(0).normal(size=(2, 4000))
+    d = x + 0.03 * np.roll(x, 60) + 1e-3 * noise
+    found = al.compare([al.NLMS(64), al.LMS(1)], al.Scenario.fitted(x, d, 64))
+    assert found.ranking[0].filter.taps == 1
+    assert f"Once it has learned, {found.ranking[1].filter} removes" in found.verdict

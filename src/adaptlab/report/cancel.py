@@ -25,8 +25,8 @@ def cancellation_page(
 ) -> Page:
     """A summary for each channel of the desired signal, and figures for the first."""
     first, rate = results[0], results[0].rate
-    subtitle = f"{label(reference)} from " if reference else "Mains hum from "
-    page = Page("Cancellation", subtitle + label(desired))
+    removed = label(reference) if reference else "mains hum"
+    page = Page(first.title(), f"Removing {removed} from {label(desired)}")
     for result, name in zip(results, desired.names, strict=True):
         (page.heading(name) if results[1:] else page).summary(result)
 

@@ -23,10 +23,9 @@ def equalization_page(result: "Equalization", received: Signal[Array]) -> Page:
         page.heading(f"Polarisation {k + 1}" if outputs > 1 else "Symbols")
         scatter = constellation_figure(result, received.samples, k)
         page.figure(scatter, "The last symbols. Crosses mark the constellation.")
-        page.figure(
-            panels.reduction(decisions, symbols - decisions, result.rate),
-            "The symbols' power over that of their distance from the decisions.",
-        )
+        quality = panels.reduction(decisions, symbols - decisions, result.rate)
+        quality.axes[0].set_ylabel("Modulation error ratio (dB)")
+        page.figure(quality, "The symbols' power over that of their distance from the decisions.")
     parts = {
         "Received, one sample a symbol": _column(_sampled(result, received.samples), 0),
         "Equalized": _column(result.symbols, 0),

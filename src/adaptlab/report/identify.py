@@ -17,7 +17,7 @@ def identification_page(
     rate, measured = result.rate, output.samples[: result.samples]
     outputs = {"Output": measured, "Model": result.fitted, "Residual": measured - result.fitted}
     first_input = f"Input: {input.names[0]}"
-    page = Page("System identification", f"From {label(input)} to {label(output)}").summary(result)
+    page = Page(result.title(), f"From {label(input)} to {label(output)}").summary(result)
     page.heading("Response")
     if len(result.poles):
         steps = panels.step_response(result.weights, rate, input.names)

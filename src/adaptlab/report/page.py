@@ -35,7 +35,8 @@ class Page:
         return self._add("paragraph", text=text)
 
     def summary(self, result: Summary) -> Self:
-        return self._add("summary", caption=result.title(), rows=result.rows())
+        caption = "" if result.title() == self._title else result.title()
+        return self._add("summary", caption=caption, rows=result.rows())
 
     def table(
         self, columns: Sequence[str], rows: Iterable[Sequence[object]], caption: str = ""

@@ -5,6 +5,7 @@ Signals may be arrays or `Frames`, and are read a stretch at a time, so that len
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle, pairwise
+from typing import Any
 
 import numpy as np
 import scipy.signal
@@ -21,6 +22,7 @@ Samples = Array | Frames
 WIDTH = 8.5
 POINTS = 1500
 MAX_LINES = 8
+_BEHIND: dict[str, Any] = {"linewidth": 3.5, "alpha": 0.4}
 
 
 def signals(named: Mapping[str, Samples], rate: float | None, shared: Sequence[str] = ()) -> Figure:
@@ -61,8 +63,10 @@ def spectra(named: Mapping[str, Samples], rate: float | None) -> Figure:
             frequencies, density = scipy.signal.welch(
                 stretches, rate or 1, nperseg=segment, return_onesided=one_sided
             )
+            # A whole coincides with its larger part, and must show from behind it.
+            style = _BEHIND if len(named) > 2 and not axes.lines else {"linewidth": 1}
             order, level = np.argsort(frequencies), _decibels(density.mean(axis=0))
-            axes.plot(frequencies[order], level[order], label=literal(label), linewidth=1)
+            axes.plot(frequencies[order], level[order], label=literal(label), **style)
             top = max(top, level.max())
         axes.set_ylim(bottom=max(axes.get_ylim()[0], top - 140), top=top + 5)
         axes.set_ylabel("Power density (dB)")

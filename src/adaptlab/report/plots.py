@@ -1,6 +1,7 @@
 """Learning curves, comparisons and sweeps on Matplotlib axes."""
 
 import math
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -135,6 +136,8 @@ def _draw_true_mean(
     ax: Axes, curve: LearningCurve, metric: Metric, shade: ColorType, label: str | None
 ) -> None:
     mean = curve.true_mean
+    if np.isnan(getattr(mean, f"{metric}_db")).all():
+        return
     if label is not None and curve.departs_at is None:
         return  # Among several curves, only a mean that departs is worth a line.
     name = "exact mean" if mean.exact else "true mean"
@@ -161,7 +164,8 @@ def plot_comparison(comparison: "Comparison", ax: Axes | None = None) -> Axes:
         ax.axvline(samples, color=GREY, linewidth=0.9, linestyle="-.", label=batch, zorder=1)
     for each in contenders:
         color = INK if each is ideal else None
-        plot_curve(each.curve, ax, label=_ranked_label(each, ideal), color=color, details=False)
+        label = _ranked_label(each, ideal)
+        plot_curve(_smoothed(each.curve), ax, label=label, color=color, details=False)
     settling = [each.settling_time.value for each in contenders]
     if longest > 20 * np.nanmin([longest, *settling]):  # The quickest would hug the axis.
         ax.set_xscale("log")
@@ -173,17 +177,25 @@ def plot_comparison(comparison: "Comparison", ax: Axes | None = None) -> Axes:
     return ax
 
 
+def _smoothed(curve: LearningCurve) -> LearningCurve:
+    """Each step averaged with those within 2% of it, since a long curve has few runs."""
+    if not (0 < curve.runs < 512 and np.isfinite(curve.mse_db).all()):
+        return curve
+    steps, sums = np.arange(curve.steps), np.append(0, np.cumsum(curve.mse_db))
+    first, stop = steps - steps // 50, np.minimum(steps + steps // 50 + 1, curve.steps)
+    return replace(curve, mse_db=(sums[stop] - sums[first]) / (stop - first))
+
+
 def _plot_recorded(comparison: RecordedComparison, ax: Axes) -> Axes:
     """Each filter's error through the recording, under the desired signal."""
     parts = len(comparison.powers)
     middles = (np.arange(parts) + 0.5) * comparison.samples / parts
     lowest = comparison.powers.max() * 10 ** (-_DEPTH_DB / 10)
-    lines = [("desired signal", comparison.powers, GREY)] + [
-        (f"{each.filter}: removes {each.removed_db:z.1f} dB", each.powers, None)
-        for each in comparison.ranking
-    ]
-    for label, powers, color in lines:
-        ax.plot(middles, _in_db(powers.clip(lowest)), color=color, label=literal(label))
+    desired = _in_db(comparison.powers.clip(lowest))
+    ax.plot(middles, desired, color=GREY, linewidth=3.5, alpha=0.5, label="desired signal")
+    for each in comparison.ranking:
+        label = literal(f"{each.filter}: removes {each.removed_db:z.1f} dB")
+        ax.plot(middles, _in_db(each.powers.clip(lowest)), label=label)
     ax.set(xlabel="Sample", ylabel="Mean-square error (dB)", xlim=(0, comparison.samples))
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     with styled():

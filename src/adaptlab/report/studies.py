@@ -29,7 +29,7 @@ Rows = Iterable[Sequence[object]]
 
 _LEVELS = ("mse", "low", "high", "typical", "emse", "weight_error", "misalignment")
 _READING = (
-    "The solid line is what an average of many runs shows, in its 95% band. The dashed line is "
+    "The solid line is what an average of many runs shows, in its 95% band. A dashed line is "
     "the true mean, which also counts bursts too rare for an experiment to meet."
 )
 
@@ -144,7 +144,7 @@ class SweepStudy(Study):
     sweep: Sweep
 
     heading = "Steady state"
-    caption = "Points are simulated, with 95% bars. The dashed line is the usual formula."
+    caption = "Points are simulated, with 95% bars. The dashed line is theory."
 
     def results(self) -> list[Summary]:
         return [self.sweep]

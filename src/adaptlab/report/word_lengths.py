@@ -31,6 +31,9 @@ def plot_word_length(found: "WordLength", ax: Axes | None = None) -> Axes:
     )
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="Bits of a weight", ylabel="Loss against floating point (dB)")
+    top = min(found.losses.max(), 10 * found.allowed_db)  # More would flatten what decides.
+    top = max(top, found.allowed_db)
+    ax.set_ylim(min(found.losses.min(), 0) - top / 20, 1.05 * top)
     with styled():
         ax.legend()
     return ax

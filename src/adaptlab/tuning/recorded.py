@@ -64,15 +64,18 @@ class Playback:
 
     @property
     def verdict(self) -> str:
-        name = self.filter.speed_parameter
         reason = {
             "misadjustment": "The misadjustment sets the speed.",
             "risk": "Any faster, and a louder signal might make it burst.",
-            "tracking": f"This {name} leaves the least error. It beats the best fixed filter, so "
-            "the path moves, or it also removes some of what the reference does not explain.",
-            "recording": f"This {name} leaves the least error, and none reaches the misadjustment "
+            "tracking": "This setting leaves the least error.",
+            "recording": "This setting leaves the least error, and none reaches the misadjustment "
             "asked for within this recording.",
         }[self.bound_by]
+        if self.misadjustment.value < 0:
+            reason += (
+                " It beats the best fixed filter, so the path moves, or it also removes some of "
+                "what the reference does not explain, such as a talker."
+            )
         return (
             f"It removes {self.finally_removed_db:z.1f} dB {self.misadjustment.method}, "
             f"and the best fixed filter {self._best_fixed_db:z.1f} dB. {reason}"

@@ -68,7 +68,11 @@ class RecordedComparison(Comparison):
 
     @property
     def verdict(self) -> str:
-        return f"{self.ranking[0].filter} does best. {self.ranking[0].caveat}"
+        first, last = self.ranking[0], max(self.ranking, key=lambda each: each.finally_removed_db)
+        verdict = f"{first.filter} removes the most. {first.caveat}"
+        if (lead := last.finally_removed_db - first.finally_removed_db) > 1:
+            verdict += f" Once it has learned, {last.filter} removes {lead:.1f} dB more."
+        return verdict
 
     def title(self) -> str:
         return "What each filter removes from the recording"

@@ -217,7 +217,11 @@ class WordLMS(WordLaw):
         self.move(words, gain, x, min(max(shift - first, 0), WIDEST))
 
     def move(self, words: Array, gain: Value, x: Array, shift: Value) -> None:
-        half = (self.nearest << shift) >> 1
+        half, bits = (self.nearest << shift) >> 1, self.weight_bits
+        if not (self.sign_data or self.leak):  # Apart, so that the loop becomes vector code.
+            for k in range(len(words)):
+                words[k] = saturate(words[k] + ((gain * x[k] + half) >> shift), bits)
+            return
         for k in range(len(words)):
             change = (gain * (sign(x[k]) if self.sign_data else x[k]) + half) >> shift
             if self.leak:
