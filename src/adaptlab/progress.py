@@ -17,18 +17,23 @@ _one_bar = threading.Lock()
 class Bar:
     """Call it with each amount of work done."""
 
-    def __init__(self, display: "Progress | None" = None) -> None:
-        self._display = display
+    def __init__(self, display: "Progress | None" = None, total: float | None = None) -> None:
+        self._display, self._done, self._total = display, 0.0, total or 0.0
+        self._stage, self._stages = 0, 1
 
     def __call__(self, amount: float) -> None:
-        if self._display:
-            self._display.advance(self._display.task_ids[0], amount)
+        self._done += amount
+        if self._display and self._total:
+            share = (self._stage + min(self._done / self._total, 1)) / self._stages
+            self._display.update(self._display.task_ids[0], total=1, completed=share)
 
     def expect(self, amount: float) -> None:
-        """Add to the total, for work whose size becomes known in stages."""
-        if self._display:
-            task = self._display.tasks[0]
-            self._display.update(task.id, total=(task.total or 0) + amount)
+        """Add to the total, for work whose size becomes known bit by bit."""
+        self._total += amount
+
+    def begin(self, stage: int, of: int) -> None:
+        """Each stage fills an equal part of the bar, so that early work is not shown as all."""
+        self._stage, self._stages, self._done, self._total = stage, of, 0.0, 0.0
 
 
 @contextmanager
@@ -48,7 +53,7 @@ def progress(description: str, total: float | None = None) -> Iterator[Bar]:
     delay = threading.Timer(PATIENCE_SECONDS, bar.start)
     delay.start()
     try:
-        yield Bar(bar)
+        yield Bar(bar, total)
     finally:
         delay.cancel()
         delay.join()

@@ -40,7 +40,7 @@ class Workers:
     """Gives each job its own seed, in order, so that where and when it runs changes nothing."""
 
     def __init__(self, executor: Executor, seeds: np.random.SeedSequence, bar: Bar) -> None:
-        self._executor, self._seeds, self._bar = executor, seeds, bar
+        self._executor, self._seeds, self.bar = executor, seeds, bar
         self.cluster = Cluster.behind(executor)
         self._stop = threading.Event()
         self._pending: set[Future[Any]] = set()
@@ -60,11 +60,11 @@ class Workers:
         Give the same `seed` twice for common random numbers.
         """
         parent, sizes = seed or self.seed(), list(sizes)
-        self._bar.expect(sum(sizes) * steps)
+        self.bar.expect(sum(sizes) * steps)
 
         def submit(index: int, runs: int) -> tuple[Future[T], Monitor, int]:
             own = np.random.SeedSequence(parent.entropy, spawn_key=(*parent.spawn_key, index))
-            monitor = Monitor(self._bar, self._stop)
+            monitor = Monitor(self.bar, self._stop)
             future = self._executor.submit(job, runs, steps, own, monitor)
             self._pending.add(future)
             return future, monitor, runs * steps
@@ -74,7 +74,7 @@ class Workers:
                 future, monitor, updates = ahead.popleft()
                 result = self.cluster.result(future) if self.cluster else future.result()
                 self._pending.discard(future)
-                self._bar(updates - monitor.reported)
+                self.bar(updates - monitor.reported)
                 ahead.extend(itertools.islice(waiting, 1))
                 yield result
 

@@ -21,10 +21,10 @@ from adaptlab.simulation.readout import label_among
 from adaptlab.simulation.speed import at_speed
 from adaptlab.simulation.workers import Workers, workers
 from adaptlab.tuning.ideal import Ideal, is_from_theory
-from adaptlab.tuning.learning import Learning, measure_learning
+from adaptlab.tuning.learning import measure_learning
 from adaptlab.tuning.recorded import is_recorded
 from adaptlab.tuning.safe_step import check_misadjustment
-from adaptlab.tuning.tuner import MATCH, Setting, Tuner, steady_experiment
+from adaptlab.tuning.tuner import MATCH, Tuner, steady_experiment
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -217,7 +217,14 @@ def compare(
 
     with workers("Comparing filters", executor, rng) as pool:
         tuners = [Tuner(pool, filter, scenario, target) for filter in distinct]
-        trials = [_trial(pool, tuner) for tuner in tuners]
+        trials, stages = [], 2 * len(tuners) + 1
+        for k, tuner in enumerate(tuners):
+            pool.bar.begin(2 * k, of=stages)
+            setting = tuner.tune()
+            pool.bar.begin(2 * k + 1, of=stages)
+            experiment = tuner.steady.at_speed(setting.speed)
+            trials.append((setting, measure_learning(pool, experiment, setting.eventual)))
+        pool.bar.begin(stages - 1, of=stages)
         slowest = np.nanmax([0, *(learning.settling.value for _, learning in trials)])
         steps = int(np.clip(1.5 * slowest, 200, _LONGEST_CURVE))
         tuned = [at_speed(f, trial[0].speed) for f, trial in zip(distinct, trials, strict=True)]
@@ -248,12 +255,6 @@ def compare(
     samples = taps / (2 * target) + taps + (not scenario.is_complex)
     batch = Estimate(samples, 0.0, "a batch fit, if the regressors were independent Gaussians")
     return Comparison(target, tuple(ranking), contenders.get(newton), batch)
-
-
-def _trial(pool: Workers, tuner: Tuner) -> tuple[Setting, Learning]:
-    setting = tuner.tune()
-    experiment = tuner.steady.at_speed(setting.speed)
-    return setting, measure_learning(pool, experiment, setting.eventual)
 
 
 def _curves(

@@ -101,6 +101,7 @@ def step_limits(
             return StepLimits(label, none, none, none, none)
         ceiling = None
         for name, moment in _MOMENTS.items():
+            pool.bar.begin(moment, of=len(_MOMENTS))
             if name not in known:
                 known[name] = qualified(_limit(pool, dynamics, moment, ceiling), dynamics)
             ceiling = known[name]

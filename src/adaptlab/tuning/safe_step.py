@@ -139,6 +139,7 @@ def design(
         return _on_recording(filter, scenario, target, horizon)
     with workers(f"Designing {type(filter).__name__}", executor, rng) as pool:
         tuner = Tuner(pool, filter, scenario, target)
+        pool.bar.begin(0, of=3)
         setting = tuner.tune(may_track=True)
         if not (tuner.allows(setting) or tuner.tracks or tuner.stalled):
             raise ValueError(
@@ -152,6 +153,7 @@ def design(
             tuned = as_given.at_speed(speed)
             return sample_risk(pool, tuned, horizon, runs, tilted_runs=effort * _TILTED_RUNS)
 
+        pool.bar.begin(1, of=3)
         speed, found = _safe_speed(risk_at, setting.speed, risk)
         bound_by: Reason = "misadjustment"
         if speed < setting.speed:
@@ -162,6 +164,7 @@ def design(
             bound_by = "stalling"
         if setting.diverges and found.value:  # The risk counts those runs, and allows for them.
             setting = Setting(speed, setting.eventual)
+        pool.bar.begin(2, of=3)
         learning = measure_learning(pool, tuner.steady.at_speed(speed), setting.eventual)
 
     measured = setting.eventual.value
