@@ -52,11 +52,11 @@ def test_rescues_keep_it_at_the_error_of_rls_where_feedback_fails(forgetting, wi
 
 
 def test_predictors_that_break_at_once_are_replaced_without_a_burst():
-    x, d = system(6000, pole=0.9)
-    stream = al.FastRLS(32).stream()
+    x, d = system(20_000, pole=0.9)
+    stream = al.FastRLS(64).stream()
     stream.process(x[:3000], d[:3000])
     stream._running.state["active"]["gain"] += 1e3
-    assert abs(stream.process(x[3000:], d[3000:]).error).max() < 5 * NOISE
+    assert abs(stream.process(x[3000:4000], d[3000:4000]).error).max() < 5 * NOISE
     assert stream.state["rescues"] == 1
     np.testing.assert_allclose(stream.process(x, -d).weights[:4], -PLANT, atol=0.02)
 

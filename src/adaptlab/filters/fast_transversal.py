@@ -134,8 +134,7 @@ class FastRLS(LeastSquares):
             predict(reserve, unseen, heard & (reserve.age > 0), keep)
         self.watch(state)
 
-        share = where(active.age > self.taps, 1 / (1 + active.leverage), 0.0)
-        add_conjugate(state.weights, share * error, window(active.gain, 0, len(x)))
+        add_conjugate(state.weights, error / (1 + active.leverage), window(active.gain, 0, len(x)))
         if anywhere(state.past_energy < -FADED):
             self.allow_for_past(state, keep)
         return error
@@ -171,7 +170,6 @@ class FastRLS(LeastSquares):
             state.past[k] = active.gain[k] = inverse * x[k + rows]
         active.leverage = inner(active.gain, active.line).real
         state.past_energy = where(active.leverage > 0, -1 - active.leverage, -FADED)
-        active.age += self.taps + 1
         state.started = state.in_step = 1
 
     @outlined
