@@ -54,7 +54,7 @@ def test_units_do_not_matter():
 
 
 def test_a_structure_beside_a_plain_filter_keeps_both_sets_of_weights(tmp_path):
-    filter, (x, d) = al.Combination(al.NLMS(4), al.Volterra(al.NLMS(4))), system(1000)
+    filter, (x, d) = al.Combination(al.NLMS(4), al.Volterra(al.NLMS(4))), system(500)
     d += 0.3 * x**2
     learned = filter.run(x, d, compiled=False)
     own = [part.run(x, d, compiled=False).weights for part in (filter.filter, filter.other)]

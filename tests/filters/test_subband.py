@@ -69,9 +69,9 @@ def test_it_settles_four_times_sooner_than_nlms_with_no_more_misadjustment():
 
 def test_it_does_not_fit_the_noise_in_a_lull():
     rng = np.random.default_rng(0)
-    x = white(rng, 40_000) * np.tile(np.repeat([1, 0.04], 1000), 20)
+    x = white(rng, 40_000) * np.tile(np.repeat([1, 0.22], 1000), 20)
     error = al.Subband(al.NLMS(256)).run(x, x + 0.01 * white(rng, len(x))).error
-    assert power_db(error.reshape(20, -1)[10:, :200] / 0.01) < 4
+    assert power_db(error.reshape(20, -1)[10:, :200] / 0.01) < 3
 
 
 def test_bands_that_hold_only_the_spill_of_a_tone_do_not_magnify_the_noise():
