@@ -80,6 +80,6 @@ def test_filters_are_ranked_by_what_they_remove():
 def test_a_filter_that_starts_slowly_and_ends_better_is_named():
     x, noise = np.random.default_rng(0).normal(size=(2, 4000))
     d = x + 0.03 * np.roll(x, 60) + 1e-3 * noise
-    found = al.compare([al.NLMS(64), al.LMS(1)], al.Scenario.fitted(x, d, 64))
+    found = al.compare([al.LMS(64), al.LMS(1)], al.Scenario.fitted(x, d, 64))
     assert found.ranking[0].filter.taps == 1
     assert f"Once it has learned, {found.ranking[1].filter} removes" in found.verdict
