@@ -160,7 +160,7 @@ class Identification(Summary):
         return system
 
     def rows(self) -> dict[str, str]:
-        seconds = f" ({self.delay / self.rate:.4g} s)" if self.rate else ""
+        onset = counted(self.delay) + (f" ({self.delay / self.rate:.4g} s)" if self.rate else "")
         gains = _listed(self.gain)
         if self.gain_error is not None:
             pairs = zip(*np.atleast_1d(self.gain, self.gain_error), strict=True)
@@ -172,7 +172,7 @@ class Identification(Summary):
         rows |= {
             "samples": f"{self.samples:,}" + (f" at {self.rate:g} Hz" if self.rate else ""),
             "spikes ignored": _listed(self.spikes[:12], 12) + ", …" * (len(self.spikes) > 12),
-            "delay": f"{counted(self.delay)}{seconds} to a tenth of the peak, {self.peak} to the peak",
+            "delay": f"{onset} to a tenth of the peak, {self.peak} to the peak",
             "gain at 0 Hz": gains,
             "offset": f"{self.offset:.4g}",
             "stands still at": _listed(self.balance) if np.any(self.balance) else "",
