@@ -1,9 +1,9 @@
 """P, the inverse of a correlation matrix, as RLS, Kalman and LMS/Newton keep it.
 
-    P = (M − share · gain gainᴴ + loading · I) / fade
+    P = (M − share · direction directionᴴ + loading · I) / fade
 
 M is Hermitian, so half of it is kept. The latest change is not made until the next regressor comes,
-when one pass over M both makes it and finds the next gain. Forgetting only changes `fade`.
+when one pass over M both makes it and finds the next direction. Forgetting only changes `fade`.
 """
 
 from typing import Any
@@ -15,15 +15,7 @@ from adaptlab.compiled import hermitian
 from adaptlab.compiled.binding import outlined
 from adaptlab.compiled.hermitian import SMALL, TILE, sweep, sweep_rows
 from adaptlab.compiled.lanes import Value
-from adaptlab.compiled.primitives import (
-    abs2,
-    add_conjugate,
-    anywhere,
-    dot,
-    inner,
-    scale,
-    where,
-)
+from adaptlab.compiled.primitives import abs2, add_conjugate, anywhere, dot, inner, scale, where
 from adaptlab.compiled.views import window
 from adaptlab.filters import side_by_side
 from adaptlab.filters.base import State
@@ -37,21 +29,21 @@ class WithInverse(Separable):
         """The state of P = diagonal · I."""
         return {
             "half": self.zeros(int(hermitian.row_lengths(size).sum())),
-            "gain": self.zeros(hermitian.padded(self.size)),
+            "direction": self.zeros(hermitian.padded(self.size)),
             "spare": self.zeros(hermitian.padded(size)),
             "share": 0.0,
             "loading": diagonal,
             "fade": 1.0,
         }
 
-    def step_along_gain(self, shared: State) -> Value:
-        """The weights move by this times the error times conj(`gain`)."""
+    def step_along(self, shared: State) -> Value:
+        """The weights move by this times the error times conj(`direction`)."""
         return shared.share
 
     def learn(self, shared: State, own: State, x: Array, desired: Value) -> Value:
         error = desired - dot(own.weights, x)
-        amount = self.step_along_gain(shared) * error
-        add_conjugate(own.weights, amount, window(shared.gain, 0, len(x)))
+        amount = self.step_along(shared) * error
+        add_conjugate(own.weights, amount, window(shared.direction, 0, len(x)))
         return error
 
     def block_loop(self, outputs: int) -> Loop | None:
@@ -64,8 +56,8 @@ class WithInverse(Separable):
         if "half" not in state:  # A subclass has a state of its own.
             return state
         size = self.size if len(state["half"]) else 0
-        gain, loading = state["gain"][:size], state["loading"] * np.eye(size)
-        pending = loading - state["share"] * np.outer(gain, gain.conj())
+        column, loading = state["direction"][:size], state["loading"] * np.eye(size)
+        pending = loading - state["share"] * np.outer(column, column.conj())
         whole = hermitian.unpacked(state["half"], size)
         return state | {"inverse": (whole + pending) / state["fade"]}
 
@@ -73,11 +65,11 @@ class WithInverse(Separable):
 def absorb(state: State, x: Array, forgetting: Value, loading: Value) -> Value:
     """P ← (P − g gᴴ / (λ + xᴴg)) / λ + loading · I, with g = P x. Return xᴴg / (λ + xᴴg).
 
-    Afterwards `share` · `gain` is g / (λ + xᴴg).
+    Afterwards `share` · `direction` is g / (λ + xᴴg).
     """
     if len(x) > SMALL:
-        sweep(state.half, state.share, state.loading, state.gain, state.spare, x)
-        length = inner(x, window(state.gain, 0, len(x))).real
+        sweep(state.half, state.share, state.loading, state.direction, state.spare, x)
+        length = inner(x, window(state.direction, 0, len(x))).real
     elif len(x) == 5:  # With the sizes spelled out, the loops vanish.
         length = _sweep_small(state, x, 5)
     elif len(x) > 2:
@@ -91,10 +83,12 @@ def absorb(state: State, x: Array, forgetting: Value, loading: Value) -> Value:
 
 def _sweep_small(state: State, x: Array, size: int) -> Value:
     """`inner` would load as a vector what was just stored as numbers, and wait for that."""
-    sweep_rows(state.half, state.share, state.loading, state.gain, state.spare, window(x, 0, size))
+    sweep_rows(
+        state.half, state.share, state.loading, state.direction, state.spare, window(x, 0, size)
+    )
     length = 0.0
     for k in range(size):
-        length += (x[k].conjugate() * state.gain[k]).real
+        length += (x[k].conjugate() * state.direction[k]).real
     return length
 
 
@@ -111,11 +105,13 @@ def repair(state: State, unit: Array, due: Value, ceiling: Value) -> None:
     state.fade = where(due, 1.0, state.fade)
     start, ragged = 0, 0 if len(unit) <= SMALL else TILE - 1
     for k in range(len(unit)):
-        variance = state.half[start + k].real + state.loading - state.share * abs2(state.gain[k])
+        variance = (
+            state.half[start + k].real + state.loading - state.share * abs2(state.direction[k])
+        )
         over = due & (variance > ceiling)
         if anywhere(over):
             unit[k] = 1.0
-            sweep(state.half, state.share, state.loading, state.gain, state.spare, unit)
+            sweep(state.half, state.share, state.loading, state.direction, state.spare, unit)
             state.share, state.loading = where(over, 1 / (variance + ceiling), 0.0), 0.0
             unit[k] = 0.0
         start += (k | ragged) + 1

@@ -78,9 +78,9 @@ class LMSNewton(WithInverse):
         return inverse | {"length": 1.0, "seen": 0.0, "energy": 0.0}
 
     def observe(self, shared: State, x: Array) -> None:
-        """Set `gain` along R⁻¹x, and `length` to the factor that makes it λ_ave R⁻¹x."""
+        """Set `direction` along R⁻¹x, and `length` to the factor that makes it λ_ave R⁻¹x."""
         if not len(shared.half):
-            _multiply(shared.gain, self.whitener, x)
+            _multiply(shared.direction, self.whitener, x)
             return
         latest = energy(x)
         shared.energy += latest
@@ -90,7 +90,7 @@ class LMSNewton(WithInverse):
         restraint = max(leverage / (4 * len(x) + 16), 1.0)
         shared.length = shared.share * shared.energy / (len(x) * restraint)
 
-    def step_along_gain(self, shared: State) -> Value:
+    def step_along(self, shared: State) -> Value:
         return shared.length * self.step
 
 

@@ -10,9 +10,11 @@ On a delay line three things make it cheap, and none changes the result:
 
 from typing import Any
 
+import numpy as np
+
 from adaptlab.checks import Array
 from adaptlab.compiled.binding import is_ours, with_arrays
-from adaptlab.compiled.blocks import BLOCK, add_block
+from adaptlab.compiled.blocks import BLOCK, add_block, dot_block
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import (
     abs2,
@@ -22,6 +24,7 @@ from adaptlab.compiled.primitives import (
     delay,
     dot,
     fill,
+    mix,
     where,
 )
 from adaptlab.compiled.records import Record
@@ -29,7 +32,7 @@ from adaptlab.compiled.views import on_stack, window
 from adaptlab.filters.base import State
 from adaptlab.filters.gradient import RELATIVE_REGULARIZATION, Regularized
 from adaptlab.filters.passes import regressor
-from adaptlab.filters.separable import Loop, Separable, start_block
+from adaptlab.filters.separable import Loop, Separable
 from adaptlab.filters.sliding import ROOM, SPARE, add_up, is_worn, slide
 
 DEPENDENT = 1e-12  # A regressor with less than this share of new energy is left out.
@@ -234,7 +237,7 @@ def _look_ahead(
     count, hop, late = work.outputs, work.channels, law.order - 1
     block = on_stack(line, BLOCK)
     for start in range(0, len(error) // count, BLOCK):
-        start_block(outputs, work, line, desired, error, start)
+        _start_block(outputs, work, line, desired, error, start)
         for j in range(BLOCK):
             law.observe(shared, regressor(work, line, start + j))
             for k in range(count):
@@ -251,6 +254,20 @@ def _look_ahead(
         owed = window(outputs[k].owed, BLOCK, late)
         _add_rows(outputs[k].weights, owed, _line(shared), hop)
         fill(owed, 0.0)
+
+
+def _start_block(
+    outputs: Any, work: Any, line: Array, desired: Array, error: Array, start: int
+) -> None:
+    """Fill in a block's errors as they would be if the weights did not move."""
+    count, block = work.outputs, on_stack(line, BLOCK)
+    rows = regressor(work, line, start + BLOCK - 1)
+    for k in range(count):
+        dot_block(block, outputs[k].weights, rows, work.channels)
+        for j in range(BLOCK):
+            error[np.uintp((start + j) * count + k)] = block[j]
+    missed = window(error, start * count, BLOCK * count)
+    mix(missed, -1.0, 1.0, window(desired, start * count, len(missed)))
 
 
 def _settle(law: Any, shared: Any, own: Any, j: int, error: Array) -> None:

@@ -7,14 +7,11 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import numpy as np
-
 from adaptlab.checks import Array
-from adaptlab.compiled.blocks import BLOCK, dot_block
+from adaptlab.compiled.blocks import BLOCK
 from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.lanes import Value
-from adaptlab.compiled.primitives import mix
-from adaptlab.compiled.views import on_stack, window
+from adaptlab.compiled.views import window
 from adaptlab.filters.base import Filter, State
 from adaptlab.filters.passes import adapt, adapting, regressor
 
@@ -67,20 +64,6 @@ def _completed(loop: Loop) -> Loop:
                 error[n * count + k] = law.learn(shared, outputs[k], x, desired[n * count + k])
 
     return run
-
-
-def start_block(
-    outputs: Any, work: Any, line: Array, desired: Array, error: Array, start: int
-) -> None:
-    """Fill in a block's errors as they would be if the weights did not move."""
-    count, block = work.outputs, on_stack(line, BLOCK)
-    rows = regressor(work, line, start + BLOCK - 1)
-    for k in range(count):
-        dot_block(block, outputs[k].weights, rows, work.channels)
-        for j in range(BLOCK):
-            error[np.uintp((start + j) * count + k)] = block[j]
-    missed = window(error, start * count, BLOCK * count)
-    mix(missed, -1.0, 1.0, window(desired, start * count, len(missed)))
 
 
 @cache

@@ -28,20 +28,20 @@ def scratch(law: Filter, outputs: int) -> dict[str, Any]:
 def adapt(
     law: Any, shared: Any, outputs: Any, work: Any, line: Array, desired: Array, error: Array
 ) -> None:
-    """After `law.observe`, the update is `law.step_along_gain` · error · conj(`shared.gain`)."""
+    """After `law.observe`, the update is `law.step_along` · error · conj(`shared.direction`)."""
     count, size, across = work.outputs, work.size, shared.across
     for k in range(count):
         copy(across[k // GROUP, :, k % GROUP], outputs[k].weights)
     for n in range(len(error) // count):
-        x = regressor(work, line, n)
+        x, step = regressor(work, line, n), law.step_along(shared) if n else 0.0  # Of the last one.
         for g in range(len(across)):
             amounts, sums = on_stack(line, GROUP), on_stack(line, GROUP)
             fill(amounts, 0.0)
             fill(sums, 0.0)
-            add_scaled(amounts, law.step_along_gain(shared) if n else 0.0, shared.errors[g])
+            add_scaled(amounts, step, shared.errors[g])
             for i in range(size):
                 weights = window(across[g, 0], i * GROUP, GROUP)
-                add_scaled(weights, shared.gain[i].conjugate(), amounts)
+                add_scaled(weights, shared.direction[i].conjugate(), amounts)
                 add_scaled(sums, -x[i], weights)
             mix(window(shared.errors[g], 0, GROUP), 0.0, 1.0, sums)
         missed = window(shared.errors[0], 0, count)
@@ -51,5 +51,5 @@ def adapt(
     for k in range(count):
         weights = outputs[k].weights
         copy(weights, across[k // GROUP, :, k % GROUP])
-        amount = law.step_along_gain(shared) * shared.errors[k // GROUP, k % GROUP]
-        add_conjugate(weights, amount, window(shared.gain, 0, size))
+        amount = law.step_along(shared) * shared.errors[k // GROUP, k % GROUP]
+        add_conjugate(weights, amount, window(shared.direction, 0, size))

@@ -13,7 +13,7 @@ from adaptlab.compiled.views import window
 
 ROOM = 64  # Samples between shifts, at most.
 SPARE = 16  # Samples past the oldest, which `dot_block` and `add_block` may read.
-WEAR = 256.0  # Sliding sums are added up afresh before rounding has cost them eight bits.
+WEAR = 256.0  # Sliding sums are added up afresh before rounding has cost them much.
 
 
 def slide(overlaps: Array, x: Array, line: Array, size: int, hop: int) -> Value:

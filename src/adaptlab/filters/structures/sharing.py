@@ -98,7 +98,7 @@ class SharingGain(_Quicker):
         return self.law.is_rank_one and side_by_side.pays(self.outputs) and fits
 
     def start(self) -> dict[str, Any]:
-        scratch = side_by_side.scratch(self, self.outputs) | {"gain": self.zeros(self.size)}
+        scratch = side_by_side.scratch(self, self.outputs) | {"direction": self.zeros(self.size)}
         return super().start() | (scratch if self.is_side_by_side else {})
 
     def update_outputs(
@@ -110,13 +110,13 @@ class SharingGain(_Quicker):
             self.law.descend(state.laws[k], gain * missed, x)
 
     def observe(self, state: State, x: Array) -> None:
-        mix(state.gain, 0.0, self.law.gain(state.laws[0], x, 0.0), x)
+        mix(state.direction, 0.0, self.law.gain(state.laws[0], x, 0.0), x)
 
-    def step_along_gain(self, state: State) -> Value:
+    def step_along(self, state: State) -> Value:
         return 1.0
 
     def compiled(self, *methods: str, in_lanes: bool = False) -> Record:
-        return super().compiled("observe", "step_along_gain", *methods, in_lanes=in_lanes)
+        return super().compiled("observe", "step_along", *methods, in_lanes=in_lanes)
 
     @property
     def stream_kernel(self) -> Kernel:
