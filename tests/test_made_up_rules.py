@@ -11,9 +11,9 @@ from filters.catalogue import regressors, system
 import adaptlab as al
 from adaptlab.compiled.records import LanesRecord
 from adaptlab.compiled.vectors import WIDTH
-from adaptlab.filters import trial
 from adaptlab.filters.base import Signal
-from adaptlab.filters.lanes import LanesRule
+from adaptlab.filters.rule import trial
+from adaptlab.filters.rule.lanes import LanesRule
 from adaptlab.rules import RuleError
 
 TAPS, SAMPLES = 4, 80

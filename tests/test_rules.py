@@ -11,7 +11,7 @@ from scipy.signal import lfilter
 
 import adaptlab as al
 from adaptlab.filters.base import Signal
-from adaptlab.filters.lanes import LanesRule
+from adaptlab.filters.rule.lanes import LanesRule
 from adaptlab.rules import RuleError, add_conjugate, dot, energy
 
 SCENARIO = al.Scenario(al.AR([0.5]), PLANT, noise=1e-3)

@@ -100,7 +100,8 @@ VECTORIZED = (
 )
 USER = """
 import adaptlab as al, helper
-from adaptlab.filters.probing import _update
+from adaptlab.filters.rule import describe
+from adaptlab.filters.rule.probing import update
 from adaptlab.compiled.records import Record
 
 class Bent(al.Filter):
@@ -109,7 +110,7 @@ class Bent(al.Filter):
 
 rule = Bent(1)
 x, desired, error = rule.zeros(3, 1) + 1
-_update(rule.compiled(), Record(rule.initial_state()), x, desired, error)
+update(describe(rule).compiled(), Record(describe(rule).initial_state()), x, desired, error)
 print(error[0])
 """
 

@@ -6,6 +6,7 @@ from exporting.compiling import Compiled, cc
 from filters.catalogue import PLANT, coloured, every, every_filter, through, usual, white
 
 import adaptlab as al
+from adaptlab.filters.rule import describe
 from adaptlab.filters.structures.outputs import Parallel
 
 # Silence, a false start, a burst after learning, a dip, a pause, and a fall.
@@ -58,7 +59,7 @@ def test_the_c_equals_the_stream(filter, tmp_path):
         assert_equal_in_blocks(c, filter, x, d)
         assert_equal_in_a_control_loop(c, filter, x[290:], d[290:])
         assert c.size == c.exported.memory.state
-        if not filter.needs_desired:
+        if not describe(filter).needs_desired:
             c.init()
             np.testing.assert_allclose(c.process_blind(x)[:, 0], filter.run(x).output, atol=1e-9)
 

@@ -8,8 +8,8 @@ import adaptlab as al
 from adaptlab.compiled.records import LanesRecord
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.filters.base import Signal
-from adaptlab.filters.lanes import LanesRule
-from adaptlab.simulation.symmetries import find_symmetries
+from adaptlab.filters.rule import describe
+from adaptlab.filters.rule.lanes import LanesRule
 
 
 def compare_drivers(filter, plant, blind):
@@ -37,14 +37,18 @@ def test_a_structure_in_lanes_agrees_with_the_stream(filter):
 
 
 # The others differ from these only in real arithmetic, and each takes a second to compile.
-@every(lambda rule: rule.blind or rule.derived_weights or rule.name in ("sign-sign", "affine"))
+@every(
+    lambda rule: (
+        rule.blind or describe(usual(rule)).derived_weights or rule.name in ("sign-sign", "affine")
+    )
+)
 def test_complex_lanes_agree_with_the_stream(rule):
     compare_drivers(usual(rule), (0.6 + 0.8j) * PLANT[:, None], rule.blind)
 
 
 @every()
 def test_its_traits_are_true(rule):
-    assert find_symmetries(usual(rule).prepared(Signal())).scaling == rule.linear
+    assert describe(usual(rule)).symmetries.scaling == rule.linear
 
 
 @every(lambda rule: not rule.blind)

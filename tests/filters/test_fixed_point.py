@@ -11,7 +11,7 @@ import adaptlab as al
 from adaptlab.compiled.records import LanesRecord
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.filters.base import Signal
-from adaptlab.filters.lanes import LanesRule
+from adaptlab.filters.rule.lanes import LanesRule
 
 PATH = [0, 1.5, -0.9, 0.3]
 PATHS = np.random.default_rng(0).normal(size=(3, 2, 2))

@@ -5,7 +5,8 @@ import pytest
 from filters.catalogue import every_filter, regressors, system, white
 
 import adaptlab as al
-from adaptlab.filters.look_ahead import for_any_gain, for_proportional_gain
+from adaptlab.filters.rule import describe
+from adaptlab.filters.streaming.look_ahead import for_any_gain, for_proportional_gain
 
 
 def plain_nlms(x, d, taps):
@@ -33,7 +34,7 @@ def test_any_length_channels_and_split_even_as_the_level_drops_by_160_db(dtype):
         errors = [
             stream.process(*b).error for b in zip(np.split(x, cuts), np.split(d, cuts), strict=True)
         ]
-        assert stream._running.filter.stream_kernel is for_proportional_gain
+        assert describe(stream._running.filter).stream_kernel is for_proportional_gain
         gap = abs(np.concatenate(errors) - list(plain_nlms(x, d, taps))) / size
         assert gap.max() < 2000 * np.finfo(dtype).eps, (seed, taps, channels)
 
@@ -44,10 +45,10 @@ def test_any_length_channels_and_split_even_as_the_level_drops_by_160_db(dtype):
         assert (abs(held - expected) / scale).max() < 10 * np.finfo(dtype).eps
 
 
-@every_filter(lambda filter: filter.is_rank_one)
+@every_filter(lambda filter: describe(filter).is_rank_one)
 def test_every_rank_one_law_runs_as_it_does_sample_by_sample(filter):
     filter, (x, d) = filter.replace(taps=11), system(500)
-    assert filter.stream_kernel in (for_any_gain, for_proportional_gain)
+    assert describe(filter).stream_kernel in (for_any_gain, for_proportional_gain)
     np.testing.assert_allclose(
         filter.run(x, d).error, filter.run(x, d, history=True).error, atol=1e-12
     )
@@ -72,7 +73,7 @@ class Clipped(al.NLMS):
 @pytest.mark.parametrize(("filter", "ahead"), [(Shy(9, 0.05), False), (Clipped(9), True)])
 def test_only_a_gain_that_reads_the_weights_takes_the_ordinary_path(filter, ahead):
     x, d = np.random.default_rng(0).normal(size=(2, 200))
-    assert (filter.stream_kernel is for_any_gain) == ahead
+    assert (describe(filter).stream_kernel is for_any_gain) == ahead
     np.testing.assert_allclose(
         filter.run(x, d).error, filter.run(x, d, compiled=False).error, atol=1e-12
     )

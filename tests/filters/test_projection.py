@@ -9,7 +9,7 @@ import adaptlab as al
 from adaptlab.compiled.records import LanesRecord
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.filters.base import Signal
-from adaptlab.filters.lanes import LanesRule
+from adaptlab.filters.rule.lanes import LanesRule
 
 
 def textbook(filter, rows, desired):

@@ -7,9 +7,8 @@ from matplotlib.figure import Figure
 from simulation.cases import unit_plant
 
 import adaptlab as al
-from adaptlab.filters.base import Signal
+from adaptlab.filters.rule import describe
 from adaptlab.rules import dot
-from adaptlab.simulation.symmetries import find_symmetries
 
 WHITE = al.Scenario(al.White(), unit_plant(4), 0.01)
 
@@ -43,11 +42,11 @@ def test_a_linear_rule_need_not_say_so():
 
 
 def test_the_state_that_scales_is_found_and_so_is_a_bend():
-    assert find_symmetries(Momentum(4, 0.1, 0.5).prepared(Signal())).scaled == (
+    assert describe(Momentum(4, 0.1, 0.5)).symmetries.scaled == (
         "weights",
         "velocity",
     )
-    assert not find_symmetries(Momentum(4, clip=1e6).prepared(Signal())).scaling
+    assert not describe(Momentum(4, clip=1e6)).symmetries.scaling
     with pytest.raises(ValueError, match="not linear"):
         al.growth(Momentum(4, clip=1e6), WHITE)
 

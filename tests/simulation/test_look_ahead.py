@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import adaptlab as al
+from adaptlab.filters.rule.symmetries import Symmetries
 from adaptlab.simulation import plan
 from adaptlab.simulation.driver import MEASURES
 from adaptlab.simulation.experiment import Experiment
 from adaptlab.simulation.population import Population
-from adaptlab.simulation.symmetries import Symmetries
 from adaptlab.simulation.workers import Monitor
 
 RNG = np.random.default_rng(0)

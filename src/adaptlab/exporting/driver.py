@@ -1,4 +1,4 @@
-"""What `filters.driver` and `Stream` do, in a form that suits firmware. It is only ever translated.
+"""What a stream and its driver do, in a form that suits firmware. It is only ever translated.
 
 The guards are the stream's own. What differs is the bookkeeping around them: there is a ring for a
 delay line, and a new start is made in place.
@@ -13,8 +13,8 @@ from adaptlab.exporting.c.library import Intrinsic
 from adaptlab.exporting.c.scalars import BOOL, INDEX, Kind, named
 from adaptlab.exporting.delay_line import enter, latest, read_only, withdraw
 from adaptlab.exporting.look_ahead import BLOCK, forget_overlaps, lone_regressor, look_ahead
-from adaptlab.filters.driver import FAILED, RESTART, conclude, first_fault, is_false_start
-from adaptlab.filters.level import ONSET, follow
+from adaptlab.filters.streaming.driver import FAILED, RESTART, conclude, first_fault, is_false_start
+from adaptlab.filters.streaming.level import ONSET, follow
 
 RUNNING = 0
 

@@ -1,7 +1,7 @@
 """The program for a filter in floating point: its own rule, inside the driver and its guards."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import fields, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -22,17 +22,9 @@ from adaptlab.exporting.program import Program, Signals
 from adaptlab.exporting.starting import starter
 from adaptlab.filters import QRRLS, Filter, FilteredX, LatticeRLS, LMSNewton
 from adaptlab.filters.least_squares import LeastSquares
-from adaptlab.filters.level import new_level
-from adaptlab.filters.probing import frozen_form
+from adaptlab.filters.rule import describe
 from adaptlab.filters.running import Running
-
-
-def layers(filter: Filter) -> Iterator[Filter]:
-    """The filter, and those that it is built around."""
-    yield filter
-    for value in (getattr(filter, field.name) for field in fields(filter)):
-        if isinstance(value, Filter):
-            yield from layers(value)
+from adaptlab.filters.streaming.level import new_level
 
 
 class Floating(Program):
@@ -40,9 +32,11 @@ class Floating(Program):
         self, name: str, rule: Filter, weights: Array | None, dtype: np.dtype[Any]
     ) -> None:
         self.rule, self.signal, self._given, self._dtype = rule, rule.signal, weights, dtype
-        self.single = np.finfo(dtype).bits == 32 and not any(map(_needs_double, layers(rule)))
-        self.runs_blind = not rule.needs_desired
-        self.checks_indices = not all(is_ours(type(each)) for each in layers(rule))
+        self.single = np.finfo(dtype).bits == 32 and not any(
+            map(_needs_double, describe(rule).layers)
+        )
+        self.runs_blind = not describe(rule).needs_desired
+        self.checks_indices = describe(rule).is_users
         self.unit, self.scaling = Unit(), _scaling(rule, dtype, self.single)
 
         first, outputs = self._first_state(1.0), rule.output_count
@@ -62,7 +56,7 @@ class Floating(Program):
     def _constants(self, first: dict[str, Any]) -> dict[str, Any]:
         """What the driver knows of the filter, and the functions that are made for it."""
         rule, inner = self.rule, np.dtype(np.float32 if self.single else np.float64)
-        frozen = frozen_form(rule, Values(rule.initial_state()))
+        frozen = describe(rule).held or rule
         return {
             "size": rule.size,
             "channels": rule.signal.channels,
@@ -70,7 +64,7 @@ class Floating(Program):
             "follows_level": bool(rule.follows_level),
             "restarts": bool(rule.restarts),
             "looks_ahead": look_ahead.pays(rule) and not self.runs_blind,
-            "has_loudspeakers": any(isinstance(each, FilteredX) for each in layers(rule)),
+            "has_loudspeakers": any(isinstance(each, FilteredX) for each in describe(rule).layers),
             "has_known_path": isinstance(rule, FilteredX) and is_ours(type(rule)),
             "has_first_weights": bool(first["weights"].any()),
             "start": starter("start", "state", self._first_state, varies=rule.restarts),

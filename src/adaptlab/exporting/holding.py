@@ -8,7 +8,7 @@ from adaptlab.exporting.c.arrays import Record, Records, View, overlap
 from adaptlab.exporting.c.body import Body
 from adaptlab.exporting.c.scalars import scalar
 from adaptlab.filters import Filter
-from adaptlab.filters.probing import Held
+from adaptlab.filters.rule.held import Held
 
 
 def hold(rule: Filter | Held, body: Body, state: Record, *signals: View) -> None:

@@ -1,4 +1,4 @@
-"""`filters.look_ahead` for a processor with no vectors, where the loads are what costs time.
+"""`streaming.look_ahead` for a processor with no vectors, where the loads are what costs time.
 
 A block of samples shares one sweep over the weights for its outputs, and one for its updates.
 """
@@ -16,6 +16,7 @@ from adaptlab.exporting.c.library import Intrinsic, Iteration
 from adaptlab.exporting.c.scalars import scalar
 from adaptlab.exporting.delay_line import latest, read_only
 from adaptlab.filters.base import Filter
+from adaptlab.filters.rule import describe
 
 BLOCK = 8  # Its sums, and the samples that they share, fit the 32 registers of a Cortex-M4F.
 MOST_PASSED = 1024.0  # The sliding sums keep all but ten of their bits.
@@ -26,7 +27,7 @@ unrolled: Any = Intrinsic(lambda _, count: replace(Iteration(scalar(0), count), 
 
 def pays(rule: Filter) -> bool:
     is_real = np.dtype(rule.signal.dtype).kind == "f"
-    return rule.is_rank_one and is_real and rule.taps > BLOCK
+    return describe(rule).is_rank_one and is_real and rule.taps > BLOCK
 
 
 def blank(dtype: Any) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from adaptlab.exporting.c.body import Body
 from adaptlab.exporting.c.library import Intrinsic
 from adaptlab.exporting.c.scalars import Scalar, binary, scalar
 from adaptlab.exporting.c.source import REFUSAL
-from adaptlab.filters.power_law import POWERS, power_law
+from adaptlab.filters.rule.power_law import POWERS, power_law
 
 Start = Callable[[float], Mapping[str, Any]]
 

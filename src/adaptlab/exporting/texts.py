@@ -15,9 +15,9 @@ from adaptlab.exporting.c import arrays, names, scalars
 from adaptlab.exporting.c.arrays import Struct
 from adaptlab.exporting.c.listing import type_of
 from adaptlab.exporting.c.scalars import Type
-from adaptlab.exporting.floating import layers
 from adaptlab.exporting.program import Program
 from adaptlab.filters import FILTERS, Filter
+from adaptlab.filters.rule import describe
 
 MARK = "Written by adaptlab"  # A file that does not say so is never overwritten.
 
@@ -126,7 +126,7 @@ def header(
 
 def _descriptions(filter: Filter) -> Iterator[str]:
     """Each class's docstring as far as its last equation, or with none, its parents' too."""
-    for layer in layers(filter):
+    for layer in describe(filter).layers:
         kinds = [kind for kind in type(layer).__mro__[1:] if kind in FILTERS.values()]
         for kind in type(layer), *kinds:
             doc = inspect.cleandoc(kind.__doc__ or "")

@@ -17,11 +17,12 @@ from adaptlab.exporting.c import names
 from adaptlab.exporting.c.scalars import Untranslatable
 from adaptlab.exporting.c.source import REFUSAL
 from adaptlab.exporting.fixed import Fixed
-from adaptlab.exporting.floating import Floating, layers
+from adaptlab.exporting.floating import Floating
 from adaptlab.exporting.program import Program
 from adaptlab.exporting.self_test import Pair, self_test_text, vectors_for
 from adaptlab.files.atomic import PathLike, check_outputs, write_text
 from adaptlab.filters import Filter, FilteredX, FixedPoint
+from adaptlab.filters.rule import describe
 from adaptlab.filters.structures.outputs import with_outputs
 from adaptlab.results import Summary
 
@@ -139,7 +140,7 @@ def export(
     fewest = whole.output_count if whole.blind else 1
     columns = checks.count("channels", fewest if channels is None else channels)
     delay = checks.count("delay", delay, -bulk_delay.LONGEST, bulk_delay.LONGEST)
-    if delay < 0 and any(isinstance(each, FilteredX) for each in layers(filter)):
+    if delay < 0 and any(isinstance(each, FilteredX) for each in describe(filter).layers):
         raise ValueError("a controller cannot delay the sound that it cancels: delay is negative")
     try:
         program = _program(source.stem.replace("-", "_"), whole, dtype, columns, given)
@@ -185,7 +186,7 @@ def files_at(path: PathLike, with_test: bool) -> tuple[Path, Path, Path | None]:
 def _program(
     name: str, filter: Filter, dtype: DTypeLike | None, channels: int, weights: Array | None
 ) -> Program:
-    if not any(isinstance(each, FixedPoint) for each in layers(filter)):
+    if not any(isinstance(each, FixedPoint) for each in describe(filter).layers):
         samples = _floating_type(filter, dtype, weights)
         double = np.result_type(samples, float).type
         signal = replace(filter.signal, channels=channels, dtype=double, sliding=True)

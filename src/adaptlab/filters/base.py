@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,23 +11,19 @@ from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.checks import Array
-from adaptlab.compiled.binding import Dialect, is_ours
-from adaptlab.compiled.freezing import Freezable, freeze
-from adaptlab.compiled.kernels import Kernel
+from adaptlab.compiled.binding import is_ours
+from adaptlab.compiled.freezing import Freezable
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import dot
 from adaptlab.compiled.records import Record
-from adaptlab.filters.description import Description
-from adaptlab.filters.passes import adapt
-from adaptlab.filters.probing import fitted
+from adaptlab.filters.immutable import Immutable
 from adaptlab.filters.result import FilterResult
+from adaptlab.filters.rule.description import Rule, inherits
 from adaptlab.filters.stream import Stream
 
 State = Any  # A record: `weights`, `reference_power` and what `start` declares, as attributes.
 
 FILTERS: dict[str, type["Filter"]] = {}
-
-_HOOKS = "update_outputs", "hold_outputs", "expose_weights", "follow_level"
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ class Signal:
     sliding: bool = False
 
 
-class Filter(Description, Freezable):
+class Filter(Immutable, Freezable):
     """An immutable description of an adaptive filter, and the base class of every one.
 
     A subclass lists its parameters as annotated fields, and defines `update`. That method is
@@ -91,11 +88,7 @@ class Filter(Description, Freezable):
     #: Whether indices in code from outside adaptlab are checked.
     bounds_checked: ClassVar[bool] = True
 
-    # What follows from the methods that it defines.
-
-    #: Whether the weights are derived from other state by `expose_weights`.
-    derived_weights: ClassVar[bool] = False
-    #: Whether it is meant to adapt with no desired signal, towards `blind_target`.
+    #: Whether it is meant to adapt with no desired signal. Defining `blind_target` sets this.
     blind: ClassVar[bool] = False
 
     signal = Signal()  # Not a parameter: `prepared` sets it on a copy.
@@ -104,7 +97,6 @@ class Filter(Description, Freezable):
         super().__init_subclass__()
         # A subclass may bend its parent's rule, and a false claim would give wrong curves.
         cls.linear = vars(cls).get("linear", False)
-        cls.derived_weights = cls.expose_weights is not Filter.expose_weights
         cls.blind = cls.blind_target is not Filter.blind_target
         if "name" in vars(cls) and is_ours(cls):
             FILTERS[cls.name] = cls
@@ -206,58 +198,9 @@ class Filter(Description, Freezable):
         return next((name for name in names if name in self.__dataclass_fields__), None)
 
     @property
-    def weight_count(self) -> int:
-        """How many weights adapt together."""
-        return self.size
-
-    @property
-    def ideal(self) -> "Filter":
-        """The prepared filter in exact arithmetic. Its least error is the floor."""
-        return self
-
-    @property
-    def greatest_step(self) -> float:
-        """The largest step that its arithmetic can hold."""
-        return np.inf
-
-    @property
-    def ceiling(self) -> float:
-        """Where its errors saturate, if they do. Errors up to there are not divergence."""
-        return 0.0
-
-    @property
-    def is_rank_one(self) -> bool:
-        """Whether all that it does is w += `correction` · conj(x), which never reads w.
-
-        A driver may then find the outputs and move the weights in any way that is quicker.
-        """
-        return False
-
-    @property
-    def needs_desired(self) -> bool:
-        return not self.blind
-
-    @property
     def is_complex(self) -> bool:
         """Whether its parameters make it complex even on real signals."""
         return any(np.iscomplexobj(value) for value in self.parameters().values())
-
-    @property
-    def stream_kernel(self) -> Kernel:
-        """The quickest pass that does what `adapt` does, given a desired signal and no history."""
-        return adapt
-
-    def weight_shape(self, channel_shape: tuple[int, ...]) -> tuple[int, ...]:
-        """The shape in which users see the weights, given that of one reference sample."""
-        return self.taps, *channel_shape
-
-    @property
-    def emitted_shape(self) -> tuple[int, ...] | None:
-        """The shape of one sample of what it sends into the world, if that is not its output."""
-        return None
-
-    def emit(self, state: State, sent: Array) -> None:
-        """Fill in that sample, just after `hold_outputs`. This is compiled."""
 
     def prepared(self, signal: Signal) -> Self:
         if self.needs_step and self.parameters().get("step", 0) is None:
@@ -270,29 +213,24 @@ class Filter(Description, Freezable):
         vars(prepared)["signal"] = signal
         return prepared
 
-    def initial_state(self) -> dict[str, Any]:
-        """The weights first, then the state that scales with them, then the rest."""
-        state: dict[str, Any] = {
-            "weights": self.zeros(self.size),
-            "reference_power": self.signal.power,
-        }
-        state |= self.start()
-        weights: Array = np.asarray(state["weights"])
-        state["weights"] = weights.astype(self.signal.dtype, casting="same_kind")
-        unchecked = type(self).update is not Filter.update and is_ours(type(self).update)
-        if weights.ndim != 1 or (len(weights) != self.size and unchecked):
-            raise ValueError(f"start() must give {self.size} weights, not shape {weights.shape}")
-        first = "weights", *(path.partition(".")[0] for path in self.scaled_state)
-        state = {name: state[name] for name in first} | state
-        return state if is_ours(type(self)) else fitted(self, state, _HOOKS)
+    def _describe(self) -> Rule:
+        """What drivers must know of it, once it is prepared."""
+        return Rule(
+            self,
+            ideal=self,
+            weight_count=self.size,
+            weight_axes=(self.taps, ...),
+            derived_weights=not inherits(self, "expose_weights"),
+            transversal=inherits(self, "hold_outputs"),
+            needs_desired=not self.blind,
+        )
 
-    def compiled(self, *methods: str, in_lanes: bool = False) -> Record:
-        """Its parameters, properties and methods, as compiled code takes them for `self`."""
-        kind = type(self)
-        if kind.update is Filter.update and kind.update_outputs is Filter.update_outputs:
-            raise TypeError(f"{kind.__name__} must define update(self, state, x, desired)")
-        dialect = Dialect(checked=self.bounds_checked, allocates=not in_lanes)
-        return freeze(self, *_HOOKS, *methods, dialect=dialect)
+    @cached_property
+    def _rule(self) -> Rule:
+        return self._describe() if "signal" in vars(self) else self.prepared(self.signal)._rule
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_rule"}
 
     def _readable(self, state: dict[str, Any]) -> dict[str, Any]:
         """A copy of the state as users see it, for a rule that keeps some in another form."""

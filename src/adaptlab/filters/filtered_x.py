@@ -10,15 +10,15 @@ from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.compiled.binding import is_ours, outlined, with_arrays
 from adaptlab.compiled.blocks import BLOCK
-from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import delay, dot, energy
 from adaptlab.compiled.views import window
-from adaptlab.filters import filtered_look_ahead
 from adaptlab.filters.base import Filter, State
 from adaptlab.filters.gradient import LMS, NLMS, ratio
-from adaptlab.filters.passes import adapt
+from adaptlab.filters.rule import Rule
 from adaptlab.filters.sliding import ROOM, SPARE, is_worn, slide
+from adaptlab.filters.streaming import filtered_look_ahead
+from adaptlab.filters.streaming.passes import adapt
 
 
 class FilteredX(Filter):
@@ -83,12 +83,15 @@ class FilteredX(Filter):
     def loudspeakers(self) -> int:
         return (*np.shape(self.secondary), 1, 1)[2]
 
-    @property
-    def weight_count(self) -> int:
-        return self.size * self.loudspeakers
-
-    def weight_shape(self, channel_shape: tuple[int, ...]) -> tuple[int, ...]:
-        return self.taps, *channel_shape, *np.shape(self.secondary)[2:]
+    def _describe(self) -> Rule:
+        rule, loudspeakers = super()._describe(), np.shape(self.secondary)[2:]
+        return rule.but(
+            weight_count=self.size * self.loudspeakers,
+            weight_axes=(self.taps, ..., *loudspeakers),
+            transversal=np.array_equal(self.secondary, [1]),
+            stream_kernel=filtered_look_ahead.look_ahead if self.looks_ahead else adapt,
+            emitted_shape=loudspeakers,
+        )
 
     @property
     def law(self) -> LMS:
@@ -148,7 +151,7 @@ class FilteredX(Filter):
         extra = self.room + (BLOCK + SPARE if self.looks_ahead else 0)
         length, hop = self.model.shape[2] + extra, self.signal.channels * self.loudspeakers
         return {
-            "weights": self.zeros(self.weight_count),
+            "weights": self.zeros(self.size * self.loudspeakers),
             "reference_power": self.power_gain * self.signal.power,  # As the law sees it.
             "newest": 0,  # Of each of these three lines.
             "outputs": self.zeros(length * self.loudspeakers),
@@ -243,14 +246,6 @@ class FilteredX(Filter):
         is_single = self.output_count == self.loudspeakers == self.signal.channels == 1
         is_long = self.taps >= BLOCK and self.taps + self.model.shape[2] >= 128
         return is_single and is_long and not self.leak and is_ours(type(self))
-
-    @property
-    def stream_kernel(self) -> Kernel:
-        return filtered_look_ahead.look_ahead if self.looks_ahead else adapt
-
-    @property
-    def emitted_shape(self) -> tuple[int, ...]:
-        return np.shape(self.secondary)[2:]
 
     def emit(self, state: State, sent: Array) -> None:
         for s in range(len(sent)):

@@ -4,11 +4,11 @@ from dataclasses import field
 
 from adaptlab.checks import Array
 from adaptlab.compiled.freezing import reach
-from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import add_conjugate, blend, dot, energy, where
-from adaptlab.filters import look_ahead, passes
 from adaptlab.filters.base import Filter, State
+from adaptlab.filters.rule import Rule
+from adaptlab.filters.streaming import look_ahead
 
 # The default regularization, as a share of the regressor's mean energy.
 RELATIVE_REGULARIZATION = 1e-3
@@ -72,22 +72,20 @@ class LMS(Filter):
     def retention(self, state: State) -> Value:
         return 1 - self.step * self.leak  # type: ignore[operator]  # Prepared, it has a step.
 
-    @property
-    def is_rank_one(self) -> bool:
-        kind, shared = type(self), ("update", "update_outputs", "descend")
+    def _describe(self) -> Rule:
+        rule, kind = super()._describe(), type(self)
+        shared = "update", "update_outputs", "descend"
         if self.leak or any(getattr(kind, name) is not getattr(LMS, name) for name in shared):
-            return False
+            return rule
         methods = reach(self, "correction")[0].values()
-        return not any(each.names & {"weights", "cells", "getattr"} for each in methods)
-
-    @property
-    def stream_kernel(self) -> Kernel:
-        if not (self.is_rank_one and look_ahead.pays(self.taps, self.signal.channels)):
-            return passes.adapt
-        kind = type(self)
+        if any(each.names & {"weights", "cells", "getattr"} for each in methods):
+            return rule
+        if not look_ahead.pays(self.taps, self.signal.channels):
+            return rule.but(is_rank_one=True)
         plain = kind.correction is LMS.correction and kind.influence is LMS.influence
         proportional = plain and kind.gain in (LMS.gain, NLMS.gain)
-        return look_ahead.for_proportional_gain if proportional else look_ahead.for_any_gain
+        kernel = look_ahead.for_proportional_gain if proportional else look_ahead.for_any_gain
+        return rule.but(is_rank_one=True, stream_kernel=kernel)
 
 
 class Regularized:

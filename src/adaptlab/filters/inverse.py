@@ -17,9 +17,9 @@ from adaptlab.compiled.hermitian import SMALL, TILE, sweep, sweep_rows
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import abs2, add_conjugate, anywhere, dot, inner, scale, where
 from adaptlab.compiled.views import window
-from adaptlab.filters import side_by_side
 from adaptlab.filters.base import State
 from adaptlab.filters.separable import Loop, Separable
+from adaptlab.filters.streaming import side_by_side
 
 
 class WithInverse(Separable):

@@ -31,9 +31,9 @@ from adaptlab.compiled.records import Record
 from adaptlab.compiled.views import on_stack, window
 from adaptlab.filters.base import State
 from adaptlab.filters.gradient import RELATIVE_REGULARIZATION, Regularized
-from adaptlab.filters.passes import regressor
 from adaptlab.filters.separable import Loop, Separable
 from adaptlab.filters.sliding import ROOM, SPARE, add_up, is_worn, slide
+from adaptlab.filters.streaming.passes import regressor
 
 DEPENDENT = 1e-12  # A regressor with less than this share of new energy is left out.
 

@@ -11,10 +11,10 @@ from adaptlab.checks import Array
 from adaptlab.compiled import plain
 from adaptlab.compiled.record_type import BINDINGS
 from adaptlab.compiled.records import Attributes, Record, leaves
-from adaptlab.filters import trial
-from adaptlab.filters.dispatch import Pass, Way, compiled_pass, plain_pass
-from adaptlab.filters.driver import BLIND, FAILED, PAUSED, RESTART, blank_work
-from adaptlab.filters.level import new_level
+from adaptlab.filters.rule import describe, trial
+from adaptlab.filters.streaming.dispatch import Pass, Way, compiled_pass, plain_pass
+from adaptlab.filters.streaming.driver import BLIND, FAILED, PAUSED, RESTART, blank_work
+from adaptlab.filters.streaming.level import new_level
 from adaptlab.progress import progress
 
 if TYPE_CHECKING:
@@ -45,8 +45,8 @@ class Running:
 
     def __init__(self, filter: "Filter", given: Array | None, compiled: bool) -> None:
         self.filter, self.compiled, self.samples = filter, compiled, 0
-        self._assemble(Record(filter.initial_state()))
-        self._kept["peak"] = filter.ceiling
+        self._assemble(Record(describe(filter).initial_state()))
+        self._kept["peak"] = describe(filter).ceiling
         self.load(given)
 
     def load(self, given: Array | None) -> None:
@@ -70,7 +70,9 @@ class Running:
         shape = filter.taps, filter.signal.channels, self.outputs
         self._attach(state, copy.copy(blank_work(*shape, self.dtype, state.data.size)))
         if not self.compiled:
-            self._namespace = plain.typed_as(plain.Namespace(state), filter.initial_state())
+            self._namespace = plain.typed_as(
+                plain.Namespace(state), describe(filter).initial_state()
+            )
 
     def _attach(self, state: Record, work: Record) -> None:
         self.state, self._work, self._kept = state, work, work["kept"]
@@ -251,17 +253,14 @@ class Running:
 
     def keep_first_state(self) -> None:
         """Let restarts copy the present state, if only `follow_level` would set it otherwise."""
-        if (
-            self.filter.restarts
-            and type(self.filter).follow_level.__qualname__ == "Filter.follow_level"
-        ):
+        if self.filter.restarts and describe(self.filter).inherits("follow_level"):
             other = Record(self._initial_state(10 * self.filter.signal.power))
             other["reference_power"] = self.state["reference_power"]
             if np.array_equal(other.data, self.state.data):
                 self._first = other.data.tobytes()
 
     def _initial_state(self, power: float) -> dict[str, Any]:
-        return self.filter.prepared(replace(self.filter.signal, power=power)).initial_state()
+        return describe(self.filter).on(power=power).initial_state()
 
     def _restart(self, power: float) -> None:
         if self._first:

@@ -13,7 +13,8 @@ from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.views import window
 from adaptlab.filters.base import Filter, State
-from adaptlab.filters.passes import adapt, adapting, regressor
+from adaptlab.filters.rule import Rule
+from adaptlab.filters.streaming.passes import adapt, adapting, regressor
 
 #: A pass as (law, shared, outputs, work, line, desired, error), where `outputs[k]` is a state.
 Loop = Callable[..., None]
@@ -41,10 +42,9 @@ class Separable(Filter):
         """What that needs for several outputs, besides the state."""
         return {}
 
-    @property
-    def stream_kernel(self) -> Kernel:
+    def _describe(self) -> Rule:
         loop = self.block_loop(1)
-        return _for_one_output(loop) if loop else adapt
+        return super()._describe().but(stream_kernel=_for_one_output(loop) if loop else adapt)
 
 
 def _completed(loop: Loop) -> Loop:

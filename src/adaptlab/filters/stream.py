@@ -14,12 +14,13 @@ from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.compiled.record_type import BINDINGS
 from adaptlab.compiled.records import Record
-from adaptlab.filters import failures
-from adaptlab.filters.dispatch import Pass, Way
 from adaptlab.filters.pickling import ForOneVersion
 from adaptlab.filters.result import FilterResult
+from adaptlab.filters.rule import describe
 from adaptlab.filters.running import Running
-from adaptlab.filters.signals import (
+from adaptlab.filters.streaming import failures
+from adaptlab.filters.streaming.dispatch import Pass, Way
+from adaptlab.filters.streaming.signals import (
     ABSENT,
     Shape,
     as_array,
@@ -27,7 +28,7 @@ from adaptlab.filters.signals import (
     common_type,
     require_finite,
 )
-from adaptlab.filters.starting import starter_of
+from adaptlab.filters.streaming.starting import starter_of
 
 if TYPE_CHECKING:
     from adaptlab.filters.base import Filter
@@ -85,7 +86,7 @@ class Stream(ForOneVersion):
         self._last: _Plan | None = None
         self._last_kind: Kind | None = None  # Comparing with it is quicker than looking one up.
         if self._given is not None:
-            rows = filter.weight_shape(())[0]
+            rows = describe(filter).weight_shape(())[0]
             if rows not in (-1, len(self._given)):
                 raise ValueError(f"{rows} taps need as many weights, not {len(self._given)}")
 
@@ -111,7 +112,7 @@ class Stream(ForOneVersion):
             return self._running.weights.reshape(self._weight_shape)
         if self._given is not None:
             return self._given
-        return _shaped(self._blank().weights, self.filter.weight_shape(()))
+        return _shaped(self._blank().weights, describe(self.filter).weight_shape(()))
 
     @property
     def state(self) -> dict[str, Any]:
@@ -290,8 +291,14 @@ class Stream(ForOneVersion):
             math.prod(channels), math.prod(outputs), self._dtype(x_type, d_type)
         )
         last = outputs if self.filter.output_count == 1 else ()
-        weights = _shaped(running.weights, self.filter.weight_shape(channels), last)
-        each = running.filter.emitted_shape if rehearsal else weights.shape if history else None
+        weights = _shaped(running.weights, describe(self.filter).weight_shape(channels), last)
+        each = (
+            describe(running.filter).emitted_shape
+            if rehearsal
+            else weights.shape
+            if history
+            else None
+        )
         extra = None if each is None else time + each
         if history:
             what = f"a history of shape {extra}"

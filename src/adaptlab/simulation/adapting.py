@@ -8,7 +8,7 @@ from adaptlab.compiled.blocks import BLOCK
 from adaptlab.compiled.kernels import Kernel, LanesKernel
 from adaptlab.compiled.primitives import abs2, add_scaled, dot, energy, where
 from adaptlab.compiled.views import window
-from adaptlab.filters.lanes import call_correction, call_rule
+from adaptlab.filters.rule.lanes import call_correction, call_rule
 from adaptlab.simulation.driver import MEASURES, distance_of
 from adaptlab.simulation.look_ahead import run_ahead
 from adaptlab.simulation.signals import draw

@@ -10,7 +10,7 @@ from scipy import special
 
 from adaptlab.checks import Array
 from adaptlab.compiled.vectors import WIDTH
-from adaptlab.filters.driver import RUNAWAY
+from adaptlab.filters.streaming.driver import RUNAWAY
 from adaptlab.simulation import driver
 from adaptlab.simulation.experiment import Experiment
 from adaptlab.simulation.population import populate

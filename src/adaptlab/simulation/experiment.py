@@ -13,7 +13,9 @@ from adaptlab.compiled.records import Record
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.filters import Filter
 from adaptlab.filters.base import Signal
-from adaptlab.filters.lanes import LanesRule, numbers_in
+from adaptlab.filters.rule import describe
+from adaptlab.filters.rule.lanes import LanesRule, numbers_in
+from adaptlab.filters.rule.symmetries import Symmetries
 from adaptlab.filters.structures.outputs import with_outputs
 from adaptlab.results import Estimate
 from adaptlab.scenarios import Generated, Independent, Process, Recorded, Scenario, Tones, White
@@ -21,7 +23,6 @@ from adaptlab.scenarios.process import Source
 from adaptlab.simulation import generated, plan, speed
 from adaptlab.simulation.few_runs import FewRunsRule
 from adaptlab.simulation.sources import can_shift, can_tilt
-from adaptlab.simulation.symmetries import Symmetries
 from adaptlab.simulation.tone import Tone, tone_constants
 from adaptlab.simulation.traits import Traits
 
@@ -79,16 +80,16 @@ class Experiment:
         scenario.span(filter.taps)
         prepared = tried = _prepared(filter, scenario)
         if isinstance(scenario, Generated):
-            return cls(LanesRule(prepared), scenario, Traits.on_given_signals(prepared))
-        large = numbers_in(prepared.initial_state()) > _LARGE
+            return cls(LanesRule(prepared), scenario, Traits.of(prepared, given_signals=True))
+        large = numbers_in(describe(prepared).initial_state()) > _LARGE
         if large and filter.taps > 16:
             with suppress(ValueError):  # Its other parameters may fix the length.
                 tried = _prepared(filter.replace(taps=16), scenario)
-        traits = Traits.of(rule := LanesRule(tried))
+        traits = Traits.of(tried)
         if large and runs <= WIDTH // 2 and filter.normalized and traits.transversal:
             few = cls(FewRunsRule(prepared, int(runs)), scenario, traits)
             return few.with_symmetries(Symmetries())
-        return cls(rule if tried is prepared else LanesRule(prepared), scenario, traits)
+        return cls(LanesRule(prepared), scenario, traits)
 
     @classmethod
     def at_any_speed(cls, filter: Filter, scenario: Scenario) -> Self:
@@ -198,7 +199,7 @@ class Experiment:
         A filter that slides along a delay line costs time in proportion to its taps, but finding
         its weights costs their square.
         """
-        costly = self.filter.derived_weights and self.filter.needs_delay_line
+        costly = describe(self.filter).derived_weights and self.filter.needs_delay_line
         interval = max(self.filter.taps // 8, 1) if costly and "weights" not in self.tracked else 1
         return interval if self.watches_weights else max(interval, self.stride)
 

@@ -17,8 +17,9 @@ from adaptlab.compiled.record_type import laid_over
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.compiled.views import window
 from adaptlab.filters import Filter
-from adaptlab.filters.lanes import LanesRule
-from adaptlab.filters.scalar_rule import put, scalar_run, take
+from adaptlab.filters.rule import describe
+from adaptlab.filters.rule.lanes import LanesRule
+from adaptlab.filters.rule.scalar_rule import put, scalar_run, take
 
 
 class FewRunsRule(LanesRule):
@@ -40,7 +41,7 @@ class FewRunsRule(LanesRule):
 class _Packed(Freezable):
     def __init__(self, filter: Filter, runs: int) -> None:
         self.law, self.runs = filter, runs
-        self.template: Any = scalar_run(filter, filter.initial_state())
+        self.template: Any = scalar_run(filter, describe(filter).initial_state())
 
     def expose_weights(self, state: Any) -> None:
         """That is done for each run in its turn."""

@@ -12,8 +12,9 @@ import math
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.filters.lanes import LanesRule
-from adaptlab.filters.probing import has_own_update
+from adaptlab.filters.rule import describe
+from adaptlab.filters.rule.lanes import LanesRule
+from adaptlab.filters.rule.symmetries import Symmetries
 from adaptlab.results import Estimate
 from adaptlab.scenarios import Generated
 from adaptlab.simulation import driver
@@ -21,7 +22,6 @@ from adaptlab.simulation.experiment import Experiment, Floor
 from adaptlab.simulation.population import Population
 from adaptlab.simulation.speed import speed_for
 from adaptlab.simulation.steady import held_state
-from adaptlab.simulation.symmetries import Symmetries
 from adaptlab.simulation.workers import Monitor, Workers
 
 _RUNS = 64
@@ -53,7 +53,11 @@ def with_limit(pool: Workers, experiment: Experiment) -> Experiment:
     The excess error is in proportion to a slow speed, so halving that shows how much is left.
     """
     filter, zero = experiment.filter, Estimate(0.0, 0.0, "")
-    speed, steps, seed = speed_for(filter, 0.04), 256 + 200 * filter.weight_count, pool.seed()
+    speed, steps, seed = (
+        speed_for(filter, 0.04),
+        256 + 200 * describe(filter).weight_count,
+        pool.seed(),
+    )
 
     def steady_mse(speed: float) -> Estimate:
         tuned = experiment.at_speed(speed).but(limit=zero)
@@ -72,7 +76,7 @@ def with_limit(pool: Workers, experiment: Experiment) -> Experiment:
 
 def _rounded(experiment: Experiment) -> Floor:
     """Adapting in fixed point may stall, so the weights are found in floating point."""
-    weights = _find(experiment.but(rule=LanesRule(experiment.filter.ideal))).weights
+    weights = _find(experiment.but(rule=LanesRule(describe(experiment.filter).ideal))).weights
     held = experiment.but(rule=LanesRule(experiment.filter, frozen=True))
     state = Population(held.but(weights=weights), 1, _SEED).mean_state()
     mse, method = _held_mse(held, state), "that of the best weights in floating point, rounded"
@@ -80,11 +84,14 @@ def _rounded(experiment: Experiment) -> Floor:
 
 
 def _find(experiment: Experiment) -> Floor:
-    if experiment.filter.ideal is not experiment.filter:
+    if describe(experiment.filter).ideal is not experiment.filter:
         return _rounded(experiment)
-    speed, steps = speed_for(experiment.filter, 0.1), 256 + 32 * experiment.filter.weight_count
+    speed, steps = (
+        speed_for(experiment.filter, 0.1),
+        256 + 32 * describe(experiment.filter).weight_count,
+    )
     held = experiment.at_speed(_HELD * speed)
-    if not has_own_update(experiment.filter):
+    if not describe(experiment.filter).has_own_update:
         held = held.but(rule=LanesRule(held.filter, frozen=True))
     state = Population(held, 1, _SEED).mean_state()
     best, work, stalls = _held_mse(held, state), 0, 0
@@ -135,7 +142,7 @@ def _held_mse(held: Experiment, state: Array) -> Estimate:
 def _whole_weights(held: Experiment, state: Array, floor: Estimate) -> Array | None:
     """The state's weights, if a fresh filter reaches the floor from them alone."""
     weights: Array = Population(held.but(state=state), 1, _SEED).weights[0]
-    if held.filter.derived_weights:
+    if describe(held.filter).derived_weights:
         return weights
     fresh = Population(held.but(weights=weights), 1, _SEED).mean_state()
     excess = _held_mse(held, fresh).value - floor.value

@@ -14,7 +14,8 @@ from adaptlab.compiled.records import LanesRecord
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.compiled.views import window
 from adaptlab.filters import Filter
-from adaptlab.filters.probing import has_own_update
+from adaptlab.filters.rule import describe
+from adaptlab.filters.rule.probing import explaining
 from adaptlab.filters.structures.outputs import Parallel
 from adaptlab.results import Estimate
 from adaptlab.scenarios.generated import Generated, Run
@@ -33,7 +34,7 @@ def knows_the_optimum(filter: Filter, scenario: Generated, traits: Traits) -> bo
     """Whether true weights are drawn, and hold all that this filter learns."""
     if scenario.pilot[0].weights is None or filter.blind:
         return False
-    return traits.transversal or not has_own_update(filter)
+    return traits.transversal or not describe(filter).has_own_update
 
 
 class Truth:
@@ -46,8 +47,10 @@ class Truth:
             run.desired.shape[1:],
             traits.transversal,
         )
-        shape = filter.weight_shape(channels) + outputs * (filter.output_count == 1)
-        count = filter.weight_count * (filter.outputs if isinstance(filter, Parallel) else 1)
+        shape = describe(filter).weight_shape(channels) + outputs * (filter.output_count == 1)
+        count = describe(filter).weight_count * (
+            filter.outputs if isinstance(filter, Parallel) else 1
+        )
         weights = run.weights
         if transversal and filter.output_count > 1:
             shape, count = (filter.taps, *channels, *outputs), filter.size * filter.output_count
@@ -204,7 +207,7 @@ class GeneratedPopulation:
         stretch = max(_WORK_PER_CALL // experiment.cells, 1)
         for first in range(0, steps, stretch):
             last = min(first + stretch, steps)
-            with experiment.rule.explaining(last):
+            with explaining(experiment.filter, last):
                 _advance(
                     experiment.rule.addresses,
                     states.seen_as("weights"),

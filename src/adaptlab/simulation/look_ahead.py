@@ -1,4 +1,4 @@
-"""Runs a long rank-one law in lanes a block of steps at a time, as `filters/look_ahead.py` does.
+"""Runs a long rank-one law in lanes a block of steps at a time, as a stream's look-ahead does.
 
 Sixteen runs of a long filter outgrow the fastest cache, so each sweep over the weights must serve
 several steps. The weight error's norm is also wanted at every step, and follows from
@@ -14,7 +14,7 @@ from adaptlab.compiled.blocks import BLOCK
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import abs2, copy, dot, fill
 from adaptlab.compiled.views import measured, on_stack, window
-from adaptlab.filters.lanes import call_correction
+from adaptlab.filters.rule.lanes import call_correction
 
 LEAST_TAPS = 48  # With fewer, the overlaps cost more than they save.
 

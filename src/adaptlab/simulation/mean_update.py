@@ -23,6 +23,7 @@ from adaptlab.filters import (
     Structure,
     Subband,
 )
+from adaptlab.filters.rule import describe
 from adaptlab.scenarios import Generated, Recorded
 from adaptlab.simulation.experiment import Experiment
 from adaptlab.simulation.population import Population
@@ -52,7 +53,7 @@ def unstable_mode(pool: Workers, experiment: Experiment) -> Array | None:
     if (
         not (experiment.traits.symmetries.scaling and filter.speed_parameter == "step")
         or _only_descends(filter)
-        or filter.derived_weights
+        or describe(filter).derived_weights
         or isinstance(filter, Structure)
         or isinstance(scenario, Generated)
         or len(weights) > _MOST_WEIGHTS
@@ -88,7 +89,13 @@ def _only_descends(filter: Filter) -> bool:
     """Whether A is a weighted covariance, perhaps times a positive matrix: it has no such mode."""
     if type(filter) is Subband:
         return _only_descends(filter.law)
-    return filter.is_rank_one or type(filter) in (LMS, NLMS, BlockLMS, AffineProjection, LMSNewton)
+    return describe(filter).is_rank_one or type(filter) in (
+        LMS,
+        NLMS,
+        BlockLMS,
+        AffineProjection,
+        LMSNewton,
+    )
 
 
 def _settling(experiment: Experiment) -> int:

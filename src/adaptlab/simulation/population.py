@@ -11,6 +11,7 @@ from adaptlab.compiled.blocks import BLOCK
 from adaptlab.compiled.random import WORDS, seed_words
 from adaptlab.compiled.records import LanesRecord, Record
 from adaptlab.compiled.vectors import WIDTH
+from adaptlab.filters.rule.probing import explaining
 from adaptlab.scenarios import Generated
 from adaptlab.simulation import driver, plan
 from adaptlab.simulation.experiment import Experiment
@@ -160,7 +161,7 @@ class Population:
             until = min(now + self._chunk, end, *(at for at in jumps if at > now))
             record = np.empty((until - now, driver.TRACKED + len(self._plan["tracked"])))
             states = self._states.seen_as("weights"), self._optimal.seen_as("weights")
-            with experiment.rule.explaining(until):
+            with explaining(experiment.filter, until):
                 driver.advance(
                     self._kernels,
                     self._plan,

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from adaptlab.filters.driver import RUNAWAY
+from adaptlab.filters.rule import describe
+from adaptlab.filters.streaming.driver import RUNAWAY
 from adaptlab.results import Estimate
 from adaptlab.scenarios import Generated, Recorded
 from adaptlab.scenarios.generated import MAX_STEPS
@@ -157,7 +158,7 @@ def _at_optimum(experiment: Experiment) -> Experiment:
     filter, scenario = experiment.filter, experiment.scenario
     if experiment.floors:
         return experiment.but(state=experiment.floors[0].state)
-    if filter.derived_weights or isinstance(scenario, Generated):
+    if describe(filter).derived_weights or isinstance(scenario, Generated):
         return experiment
     transversal = experiment.traits.transversal
     return experiment.but(weights=scenario.wiener(filter.taps)) if transversal else experiment

@@ -16,7 +16,7 @@ from scipy import fft
 from adaptlab.checks import Array
 from adaptlab.compiled.records import LanesRecord
 from adaptlab.compiled.vectors import WIDTH
-from adaptlab.filters.lanes import LanesRule
+from adaptlab.filters.rule.lanes import LanesRule
 from adaptlab.scenarios import Scenario
 
 _GRID = 8192  # Frequencies: enough to find the peak of a pole at radius 0.999.

@@ -11,6 +11,7 @@ import numpy as np
 
 from adaptlab.filters import CMA, Filter
 from adaptlab.filters.blind import RELATIVE_STEP
+from adaptlab.filters.rule import describe
 from adaptlab.scenarios import Generated, Scenario, White, distribution
 from adaptlab.theory.errors import NoTheory
 
@@ -27,7 +28,7 @@ def symbol_recovery(f: Filter, scenario: Scenario) -> Scenario | None:
         return None
     if not isinstance(source, White) or distribution(source.distribution).points is None:
         return None
-    weights = f.initial_state()["weights"]
+    weights = describe(f).initial_state()["weights"]
     response = np.convolve(
         weights, np.asarray([1] if scenario.channel is None else scenario.channel)
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
+from adaptlab.filters.rule import describe
 from adaptlab.results import Estimate
 from adaptlab.simulation.excess import Excess
 from adaptlab.simulation.experiment import Experiment
@@ -36,7 +37,7 @@ NO_LEARNING = Learning(*[Estimate(math.nan, 0.0, "none: it settles no lower than
 def measure_learning(pool: Workers, experiment: Experiment, misadjustment: Estimate) -> Learning:
     """`misadjustment` is the steady level that the filter is on its way to."""
     experiment = experiment.but(watches_weights=False)
-    taps, floor = experiment.filter.weight_count, experiment.floor.value
+    taps, floor = describe(experiment.filter).weight_count, experiment.floor.value
     height, steady = experiment.scenario.desired_power - floor, misadjustment.over(1 / floor)
     if not steady.value < height:
         return NO_LEARNING

@@ -9,6 +9,7 @@ import numpy as np
 from adaptlab import theory
 from adaptlab.checks import Seed
 from adaptlab.filters import Filter
+from adaptlab.filters.rule import describe
 from adaptlab.results import Estimate, Summary
 from adaptlab.scenarios import Scenario
 from adaptlab.simulation.edge import FEW, find_edge
@@ -150,7 +151,7 @@ def _limit(pool: Workers, dynamics: Dynamics, moment: int, ceiling: Estimate | N
 def _mean_limit(pool: Workers, dynamics: Dynamics) -> Estimate:
     """2 / the largest eigenvalue of the mean update, found by power iteration at a tiny step."""
     experiment, steps = dynamics.experiment, 2 * dynamics.window
-    if experiment.filter.derived_weights:
+    if describe(experiment.filter).derived_weights:
         return Estimate(math.nan, 0.0, "does not exist: the step alone does not move these weights")
     _, modes = np.linalg.eigh(experiment.scenario.covariance(experiment.filter.taps))
     direction = modes[:, -1].conj()

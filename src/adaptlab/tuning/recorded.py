@@ -18,6 +18,7 @@ from adaptlab.checks import Array
 from adaptlab.dsp.level import decibels, power
 from adaptlab.filters import DivergenceError, Filter
 from adaptlab.filters.base import Signal
+from adaptlab.filters.rule import describe
 from adaptlab.progress import progress
 from adaptlab.results import Estimate
 from adaptlab.scenarios import Fitted, Scenario
@@ -91,9 +92,9 @@ class _Speeds:
         lacks_speed = filter.parameters()[name] is None
         prepared = (at_speed(filter, 1e-3) if lacks_speed else filter).prepared(signal)
         self._guess, self._burst = speed_for(prepared, 0.5), burst_level(recording)
-        self._fastest = 0.5 if name == "forgetting" else prepared.greatest_step
+        self._fastest = 0.5 if name == "forgetting" else describe(prepared).greatest_step
         # From here down, a time constant is longer than the recording.
-        self._too_slow = _OCTAVE * math.log2(prepared.weight_count / len(self._pair[1]))
+        self._too_slow = _OCTAVE * math.log2(describe(prepared).weight_count / len(self._pair[1]))
         self._late = late_part(recording)
         self._errors: dict[Filter, float] = {}
         # To a filter that is not normalised, a louder reference is a larger step.

@@ -8,6 +8,7 @@ import numpy as np
 
 from adaptlab import theory
 from adaptlab.filters import Filter
+from adaptlab.filters.rule import describe
 from adaptlab.results import Estimate
 from adaptlab.scenarios import Scenario
 from adaptlab.simulation.experiment import Experiment, check_pair
@@ -88,17 +89,21 @@ class Tuner:
             raise ValueError(_NEEDS_NOISE)
         # A time constant is about weights / (4 · misadjustment) steps, so a run spans 32 of them,
         # and at least 16 updates of a block filter.
-        self._steps = 256 + round(8 * self.steady.filter.weight_count / min(target, 1))
+        self._steps = 256 + round(8 * describe(self.steady.filter).weight_count / min(target, 1))
         self._steps += 16 * (filter.parameters().get("block") or 0)
 
     @property
     def fastest(self) -> float:
         """A forgetting factor stops at one half, which is a memory of two samples."""
-        return 0.5 if self.name == "forgetting" else self.steady.filter.greatest_step
+        return 0.5 if self.name == "forgetting" else describe(self.steady.filter).greatest_step
 
     def first_guess(self) -> float:
         filter = self.steady.filter
-        if self.steady.traits.symmetries.scaling or filter.ideal.linear or self.name != "step":
+        if (
+            self.steady.traits.symmetries.scaling
+            or describe(filter).ideal.linear
+            or self.name != "step"
+        ):
             return min(speed_for(filter, self.target), self.fastest)
         # Such rules as sign-error LMS have a step in the error's units too.
         return speed_for(filter, min(self.target, 0.1) / 2) * min(self.steady.floor.value**0.5, 1)

@@ -13,18 +13,19 @@ from adaptlab.compiled.vectors import WIDTH
 from adaptlab.filters.bank.apart import Apart
 from adaptlab.filters.bank.together import Together, floating
 from adaptlab.filters.base import Filter
-from adaptlab.filters.description import Description
-from adaptlab.filters.lanes import Unsuited
+from adaptlab.filters.immutable import Immutable
 from adaptlab.filters.pickling import ForOneVersion
 from adaptlab.filters.result import FilterResult
-from adaptlab.filters.starting import starter_of
+from adaptlab.filters.rule import describe
+from adaptlab.filters.rule.lanes import Unsuited
+from adaptlab.filters.streaming.starting import starter_of
 
 MAX_SIGNALS = 2**20
 # Once sixteen states outgrow the first cache, streams beat lanes, unless their calls are short.
 _CACHE_BYTES, _FEW_ROWS = 2**15, 64
 
 
-class Bank(Description):
+class Bank(Immutable):
     """One filter for each column, such as for each bin of an STFT or each sensor of an array.
 
     Each column gets what a stream of its own would give it, to rounding, guards included.
@@ -121,7 +122,7 @@ class BankStream(ForOneVersion):
         """Filter the next rows. The arguments and the result are those of `Bank.run`."""
         x = _rows("reference", reference)
         d = None if desired is None else _rows("desired", desired)
-        if d is None and self.filter.needs_desired:
+        if d is None and describe(self.filter).needs_desired:
             raise TypeError(f"{type(self.filter).__name__} is not blind: it needs a desired signal")
         if d is not None and (len(d), d.shape[-1]) != (len(x), x.shape[-1]):
             raise ValueError(

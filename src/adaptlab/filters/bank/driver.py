@@ -1,6 +1,6 @@
 """The compiled loop that carries a rule through many signals, one in each lane.
 
-It applies the guards of `filters.driver` to each lane by itself. When some lanes must start again,
+It applies a stream's guards to each lane by itself. When some lanes must start again,
 the sample is run once more, and the others then get back what they had.
 """
 
@@ -19,8 +19,8 @@ from adaptlab.compiled.record_type import call_through
 from adaptlab.compiled.records import LanesRecord
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.compiled.views import window
-from adaptlab.filters.driver import BURST, RUNAWAY, is_false_start
-from adaptlab.filters.level import ONSET, follow, new_level, power_of
+from adaptlab.filters.streaming.driver import BURST, RUNAWAY, is_false_start
+from adaptlab.filters.streaming.level import ONSET, follow, new_level, power_of
 
 PIECE = 32  # Samples that one group of lanes takes before the next has its turn.
 

@@ -12,14 +12,14 @@ from adaptlab.checks import Array
 from adaptlab.compiled.diagnosis import RuleError
 from adaptlab.compiled.records import LanesRecord, Record, leaves
 from adaptlab.compiled.vectors import WIDTH
-from adaptlab.filters import trial
 from adaptlab.filters.bank.apart import about_signal
 from adaptlab.filters.bank.driver import PIECE, drive, new_guards, new_work
 from adaptlab.filters.base import Filter, Signal
-from adaptlab.filters.lanes import LanesRule, Unsuited
-from adaptlab.filters.power_law import POWERS, power_law
-from adaptlab.filters.probing import frozen_form
 from adaptlab.filters.result import DivergenceError, FilterResult
+from adaptlab.filters.rule import describe
+from adaptlab.filters.rule.lanes import LanesRule, Unsuited
+from adaptlab.filters.rule.power_law import POWERS, power_law
+from adaptlab.filters.rule.probing import explaining
 from adaptlab.progress import progress
 
 _PATIENCE = 2**29  # Rows times bytes of state: about 0.1 s, which is how long Ctrl-C may wait.
@@ -45,7 +45,7 @@ class Together:
         channels = math.prod(channel_shape)
         signal = Signal(1.0, channels, np.result_type(dtype, float).type, sliding=True)
         self.filter = filter = filter.prepared(signal)
-        state = filter.initial_state()
+        state = describe(filter).initial_state()
         _refuse_unsuited(filter, state)
         # The signal in each lane. The last group overlaps the one before, and so is full too.
         firsts = np.minimum(np.arange(0, signals, WIDTH), signals - WIDTH)
@@ -67,16 +67,19 @@ class Together:
         self._records = self.records[0].seen_as("weights"), *self.records[1:], work
         self._backups = [(each.data.data, each.data.copy().data) for each in self.records]
         self._patience = max(1, _PATIENCE // self.records[0].data.size)
-        shape, count = filter.weight_shape(tuple(channel_shape)), len(state["weights"])
+        shape, count = describe(filter).weight_shape(tuple(channel_shape)), len(state["weights"])
         self._shape = *(shape if math.prod(shape) == count else (count,)), signals
         self._select(False, False)
-        if trial.is_users(filter):  # Its output alone may be more than lanes can do.
+        if describe(filter).is_users:  # Its output alone may be more than lanes can do.
             LanesRule(filter, frozen=True, strict=True)
 
     def _first(self, power: float) -> tuple[LanesRecord, LanesRecord]:
         """The state and the guards at a start: for every group, or for one if all are alike."""
         filter = self.filter.prepared(replace(self.filter.signal, power=power))
-        state, lanes = filter.initial_state(), WIDTH if self.given is None else len(self._signal_in)
+        state, lanes = (
+            describe(filter).initial_state(),
+            WIDTH if self.given is None else len(self._signal_in),
+        )
         states, guards = (
             LanesRecord(state, lanes),
             LanesRecord(new_guards(power, self.dtype), lanes),
@@ -179,7 +182,7 @@ class Together:
     def _fail(self, failure: BaseException, x: Array, d: Array | None) -> NoReturn:
         """Raise the error that best says what went wrong."""
         if not isinstance(failure, _Failed):
-            with self._rule.explaining(len(x)):
+            with explaining(self.filter, len(x)):
                 raise failure
         signal, row = failure.args
         step = None
@@ -194,15 +197,13 @@ class Together:
 
 
 def _refuse_unsuited(filter: Filter, state: dict[str, Any]) -> None:
-    kind = type(filter)
     # A lone integer is one counter for sixteen lanes, which could not start again apart.
     counts = any(np.ndim(v) == 0 and np.asarray(v).dtype.kind in "biu" for _, v in leaves(state))
     if (
         (counts and filter.restarts)
         or filter.output_count > 1
-        or kind.stream is not Filter.stream
-        or kind.resume is not Filter.resume
-        or frozen_form(filter, Record(state)) is not filter
+        or not describe(filter).inherits("stream", "resume")
+        or describe(filter).held
     ):
         raise Unsuited
 

@@ -15,7 +15,7 @@ from adaptlab.filters.block.kalman import FrequencyKalman, under_prior
 from adaptlab.filters.block.partitioned import fold, unfold
 from adaptlab.filters.block.transform import backward, forward
 from adaptlab.filters.gradient import ratio
-from adaptlab.filters.level import PAUSE, follow, new_level
+from adaptlab.filters.streaming.level import PAUSE, follow, new_level
 
 EMPHASIS = 0.8  # The zero of a filter that flattens speech, so that low bins leak less into high.
 # Inputs come at about unit power. Blocks with less than this share of it barely move the prior,

@@ -19,8 +19,8 @@ from adaptlab.compiled.primitives import (
 )
 from adaptlab.compiled.views import on_stack
 from adaptlab.filters.base import State
-from adaptlab.filters.passes import regressor
 from adaptlab.filters.separable import Loop, Separable
+from adaptlab.filters.streaming.passes import regressor
 
 
 class BlockLMS(Separable):

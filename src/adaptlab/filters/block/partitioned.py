@@ -11,14 +11,14 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.compiled.binding import outlined
-from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import abs2, copy, delay, dot, fill, from_parts
 from adaptlab.compiled.records import Record
 from adaptlab.compiled.views import window
 from adaptlab.filters.base import Filter, State
 from adaptlab.filters.block.transform import Plan, backward, forward, plan
-from adaptlab.filters.passes import adapting, regressor
+from adaptlab.filters.rule import Rule
+from adaptlab.filters.streaming.passes import adapting, regressor
 
 WORTH_A_TRANSFORM = 12  # Fewer outputs than this are quicker to find as dot products.
 
@@ -119,12 +119,9 @@ class Partitioned(Filter):
     def resume(self, state: Record) -> None:
         state["position"] = -1
 
-    @property
-    def stream_kernel(self) -> Kernel:
-        return _adapt_by_blocks
-
-    def compiled(self, *methods: str, in_lanes: bool = False) -> Record:
-        return super().compiled("update_many", *methods, in_lanes=in_lanes)
+    def _describe(self) -> Rule:
+        rule = super()._describe()
+        return rule.but(stream_kernel=_adapt_by_blocks, stream_methods=("update_many",))
 
     def update(self, state: State, x: Array, desired: Value) -> Value:
         if state.position < 0:

@@ -13,12 +13,13 @@ from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import copy, where
 from adaptlab.compiled.records import Record
 from adaptlab.compiled.words import saturate, whole
-from adaptlab.filters.base import Filter, Signal, State
+from adaptlab.filters.base import Signal, State
 from adaptlab.filters.filtered_x import FilteredX, FilteredXNLMS
 from adaptlab.filters.fixed.laws import CmsisLMS, WordFilteredX, WordLMS
 from adaptlab.filters.fixed.level import FollowingLevel
 from adaptlab.filters.fixed.stream import FixedStream
 from adaptlab.filters.gradient import LMS, NLMS
+from adaptlab.filters.rule import Rule, describe
 from adaptlab.filters.shaped import SignData, SignError, SignSign
 from adaptlab.filters.structures.base import Wrapper
 from adaptlab.progress import say_once
@@ -131,32 +132,25 @@ class FixedPoint(Wrapper):
         return np.asarray(np.clip(words.astype(float), -top, top - 1), int)
 
     @property
-    def ideal(self) -> Filter:
-        return self.filter.prepared(self.signal)
-
-    @property
     def output_count(self) -> int:
         return self.filter.output_count
-
-    @property
-    def weight_count(self) -> int:
-        return self.size * self.loudspeakers
 
     @property
     def loudspeakers(self) -> int:
         return getattr(self.filter, "loudspeakers", 1)
 
-    @property
-    def greatest_step(self) -> float:
-        word = 2 ** (self.bits - 1) - 1
-        return word * self.weight_unit / self.full_scale**2 if self.wraps else math.inf
-
-    @property
-    def ceiling(self) -> float:
-        return self.full_scale
-
-    def weight_shape(self, channel_shape: tuple[int, ...]) -> tuple[int, ...]:
-        return self.filter.weight_shape(channel_shape)
+    def _describe(self) -> Rule:
+        rule, ideal = super()._describe(), describe(self.filter.prepared(self.signal))
+        greatest = (2 ** (self.bits - 1) - 1) * self.weight_unit / self.full_scale**2
+        return rule.but(
+            ideal=ideal.filter,
+            weight_count=ideal.weight_count,
+            weight_axes=ideal.weight_axes,
+            transversal=ideal.transversal,
+            emitted_shape=ideal.emitted_shape or (),
+            greatest_step=greatest if self.wraps else math.inf,
+            ceiling=self.full_scale,
+        )
 
     def safe_step(self, energy: float) -> float:
         return self.filter.replace(step=1.0).prepared(self.signal).safe_step(energy)
@@ -180,7 +174,7 @@ class FixedPoint(Wrapper):
         state: dict[str, Any] = self.law.start()
         signals = np.zeros(self.output_count, int)
         return state | {
-            "weights": np.zeros(self.weight_count),
+            "weights": np.zeros(describe(self).weight_count),
             "first_words": state["words"].copy(),
             "has_first_words": 0,
             "x": np.zeros(self.size, int),
@@ -194,10 +188,6 @@ class FixedPoint(Wrapper):
         state["words"] = state["first_words"] = self.weight_words(weights)
         state["has_first_words"] = 1
         state["weights"] = state["words"] * self.weight_unit
-
-    @property
-    def emitted_shape(self) -> tuple[int, ...]:
-        return np.shape(getattr(self.filter, "secondary", 0))[2:]
 
     def emit(self, state: State, sent: Array) -> None:
         for s in range(len(sent)):

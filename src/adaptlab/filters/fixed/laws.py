@@ -17,6 +17,7 @@ from adaptlab.compiled.views import window
 from adaptlab.compiled.words import bit_length, saturate, wrap, wrapping_dot
 from adaptlab.filters.base import State
 from adaptlab.filters.gradient import LMS, NLMS, RELATIVE_REGULARIZATION
+from adaptlab.filters.rule import describe
 from adaptlab.filters.shaped import SignData, SignError
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ class WordLaw(Freezable):
 
     def __init__(self, fixed: "FixedPoint") -> None:
         self.bits, self.weight_bits, self.fraction = fixed.bits, fixed.weight_bits, fixed.fraction
-        self.size = fixed.weight_count
+        self.size = describe(fixed).weight_count
 
     def start(self) -> dict[str, Any]:
         return {"words": np.zeros(self.size, int), "outputs": np.zeros(1, int)}
@@ -77,7 +78,8 @@ class CmsisLMS(WordLaw):
         self.mu = round(math.ldexp((law.step or 0.0) * fixed.full_scale**2, self.fraction))
         if self.mu >= 2 ** (self.bits - 1):
             raise ValueError(
-                f"CMSIS-DSP's step can be at most {fixed.greatest_step:.5g}, not {law.step:g}. "
+                f"CMSIS-DSP's step can be at most {describe(fixed).greatest_step:.5g}, "
+                f"not {law.step:g}. "
                 "Each bit of headroom doubles that limit"
             )
 

@@ -1,4 +1,4 @@
-"""The default regularization of NLMS in integers. It follows the level as `filters.level` does."""
+"""The default regularization of NLMS in integers. It follows the level as a stream does."""
 
 import math
 from typing import TYPE_CHECKING, Any
@@ -7,9 +7,9 @@ from adaptlab.checks import Array
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import copy, fill
 from adaptlab.compiled.words import saturate
-from adaptlab.filters import driver, level
 from adaptlab.filters.base import State
 from adaptlab.filters.fixed.laws import WIDEST, WordLaw, WordLMS, mantissa
+from adaptlab.filters.streaming import driver, level
 
 if TYPE_CHECKING:
     from adaptlab.filters.fixed.filter import FixedPoint

@@ -15,8 +15,8 @@ from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.records import Record
 from adaptlab.filters.result import FilterResult
 from adaptlab.filters.running import Running
-from adaptlab.filters.signals import as_array
 from adaptlab.filters.stream import Stream
+from adaptlab.filters.streaming.signals import as_array
 from adaptlab.filters.structures.outputs import Parallel
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import add_scaled, anywhere, dot
 from adaptlab.compiled.records import Record
 from adaptlab.filters.base import Filter, Signal, State
-from adaptlab.filters.probing import is_transversal
+from adaptlab.filters.rule import Rule, describe
 
 
 class Wrapper(Filter):
@@ -53,10 +53,6 @@ class Wrapper(Filter):
     @property
     def restarts(self) -> bool:
         return self.filter.restarts
-
-    @property
-    def ceiling(self) -> float:
-        return self.filter.ceiling
 
     def safe_step(self, energy: float) -> float:
         return self.filter.safe_step(energy)
@@ -170,7 +166,7 @@ class Structure(Wrapper):
         power = self.law_power(signal.power)
         terms = Signal(power, self.length, signal.dtype, centre=centre % self.length, sliding=True)
         law = self.filter.replace(taps=1).prepared(terms)
-        if not is_transversal(law):
+        if not describe(law).suits_a_structure:
             raise TypeError(
                 f"{type(self).__name__} needs a filter whose output is weights · x, "
                 f"and that of {self.filter} is not"
@@ -178,15 +174,11 @@ class Structure(Wrapper):
         return law
 
     @property
-    def weight_count(self) -> int:
-        return self.length
-
-    @property
     def scale_exponents(self) -> Array:
         return self.exponents * self.restarts
 
     def start(self) -> dict[str, Any]:
-        law = self.law.initial_state()
+        law = describe(self.law).initial_state()
         scales = (self.headroom * self.signal.power) ** self.scale_exponents
         return {
             "weights": (law["weights"] * scales).astype(self.signal.dtype),
@@ -242,5 +234,5 @@ class Structure(Wrapper):
             scratch[k], before[k] = scales[k] * (after[k] - before[k]), after[k]
         self.move(state, scratch)
 
-    def weight_shape(self, channel_shape: tuple[int, ...]) -> tuple[int, ...]:
-        return (-1,)
+    def _describe(self) -> Rule:
+        return super()._describe().but(weight_count=self.length, weight_axes=(-1,))

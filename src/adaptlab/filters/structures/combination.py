@@ -15,6 +15,7 @@ from adaptlab.compiled.records import Record
 from adaptlab.compiled.views import window
 from adaptlab.filters.base import Filter, Signal, State
 from adaptlab.filters.gradient import ratio
+from adaptlab.filters.rule import Rule, describe
 from adaptlab.filters.structures.base import Structure, Wrapper
 
 LIMIT = 4.5  # Of the logit. Further out the sigmoid is too flat for the mixture to come back.
@@ -75,7 +76,6 @@ class Combination(Wrapper):
             {name: all(getattr(part, name) for part in parts) for name in shared},
             taps=max(first.taps, second.taps),
             needs_delay_line=first.needs_delay_line or second.needs_delay_line,
-            derived_weights=first.derived_weights or second.derived_weights,
         )
 
     def parameters(self) -> dict[str, Any]:
@@ -99,20 +99,12 @@ class Combination(Wrapper):
         return self.filter.is_complex or self.other.is_complex
 
     @property
-    def needs_desired(self) -> bool:
-        return self.filter.needs_desired or self.other.needs_desired
-
-    @property
     def follows_level(self) -> bool:
         return self.filter.follows_level or self.other.follows_level
 
     @property
     def restarts(self) -> bool:
         return self.filter.restarts or self.other.restarts
-
-    @property
-    def ceiling(self) -> float:
-        return max(self.filter.ceiling, self.other.ceiling)
 
     def law_for(self, signal: Signal) -> Filter:
         return _prepared(self.filter, signal)
@@ -127,26 +119,27 @@ class Combination(Wrapper):
         return prepared
 
     @property
-    def weight_count(self) -> int:
-        return int(max(self.law.weight_count, self.other_law.weight_count))
-
-    @property
     def part_sizes(self) -> Array:
         return np.array([self.law.size, self.other_law.size])
 
     @property
     def mixes_weights(self) -> bool:
         return all(
-            part.weight_shape(()) == (part.taps,) and not isinstance(part, Structure)
-            for part in (self.filter, self.other)
+            describe(part).weight_shape(()) == (part.taps,) and not isinstance(part, Structure)
+            for part in (self.law, self.other_law)
         )
 
-    def weight_shape(self, channel_shape: tuple[int, ...]) -> tuple[int, ...]:
-        return super().weight_shape(channel_shape) if self.mixes_weights else (-1,)
-
-    @property
-    def emitted_shape(self) -> tuple[int, ...] | None:
-        return _loudspeakers(self.filter)
+    def _describe(self) -> Rule:
+        rule, first, second = super()._describe(), describe(self.law), describe(self.other_law)
+        return rule.but(
+            weight_count=max(first.weight_count, second.weight_count),
+            weight_axes=rule.weight_axes if self.mixes_weights else (-1,),
+            derived_weights=first.derived_weights or second.derived_weights,
+            transversal=first.transversal and second.transversal,
+            needs_desired=first.needs_desired or second.needs_desired,
+            emitted_shape=_loudspeakers(self.filter),
+            ceiling=max(first.ceiling, second.ceiling),
+        )
 
     def emit(self, state: State, sent: Array) -> None:
         self.law.emit(state.first, sent)
@@ -154,7 +147,10 @@ class Combination(Wrapper):
         mix(sent, state.mixture, 1 - state.mixture, state.sent)
 
     def start(self) -> dict[str, Any]:
-        parts = {"first": self.law.initial_state(), "second": self.other_law.initial_state()}
+        parts = {
+            "first": describe(self.law).initial_state(),
+            "second": describe(self.other_law).initial_state(),
+        }
         first, second = (part["weights"] for part in parts.values())
         if self.mixes_weights:
             weights = sum(np.pad(each, (0, self.size - len(each))) for each in (first, second)) / 2
@@ -166,7 +162,7 @@ class Combination(Wrapper):
             "logit": 0.0,
             "power": 0.0,
             "signals": self.zeros(2),  # The second filter's desired sample and its error.
-            "sent": self.zeros(math.prod(self.emitted_shape or ())),
+            "sent": self.zeros(math.prod(describe(self).emitted_shape or ())),
         }
 
     def load_weights(self, state: Record, weights: Array) -> None:
@@ -246,7 +242,7 @@ class Combination(Wrapper):
 
 
 def _loudspeakers(filter: Filter) -> tuple[int, ...] | None:
-    return filter.emitted_shape if "secondary" in filter.parameters() else None
+    return describe(filter).emitted_shape if "secondary" in filter.parameters() else None
 
 
 def _speed(filter: Filter) -> float:

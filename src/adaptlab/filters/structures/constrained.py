@@ -12,6 +12,7 @@ from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import add_conjugate, add_scaled, copy, dot, inner
 from adaptlab.compiled.records import Record
 from adaptlab.filters.base import State
+from adaptlab.filters.rule import Rule
 from adaptlab.filters.structures.base import Structure
 
 
@@ -47,8 +48,6 @@ class Constrained(Structure):
     constraints: ArrayLike | None = None
     response: ArrayLike | None = None
 
-    needs_desired = False
-
     def __post_init__(self) -> None:
         super().__post_init__()
         rows = self.taps
@@ -73,8 +72,8 @@ class Constrained(Structure):
     def length(self) -> int:
         return self.size
 
-    def weight_shape(self, channel_shape: tuple[int, ...]) -> tuple[int, ...]:
-        return self.taps, *channel_shape
+    def _describe(self) -> Rule:
+        return super()._describe().but(weight_axes=(self.taps, ...), needs_desired=False)
 
     def _equations(self) -> tuple[Array, Array]:
         """The same constraints, with orthonormal rows."""

@@ -9,6 +9,7 @@ from adaptlab.compiled.primitives import copy, push
 from adaptlab.compiled.views import window
 from adaptlab.filters.base import State
 from adaptlab.filters.constellations import Deciding, nearest
+from adaptlab.filters.rule import Rule
 from adaptlab.filters.structures.base import Structure
 
 
@@ -47,8 +48,6 @@ class DecisionFeedback(Deciding, Structure):
     feedback: int = 4
     constellation: str | None = None
 
-    needs_desired = False
-
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.count("feedback", self.feedback, most=checks.MAX_TAPS)
@@ -60,6 +59,9 @@ class DecisionFeedback(Deciding, Structure):
     @property
     def exponents(self) -> Array:
         return np.repeat([0, 0.5], [self.size, self.feedback])
+
+    def _describe(self) -> Rule:
+        return super()._describe().but(needs_desired=False)
 
     def build(self, state: State, x: Array) -> None:
         copy(window(state.regressor, 0, len(x)), x)

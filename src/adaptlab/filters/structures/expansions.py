@@ -11,6 +11,7 @@ from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import abs2, copy, dot
 from adaptlab.compiled.views import window
 from adaptlab.filters.base import State
+from adaptlab.filters.rule import Rule
 from adaptlab.filters.structures.base import Structure
 
 
@@ -129,8 +130,8 @@ class MemoryPolynomial(Structure):
     def safe_step(self, energy: float) -> float:
         return self.filter.safe_step(sum(energy**k for k in range(1, self.order + 1)))
 
-    def weight_shape(self, channel_shape: tuple[int, ...]) -> tuple[int, ...]:
-        return self.order, self.taps, *channel_shape
+    def _describe(self) -> Rule:
+        return super()._describe().but(weight_axes=(self.order, self.taps, ...))
 
 
 class WidelyLinear(Structure):

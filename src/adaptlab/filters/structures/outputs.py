@@ -15,7 +15,8 @@ from adaptlab.compiled.records import Record
 from adaptlab.compiled.views import on_stack, window
 from adaptlab.filters.base import Filter, State
 from adaptlab.filters.blind import Blind
-from adaptlab.filters.passes import adapt, adapting
+from adaptlab.filters.rule import Rule, describe
+from adaptlab.filters.streaming.passes import adapt, adapting
 from adaptlab.filters.structures.base import Wrapper
 
 CORRELATION_MEMORY = 256  # Samples. Unrelated outputs then show a correlation of about 0.045.
@@ -45,16 +46,19 @@ class Parallel(Wrapper):
     def output_count(self) -> int:
         return self.outputs
 
-    @property
-    def weight_count(self) -> int:
-        return int(self.law.weight_count)
-
-    @property
-    def needs_desired(self) -> bool:
-        return self.filter.needs_desired
-
-    def weight_shape(self, channel_shape: tuple[int, ...]) -> tuple[int, ...]:
-        return *self.filter.weight_shape(channel_shape), self.outputs
+    def _describe(self) -> Rule:
+        rule, law = super()._describe(), describe(self.law)
+        is_quicker = law.stream_kernel is not adapt
+        return rule.but(
+            weight_count=law.weight_count,
+            weight_axes=(*law.weight_axes, self.outputs),
+            transversal=law.transversal,
+            needs_desired=law.needs_desired,
+            stream_kernel=_by_columns(law.stream_kernel) if is_quicker else adapt,
+            stream_methods=("whole_law",) * is_quicker,
+            emitted_shape=None if law.emitted_shape is None else (*law.emitted_shape, self.outputs),
+            ceiling=law.ceiling,
+        )
 
     def law_of(self, output: int) -> Filter:
         """Blind filters each start on a channel of their own."""
@@ -63,7 +67,7 @@ class Parallel(Wrapper):
         return self.filter.prepared(replace(self.signal, centre=centre)) if self.blind else self.law
 
     def start(self) -> dict[str, Any]:
-        laws = [self.law_of(k).initial_state() for k in range(self.outputs)]
+        laws = [describe(self.law_of(k)).initial_state() for k in range(self.outputs)]
         return {"weights": np.column_stack([law["weights"] for law in laws]).ravel(), "laws": laws}
 
     def load_weights(self, state: Record, weights: Array) -> None:
@@ -74,11 +78,6 @@ class Parallel(Wrapper):
     def resume(self, state: Record) -> None:
         for law in state["laws"]:
             self.law.resume(law)
-
-    @property
-    def emitted_shape(self) -> tuple[int, ...] | None:
-        shape = getattr(self.filter, "emitted_shape", None)
-        return None if shape is None else (*shape, self.outputs)
 
     def emit(self, state: State, sent: Array) -> None:
         for k in range(self.outputs):
@@ -110,19 +109,8 @@ class Parallel(Wrapper):
         self.gather_weights(state)
 
     @property
-    def stream_kernel(self) -> Kernel:
-        kernel = self.law.stream_kernel
-        return adapt if kernel is adapt else _by_columns(kernel)
-
-    def compiled(self, *methods: str, in_lanes: bool = False) -> Record:
-        if not in_lanes and self.law.stream_kernel is not adapt:
-            methods = "whole_law", *methods
-        return super().compiled(*methods, in_lanes=in_lanes)
-
-    @property
     def law_record(self) -> Record:
-        record: Record = self.law.compiled()
-        return record
+        return describe(self.law).compiled()
 
     def whole_law(self) -> Record:
         """`law` has only the methods that are called here, and its pass may need others."""
@@ -234,9 +222,8 @@ class Butterfly(Parallel):
                 law = state.laws[k]
                 self.law.descend(law, -REPULSION * self.law.gain(law, x, shared) * shared, x)
 
-    @property
-    def stream_kernel(self) -> Kernel:
-        return adapt  # Its outputs are not independent.
+    def _describe(self) -> Rule:
+        return super()._describe().but(stream_kernel=adapt)  # Its outputs are not independent.
 
     def shared_part(self, state: State, k: int) -> Value:
         """As much of output k as the other outputs explain by more than chance."""

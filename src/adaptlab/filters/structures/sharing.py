@@ -7,16 +7,16 @@ import numpy as np
 from adaptlab.checks import Array
 from adaptlab.compiled.binding import is_ours
 from adaptlab.compiled.blocks import BLOCK
-from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import dot, mix
 from adaptlab.compiled.records import Record
-from adaptlab.filters import side_by_side
 from adaptlab.filters.base import Filter, State
 from adaptlab.filters.gradient import LMS, NLMS
-from adaptlab.filters.passes import adapt, adapting
 from adaptlab.filters.qr import QRRLS
+from adaptlab.filters.rule import Rule, describe
 from adaptlab.filters.separable import Separable, for_several_outputs
+from adaptlab.filters.streaming import side_by_side
+from adaptlab.filters.streaming.passes import adapt, adapting
 from adaptlab.filters.structures.outputs import Parallel
 
 _CACHED = 4096  # So many weights stay in the fastest cache.
@@ -42,7 +42,7 @@ class Sharing(_Quicker):
     """The outputs of a `Separable` law share all of its state that is not their own."""
 
     def start(self) -> dict[str, Any]:
-        shared = self.law.initial_state() | self.law.block_scratch(self.outputs)
+        shared = describe(self.law).initial_state() | self.law.block_scratch(self.outputs)
         own = {name: shared.pop(name) for name in ("weights", *self.law.scaled_state)}
         weights = np.repeat(own["weights"], self.outputs)
         return {"weights": weights, "laws": [own] * self.outputs, "shared": shared}
@@ -60,10 +60,9 @@ class Sharing(_Quicker):
         for k in range(self.outputs):
             error[k] = self.law.learn(state.shared, state.laws[k], x, desired[k])
 
-    @property
-    def stream_kernel(self) -> Kernel:
+    def _describe(self) -> Rule:
         loop = self.law.block_loop(self.outputs)
-        return for_several_outputs(loop) if loop else adapt
+        return super()._describe().but(stream_kernel=for_several_outputs(loop) if loop else adapt)
 
     def _readable(self, state: dict[str, Any]) -> dict[str, Any]:
         shared = self.law._readable(state.pop("shared"))
@@ -95,7 +94,7 @@ class SharingGain(_Quicker):
     @property
     def is_side_by_side(self) -> bool:
         fits = self.size * self.outputs <= _CACHED
-        return self.law.is_rank_one and side_by_side.pays(self.outputs) and fits
+        return describe(self.law).is_rank_one and side_by_side.pays(self.outputs) and fits
 
     def start(self) -> dict[str, Any]:
         scratch = side_by_side.scratch(self, self.outputs) | {"direction": self.zeros(self.size)}
@@ -115,12 +114,11 @@ class SharingGain(_Quicker):
     def step_along(self, state: State) -> Value:
         return 1.0
 
-    def compiled(self, *methods: str, in_lanes: bool = False) -> Record:
-        return super().compiled("observe", "step_along", *methods, in_lanes=in_lanes)
-
-    @property
-    def stream_kernel(self) -> Kernel:
-        return _side_by_side if self.is_side_by_side else super().stream_kernel
+    def _describe(self) -> Rule:
+        rule, methods = super()._describe(), ("observe", "step_along")
+        if self.is_side_by_side:
+            return rule.but(stream_kernel=_side_by_side, stream_methods=methods)
+        return rule
 
 
 _one_by_one = adapt.function

@@ -11,7 +11,7 @@ from adaptlab.compiled.primitives import anywhere, copy, delay, dot, energy, whe
 from adaptlab.compiled.records import Record
 from adaptlab.compiled.views import window
 from adaptlab.filters.base import Filter, Signal, State
-from adaptlab.filters.probing import is_transversal
+from adaptlab.filters.rule import describe
 from adaptlab.filters.structures.base import Wrapper
 
 OVERLAP = 8  # The length of an analysis filter, over the number of bands.
@@ -70,7 +70,7 @@ class Subband(Wrapper):
 
     def law_for(self, signal: Signal) -> Filter:
         bands = Signal(signal.power, signal.channels, signal.dtype, centre=signal.centre)
-        if not is_transversal(law := self.filter.prepared(bands)):
+        if not describe(law := self.filter.prepared(bands)).suits_a_structure:
             raise TypeError(f"Subband needs a filter whose output is weights · x, not {law}")
         return law
 
@@ -91,7 +91,7 @@ class Subband(Wrapper):
 
     def start(self) -> dict[str, Any]:
         """The law's own state, so that the weights are its weights."""
-        span, state = self.bank.shape[1], dict(self.law.initial_state())
+        span, state = self.bank.shape[1], dict(describe(self.law).initial_state())
         state["analysis"] = {
             "reference": self.zeros(self.signal.channels, span + self.taps - 1),
             "desired": self.zeros(span),

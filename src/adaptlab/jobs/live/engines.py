@@ -22,7 +22,8 @@ from adaptlab.dsp.spectra import single
 from adaptlab.filters import Filter, FrequencyKalman
 from adaptlab.filters.base import Signal
 from adaptlab.filters.block.live import LiveKalman, follow_recent
-from adaptlab.filters.level import new_level
+from adaptlab.filters.rule import describe
+from adaptlab.filters.streaming.level import new_level
 from adaptlab.jobs.live.drift import follow_clock
 from adaptlab.jobs.live.history import TINY, part
 from adaptlab.jobs.live.reading import delayed, prepare
@@ -46,7 +47,7 @@ class Engine:
             filter = LiveKalman(**filter.parameters() | {"block": tick})
         kind = single(np.zeros(0, dtype)).dtype if by_blocks else dtype
         self.filter = filter = filter.prepared(Signal(channels=channels, dtype=kind.type))
-        state = filter.initial_state()
+        state = describe(filter).initial_state()
         if len(state["weights"]) != filter.size or filter.output_count != 1:
             raise ValueError(f"a canceller needs one weight for each tap, and {filter} has others")
         self.span = tick * (2 - -filter.taps // tick)  # The past inputs that a filter needs.
@@ -55,7 +56,7 @@ class Engine:
             self._kernel = _by_blocks
             self._rule = freeze(filter, "take_in", "estimate", "close_block", "learn")
         else:
-            self._kernel, self._rule = _by_samples, filter.compiled("respond", "update")
+            self._kernel, self._rule = _by_samples, describe(filter).compiled("respond", "update")
             fields |= {
                 "lines": np.zeros((2, (self.span + tick) * channels), dtype),  # Plain, whitened.
                 "row": np.zeros(filter.size, dtype),
@@ -164,7 +165,7 @@ def _filter_samples(
     delayed(path, history, path.now + count - len(inputs), 0, inputs)
     prepare(path, inputs)
     for n in range(len(inputs) - count, len(inputs)):
-        follow_recent(filters.level, inputs[n], channels)
+        follow_recent(filters.streaming.level, inputs[n], channels)
     line, white = filters.lines[0], filters.lines[1, : size + count * channels]
     for n in range(len(inputs)):  # Newest first, so that each regressor is a slice.
         copy(window(line, n * channels, channels), inputs[len(inputs) - 1 - n])
@@ -201,7 +202,7 @@ def _huber(deviations: Array, m: int, size: float) -> float:
 
 
 def _end_tick(rule: Any, filters: Any, path: Any, known: Array, m: int) -> None:
-    rule.follow_level(filters.states[m], filters.level.power)
+    rule.follow_level(filters.states[m], filters.streaming.level.power)
     rule.expose_weights(filters.states[m])
 
 

@@ -16,7 +16,7 @@ from adaptlab.compiled.record_type import call_through
 from adaptlab.compiled.records import Record
 from adaptlab.compiled.views import window
 from adaptlab.filters.block.live import RANGE
-from adaptlab.filters.level import ONSET, PAUSE
+from adaptlab.filters.streaming.level import ONSET, PAUSE
 from adaptlab.jobs.live.engines import ORDER
 from adaptlab.jobs.live.guard import new_guard, subtract, trust, update_fit
 from adaptlab.jobs.live.history import part, record

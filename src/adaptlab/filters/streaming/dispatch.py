@@ -12,10 +12,11 @@ from adaptlab.compiled import plain
 from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.record_type import BINDINGS
 from adaptlab.compiled.records import Record
-from adaptlab.filters.driver import BLIND, FOLLOWS_LEVEL, FROZEN, RESTARTS, drive
-from adaptlab.filters.look_ahead import hold_weights
-from adaptlab.filters.passes import adapt, emit, hold
-from adaptlab.filters.probing import Held, PlainHeld, frozen_form
+from adaptlab.filters.rule import Rule, describe
+from adaptlab.filters.rule.held import PlainHeld
+from adaptlab.filters.streaming.driver import BLIND, FOLLOWS_LEVEL, FROZEN, RESTARTS, drive
+from adaptlab.filters.streaming.look_ahead import hold_weights
+from adaptlab.filters.streaming.passes import adapt, emit, hold
 
 if TYPE_CHECKING:
     from adaptlab.filters.base import Filter
@@ -49,12 +50,15 @@ class Pass:
 
 
 def compiled_pass(filter: "Filter", state: Record, work: Record, way: Way) -> Pass:
-    kernel, rule = _choose(filter, state, way, quickest=not (way.blind or way.history))
+    rule = describe(filter)
+    kernel = _choose(rule, state, way, quickest=not (way.blind or way.history))
     nothing, mode = filter.zeros(0), _mode(filter, way)
     if kernel is hold_weights:  # It reads only the weights, which come first in every state.
         constants, seen = Record({}), Record({"weights": nothing})
+    elif kernel is hold and rule.held:
+        constants, seen = rule.held.compiled(), state
     else:
-        constants, seen = filter.compiled("emit") if kernel is emit else rule.compiled(), state
+        constants, seen = rule.compiled("emit") if kernel is emit else rule.compiled(), state
     kinds = constants._numba_type_, seen._numba_type_
     address = kernel.address(*kinds, work._numba_type_, *[numba.typeof(nothing)] * 4)
     pointers = address, constants.handle, state.handle
@@ -65,8 +69,8 @@ def compiled_pass(filter: "Filter", state: Record, work: Record, way: Way) -> Pa
 
 def plain_pass(filter: "Filter", state: Record, namespace: plain.Namespace, way: Way) -> Pass:
     """A pass as plain Python, which leaves in the record what it did to the namespace."""
-    kernel, rule = _choose(filter, state, way, quickest=False)
-    methods = PlainHeld(rule) if isinstance(rule, Held) else plain.Uncompiled(rule)
+    kernel = _choose(rule := describe(filter), state, way, quickest=False)
+    methods = PlainHeld(rule.held) if kernel is hold and rule.held else plain.Uncompiled(filter)
 
     def run(*signals: Any) -> None:
         plain.load(namespace)
@@ -79,18 +83,14 @@ def plain_pass(filter: "Filter", state: Record, namespace: plain.Namespace, way:
     return Pass(entry, (run,), _mode(filter, way), way.frozen, way.blind, way.rehearsal)
 
 
-def _choose(
-    filter: "Filter", state: Record, way: Way, quickest: bool
-) -> tuple[Kernel, "Filter | Held"]:
-    if way.rehearsal and filter.emitted_shape is not None:
-        return emit, filter
+def _choose(rule: Rule, state: Record, way: Way, quickest: bool) -> Kernel:
+    if way.rehearsal and rule.emitted_shape is not None:
+        return emit
     if not way.frozen:
-        return filter.stream_kernel if quickest else adapt, filter
-    rule = frozen_form(filter, state)
-    methods = (getattr(type(rule), name, None) for name in ("respond", "hold_outputs"))
-    inherited = all(each and each.__qualname__.startswith("Filter.") for each in methods)
-    in_place = state["weights"].size == filter.size and BINDINGS not in state
-    return hold_weights if quickest and inherited and in_place else hold, rule
+        return rule.stream_kernel if quickest else adapt
+    plainly = rule.inherits("respond", "hold_outputs") and not rule.held
+    in_place = state["weights"].size == rule.filter.size and BINDINGS not in state
+    return hold_weights if quickest and plainly and in_place else hold
 
 
 def _mode(filter: "Filter", way: Way) -> int:

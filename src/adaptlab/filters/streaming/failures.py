@@ -9,16 +9,14 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.compiled.diagnosis import RuleError, explain_failure
-from adaptlab.filters.dispatch import Way
 from adaptlab.filters.result import DivergenceError
+from adaptlab.filters.rule.probing import OF_A_RULE
 from adaptlab.filters.running import Failed, Running
-from adaptlab.filters.signals import ABSENT, require_finite
+from adaptlab.filters.streaming.dispatch import Way
+from adaptlab.filters.streaming.signals import ABSENT, require_finite
 
 if TYPE_CHECKING:
     from adaptlab.filters.base import Filter
-
-
-OF_A_RULE = ValueError, LookupError, ArithmeticError, AssertionError  # What compiled code raises.
 
 
 def report(

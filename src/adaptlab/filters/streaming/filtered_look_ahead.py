@@ -12,8 +12,8 @@ from adaptlab.checks import Array
 from adaptlab.compiled.blocks import BLOCK, add_block, dot_block
 from adaptlab.compiled.primitives import copy, dot, fill
 from adaptlab.compiled.views import on_stack, window
-from adaptlab.filters.passes import adapting, regressor
 from adaptlab.filters.sliding import WEAR, add_up, slide
+from adaptlab.filters.streaming.passes import adapting, regressor
 
 
 def _correct(

@@ -14,6 +14,7 @@ from adaptlab.compiled.record_type import laid_over
 from adaptlab.compiled.records import LanesRecord, Record, leaves
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.filters.base import Filter
+from adaptlab.filters.rule import describe
 
 LOST = 1e150  # A run with such a weight is counted as diverged, and NumPy would refuse to go on.
 
@@ -30,7 +31,7 @@ class OneAtATime(Freezable):
     """Stands in for a filter in lanes. It copies each run out to scalars, and back."""
 
     def __init__(self, filter: Filter) -> None:
-        self.law, state = filter, filter.initial_state()
+        self.law, state = filter, describe(filter).initial_state()
         self.template: Any = scalar_run(filter, state)
         lanes = LanesRecord(state, 0)
         self.places, self.whole = np.zeros((2, lanes.cells.shape[1]), int)

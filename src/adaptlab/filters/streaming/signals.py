@@ -7,6 +7,7 @@ from numpy import asarray
 
 from adaptlab import checks
 from adaptlab.checks import Array
+from adaptlab.filters.rule import describe
 
 if TYPE_CHECKING:
     from adaptlab.filters.base import Filter
@@ -29,7 +30,7 @@ def check_shapes(filter: "Filter", x: Shape, d: Shape | None) -> None:
     """Both may be plain numbers, but not one alone."""
     if x or d:
         checks.dimensional("reference", x, (1, 2))
-    if d is None and filter.needs_desired:
+    if d is None and describe(filter).needs_desired:
         raise TypeError(f"{type(filter).__name__} is not blind: it needs a desired signal")
     if d is not None and x:
         checks.dimensional("desired", d, (1, 2))

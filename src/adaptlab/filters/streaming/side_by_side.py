@@ -10,7 +10,7 @@ from adaptlab.checks import Array
 from adaptlab.compiled.primitives import add_conjugate, add_scaled, copy, fill, mix
 from adaptlab.compiled.views import on_stack, window
 from adaptlab.filters.base import Filter
-from adaptlab.filters.passes import regressor
+from adaptlab.filters.streaming.passes import regressor
 
 GROUP = 32  # Outputs that are worked on at once.
 

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.compiled.binding import is_ours
 from adaptlab.compiled.diagnosis import RuleError, explain_failure, in_the_rule
 from adaptlab.compiled.plain import Namespace, Uncompiled, typed_as, values
 from adaptlab.compiled.records import Record
+from adaptlab.filters.rule.description import describe
 
 if TYPE_CHECKING:
     from adaptlab.filters.base import Filter
@@ -31,11 +31,6 @@ _passed: set[Any] = set()
 _one_at_a_time = threading.RLock()
 
 
-def is_users(filter: "Filter") -> bool:
-    inner = getattr(filter, "filter", None)
-    return not is_ours(type(filter)) or (hasattr(inner, "update") and is_users(inner))  # type: ignore[arg-type]
-
-
 def check(filter: "Filter", blind: bool, compiled_as: Any, start: Callable[[], Step]) -> None:
     """Raise `RuleError` unless the step that `start` makes does what the rule does in NumPy.
 
@@ -43,7 +38,7 @@ def check(filter: "Filter", blind: bool, compiled_as: Any, start: Callable[[], S
     that differ in their last bits, and only a far larger difference than theirs counts.
     """
     settings = filter.parameters() | {filter.speed_parameter: None, "filter": None}
-    if not is_users(filter) or (key := (compiled_as, blind, repr(settings))) in _passed:
+    if not describe(filter).is_users or (key := (compiled_as, blind, repr(settings))) in _passed:
         return
     rng, epsilon = np.random.default_rng(0), np.finfo(filter.zeros().dtype).eps
     samples, compiled = _signals(filter, rng), start()
@@ -95,7 +90,7 @@ def _unobserved() -> Iterator[None]:
 class _Plain:
     def __init__(self, filter: "Filter", blind: bool) -> None:
         self.rule, self.blind = Uncompiled(filter), blind
-        self.state = typed_as(Namespace(Record(start := filter.initial_state())), start)
+        self.state = typed_as(Namespace(Record(start := describe(filter).initial_state())), start)
 
     def __call__(self, x: Array, desired: Array) -> tuple[Array, Mapping[str, Any]]:
         error = np.empty_like(desired)

@@ -1,7 +1,6 @@
 """A filter's rule compiled for lanes, which simulations and banks run."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
 from functools import cache, cached_property
 from typing import Any
 
@@ -16,11 +15,10 @@ from adaptlab.compiled.record_type import call_through
 from adaptlab.compiled.records import LanesRecord, Record, leaves
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.compiled.views import Measured, on_stack, window
-from adaptlab.filters import trial
 from adaptlab.filters.base import Filter
-from adaptlab.filters.failures import OF_A_RULE
-from adaptlab.filters.result import DivergenceError
-from adaptlab.filters.scalar_rule import OneAtATime
+from adaptlab.filters.rule import describe, trial
+from adaptlab.filters.rule.probing import explaining
+from adaptlab.filters.rule.scalar_rule import OneAtATime
 from adaptlab.progress import say_once
 
 
@@ -90,9 +88,9 @@ class LanesRule:
     def __init__(
         self, filter: Filter, frozen: bool = False, blind: bool | None = None, strict: bool = False
     ) -> None:
-        self.filter, self.frozen, self._initial = filter, frozen, filter.initial_state()
+        self.filter, self.frozen, self._initial = filter, frozen, describe(filter).initial_state()
         self.blind = filter.blind and not frozen if blind is None else blind
-        constants = filter.compiled(in_lanes=True)
+        constants = describe(filter).compiled(in_lanes=True)
         self.in_lanes = constants._numba_type_ not in _refused_by_lanes
         if strict and not self.in_lanes:
             raise Unsuited
@@ -137,7 +135,7 @@ class LanesRule:
 
     @property
     def is_rank_one(self) -> bool:
-        return self.in_lanes and not self.frozen and self.filter.is_rank_one
+        return self.in_lanes and not self.frozen and describe(self.filter).is_rank_one
 
     def correction(self, measured: bool) -> tuple[int, int]:
         """The addresses of a rank-one law's `correction`, for regressors of known energy or not."""
@@ -176,24 +174,9 @@ class LanesRule:
         signals = LanesRecord({"line": zeros(line.shape[1]), "desired": zeros(desired.shape[1])}, 1)
         signals["line"], signals["desired"] = line, desired
         sizes = reference.shape[2], self.filter.size
-        with self.explaining(desired.shape[1]):
+        with explaining(self.filter, desired.shape[1]):
             _replay(self.addresses, states.seen_as("weights"), signals, *sizes)
         return signals["desired"]
-
-    @contextmanager
-    def explaining(self, steps: int) -> Iterator[None]:
-        """Compiled code knows no line numbers. If it fails, a stream on noise may find the line."""
-        try:
-            yield
-        except OF_A_RULE as failure:
-            filter, rng = self.filter, np.random.default_rng(0)
-            x = rng.normal(0, filter.signal.power**0.5, (steps, filter.signal.channels))
-            with suppress(DivergenceError):
-                filter.run(
-                    x + filter.zeros(), rng.normal(size=(steps, filter.output_count)).squeeze()
-                )
-            cause = f"{type(failure).__name__}: {failure}"
-            raise RuleError("the rule failed in one of the runs", cause) from None
 
 
 def numbers_in(state: Mapping[str, Any]) -> int:

@@ -1,4 +1,4 @@
-"""Immutable descriptions that compare by value, and the checks of their parameters."""
+"""Objects that compare by value and never change, and the checks of their parameters."""
 
 import dataclasses
 from collections.abc import Callable
@@ -21,7 +21,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
-class Description:
+class Immutable:
     """Makes each subclass a frozen dataclass that compares by value, arrays included."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
@@ -55,11 +55,11 @@ class Description:
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+        vars(twin).update(self.__getstate__())  # type: ignore[call-overload]
         return twin
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Description) and self._key() == other._key()
+        return isinstance(other, Immutable) and self._key() == other._key()
 
     def __hash__(self) -> int:
         return hash(self._key())
@@ -70,7 +70,7 @@ class Description:
     def __str__(self) -> str:
         shown = []
         for name, value in self._arguments().items():
-            if isinstance(value, Description):
+            if isinstance(value, Immutable):
                 shown.append(str(value))
             elif np.isscalar(value) and (
                 name == self._always_shown() or value != self.__dataclass_fields__[name].default

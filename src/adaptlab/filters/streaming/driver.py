@@ -23,8 +23,8 @@ from adaptlab.compiled.primitives import copy, fill, where
 from adaptlab.compiled.record_type import call_through
 from adaptlab.compiled.records import Record
 from adaptlab.compiled.views import window
-from adaptlab.filters.level import ONSET, follow, new_level, power_of
-from adaptlab.filters.passes import regressor
+from adaptlab.filters.streaming.level import ONSET, follow, new_level, power_of
+from adaptlab.filters.streaming.passes import regressor
 
 # The bits of its mode.
 BLIND, FROZEN, FOLLOWS_LEVEL, RESTARTS = 1, 2, 4, 8

@@ -9,7 +9,7 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.compiled.binding import is_ours
-from adaptlab.filters.description import Description
+from adaptlab.filters.immutable import Immutable
 from adaptlab.filters.running import Running
 
 if TYPE_CHECKING:
@@ -75,9 +75,9 @@ def _shared(filter: "Filter", signal: "Signal") -> Starter:
     return Starter(filter, compiled=True, shared=True)
 
 
-def _is_built_in(description: Description) -> bool:
+def _is_built_in(description: Immutable) -> bool:
     """Whether it is ours, and made of nothing but values and other such descriptions."""
     return is_ours(type(description)) and all(
-        isinstance(value, _VALUES) or (isinstance(value, Description) and _is_built_in(value))
+        isinstance(value, _VALUES) or (isinstance(value, Immutable) and _is_built_in(value))
         for value in description._arguments().values()
     )

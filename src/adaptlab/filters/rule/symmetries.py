@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adaptlab.compiled.binding import is_ours
 from adaptlab.compiled.diagnosis import RuleError
 from adaptlab.compiled.records import LanesRecord, leaves
 from adaptlab.compiled.vectors import WIDTH
-from adaptlab.filters import LMS, Filter
-from adaptlab.filters.lanes import LanesRule
-from adaptlab.simulation.speed import gentle
+from adaptlab.filters.base import Filter
+from adaptlab.filters.gradient import LMS
+from adaptlab.filters.rule.description import Rule
+from adaptlab.filters.rule.lanes import LanesRule
 
 _DECLARED, _UNDECLARED = 32, 256  # Samples in each half of a trial.
 
@@ -27,10 +27,12 @@ class Symmetries:
         return bool(self.scaled)
 
 
-def find_symmetries(filter: Filter) -> Symmetries:
+def find_symmetries(rule: Rule) -> Symmetries:
     """Refuse a false claim to be linear, and try a user's rule that makes none."""
-    if filter.linear:
-        if not (found := _tried(filter, _DECLARED, ("weights", *filter.scaled_state))).scaling:
+    if (filter := rule.filter).linear:
+        if not (
+            found := _tried(rule.gentle().filter, _DECLARED, ("weights", *filter.scaled_state))
+        ).scaling:
             raise TypeError(
                 f"{type(filter).__name__} declares linear = True, but its errors do not scale with "
                 "the desired signal. Remove that line, or name in scaled_state all that scales"
@@ -38,18 +40,17 @@ def find_symmetries(filter: Filter) -> Symmetries:
         return found
     # With this `correction`, a rank-one law sees the weights only through its error.
     shared = getattr(type(filter), "correction", None) is LMS.correction
-    translation = shared and filter.is_rank_one and not filter.blind
-    if not (is_ours(type(filter)) and is_ours(type(getattr(filter, "law", filter)))):
+    translation = shared and rule.is_rank_one and not filter.blind
+    if rule.is_users:
         with suppress(RuleError):  # It need not work on such huge and tiny errors.
             # A rule may change its ways after the trial. Runs are rescaled only when they are
             # hundreds of decibels out, where that can't matter, but would be translated at once.
-            return Symmetries(_tried(filter, _UNDECLARED).scaled, translation)
+            return Symmetries(_tried(rule.gentle().filter, _UNDECLARED).scaled, translation)
     return Symmetries(translation=translation)
 
 
 def _tried(filter: Filter, length: int, scaled: tuple[str, ...] = ()) -> Symmetries:
     """Lanes 1 and 2 are scaled half way, and lane 3 is translated."""
-    filter = gentle(filter)
     rule, rng = LanesRule(filter), np.random.default_rng(0)
     taps, factors = filter.taps, np.ones((WIDTH, 1))
     factors[1:3, 0] = 2.0**100, 2.0**-100

@@ -25,7 +25,7 @@ from adaptlab.compiled.blocks import (
 from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.primitives import copy, dot, fill
 from adaptlab.compiled.views import measured, on_stack, window
-from adaptlab.filters.passes import adapting, regressor
+from adaptlab.filters.streaming.passes import adapting, regressor
 
 CACHE_LINE = 64  # Bytes.
 
