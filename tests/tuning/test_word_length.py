@@ -4,6 +4,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from filters.catalogue import coloured, power_db, through
+from scipy.signal import lfilter
 
 import adaptlab as al
 
@@ -94,6 +95,18 @@ def test_it_holds_for_a_start_at_another_moment():
     found = al.word_length(law, al.Scenario.fitted(x, d, 4))
     fixed, floating = (each.run(x[-4000:], d[-4000:]).error for each in (found.filter, law))
     assert power_db(fixed) - power_db(floating) < 0.5
+
+
+@pytest.mark.parametrize("seed", [2, 5, 16])
+def test_a_new_start_that_rounding_has_shifted_does_not_rule_out_every_length(seed):
+    rng = np.random.default_rng(seed)
+    levels = np.r_[np.geomspace(2e-5, 0.1, 8), rng.choice([0.1, 0.003], 8)]
+    x, noise = lfilter([0.3], [1, -0.95], rng.normal(size=(2, 8000)))
+    x *= np.repeat(levels, 500)
+    x, d = (np.rint(each * 2**15) / 2**15 for each in (x, x / 2 + 3e-3 * noise))
+    law = al.NLMS(16, 0.2)
+    fixed = al.word_length(law, al.Scenario.fitted(x, d, 16, delay=0), bits=16).filter
+    assert power_db(fixed.run(x, d).error) < power_db(law.run(x, d).error) + 0.5
 
 
 def test_a_recording_of_words_is_run_as_words():

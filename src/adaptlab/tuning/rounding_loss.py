@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import scipy
@@ -11,6 +11,7 @@ from adaptlab.checks import Array
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.dsp.level import decibels, power
 from adaptlab.filters import Filter, FixedPoint
+from adaptlab.filters.fixed.filter import MOST_BITS
 from adaptlab.results import Estimate
 from adaptlab.results.curve import DB_PER_NEPER
 from adaptlab.scenarios import Scenario
@@ -72,15 +73,24 @@ class _Recording(Baseline):
             passes.append(_parts(stream.process(self.x, self.d).error))
             if len(passes) > 1 and passes[-2].sum() < _SETTLED * passes[-1].sum():
                 break
-        self.floating = np.array(passes)
+        self.floating, self._played = np.array(passes), cache(self._play)
+
+    def _play(self, fixed: FixedPoint) -> tuple[Array, float]:
+        stream = fixed.stream()
+        played = np.array([_parts(stream.process(self.x, self.d).error) for _ in self.floating])
+        return played, stream.saturated / stream.samples
 
     def outcome(self, fixed: FixedPoint) -> Outcome:
-        stream, floating = fixed.stream(), self.floating
-        played = np.array([_parts(stream.process(self.x, self.d).error) for _ in floating])
-        scale = np.maximum(floating, floating[-1].mean() / _PARTS)  # Near silence must not decide.
-        loss = decibels(float(1 + ((played - floating) / scale).max()))
-        method = "in the recording's worst sixteenth"
-        return Outcome(Estimate(loss, 0.0, method), stream.saturated / stream.samples)
+        (played, saturated), ideal = self._played(fixed), self.floating
+        overall = decibels(float((played.sum(axis=1) / ideal.sum(axis=1)).max()))
+        if fixed.filter.follows_level:
+            # Any rounding may move a new start, after which the level changes at other moments.
+            # That wins in some parts and loses in others, and no number of bits cures it.
+            ideal = np.maximum(ideal, self._played(fixed.replace(weight_bits=MOST_BITS))[0])
+        scale = np.maximum(ideal, ideal[-1].mean() / _PARTS)  # Near silence must not decide.
+        worst = decibels(float(1 + ((played - ideal) / scale).max()))
+        where = "in the recording's worst sixteenth" if worst >= overall else "over the recording"
+        return Outcome(Estimate(max(worst, overall), 0.0, where), saturated)
 
 
 def _with_tail(scenario: Fitted) -> tuple[Array, Array]:
