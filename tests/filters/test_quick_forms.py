@@ -161,3 +161,12 @@ def test_outputs_share_the_guard_against_wind_up(rule):
     together, alone = (rule(10, 0.95, 0.1).run(x, wanted) for wanted in (d, d[:, 1]))
     np.testing.assert_allclose(together.error[:, 1], alone.error, atol=1e-7)
     assert alone.error[-1000:].std() < 1.2
+
+
+@pytest.mark.parametrize("kind", [pytest.param(float, marks=pytest.mark.slow), complex])
+def test_a_long_lms_newton_with_a_known_covariance(kind):
+    rng = np.random.default_rng(6)
+    x, d, root = white(rng, 200, 3, kind=kind), white(rng, 200), white(rng, 27, 99, kind=kind)
+    filter = al.LMSNewton(9, 0.01, root @ root.conj().T)
+    expected = textbook(filter, regressors(x, 9), d)
+    np.testing.assert_allclose(in_blocks(filter.stream(), x, d, rng), expected, atol=1e-9)

@@ -7,11 +7,16 @@ from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.checks import Array
+from adaptlab.compiled.binding import is_ours
+from adaptlab.compiled.blocks import BLOCK, dot_block
 from adaptlab.compiled.lanes import Value
-from adaptlab.compiled.primitives import dot, energy, where
+from adaptlab.compiled.primitives import copy, dot, energy, where
+from adaptlab.compiled.views import window
 from adaptlab.filters.base import State
 from adaptlab.filters.inverse import WithInverse, absorb
 from adaptlab.filters.least_squares import SILENCE
+from adaptlab.filters.separable import Loop
+from adaptlab.filters.streaming.passes import regressor
 
 
 class LMSNewton(WithInverse):
@@ -75,7 +80,12 @@ class LMSNewton(WithInverse):
         # The estimate starts as one white regressor's worth of the signal.
         size = 0 if len(self.whitener) else self.size
         inverse = self.inverse_from(size, 1 / self.signal.power)
-        return inverse | {"length": 1.0, "seen": 0.0, "energy": 0.0}
+        ahead = self.zeros(self.size if self.block_loop(1) else 0, BLOCK)
+        return inverse | {"length": 1.0, "seen": 0.0, "energy": 0.0, "directions": ahead}
+
+    def block_loop(self, outputs: int) -> Loop | None:
+        is_known = self.covariance is not None and is_ours(type(self))
+        return _by_blocks if is_known and self.size >= 3 * BLOCK else super().block_loop(outputs)
 
     def observe(self, shared: State, x: Array) -> None:
         """Set `direction` along R⁻¹x, and `length` to the factor that makes it λ_ave R⁻¹x."""
@@ -105,3 +115,20 @@ def _multiply(product: Array, matrix: Array, x: Array) -> None:
         product[i], product[i + 1], product[i + 2], product[i + 3] = a, b, c, d
     for i in range(whole, len(x)):
         product[i] = dot(matrix[i], x)
+
+
+def _by_blocks(
+    law: Any, shared: Any, outputs: Any, work: Any, line: Array, desired: Array, error: Array
+) -> None:
+    """With R known, a block's directions share one pass over its inverse."""
+    count, last = work.outputs, work.size - 1
+    for start in range(0, len(error) // count, BLOCK):
+        rows = regressor(work, line, start + BLOCK - 1)
+        for i in range(last):  # `dot_block` would read past the end of the last row.
+            dot_block(shared.directions[i], law.whitener[i], rows, work.channels)
+        for j in range(BLOCK):
+            x, place = regressor(work, line, start + j), (start + j) * count
+            copy(window(shared.direction, 0, last), shared.directions[:, j])
+            shared.direction[last] = dot(law.whitener[last], x)
+            for k in range(count):
+                error[place + k] = law.learn(shared, outputs[k], x, desired[place + k])

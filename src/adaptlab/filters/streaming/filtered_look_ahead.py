@@ -10,7 +10,7 @@ from typing import Any
 
 from adaptlab.checks import Array
 from adaptlab.compiled.blocks import BLOCK, add_block, dot_block
-from adaptlab.compiled.primitives import copy, dot, fill
+from adaptlab.compiled.primitives import copy, fill
 from adaptlab.compiled.views import on_stack, window
 from adaptlab.filters.sliding import WEAR, add_up, slide
 from adaptlab.filters.streaming.passes import adapting, regressor
@@ -38,6 +38,7 @@ def look_ahead(
 ) -> None:
     weights, size, whole = state.weights, work.size, len(error) & -BLOCK
     outputs, ideal, gains = on_stack(line, BLOCK), on_stack(line, BLOCK), on_stack(line, BLOCK)
+    path, heard = rule.path[0], on_stack(line, BLOCK)
     with_x, with_u = on_stack(line, BLOCK), on_stack(line, BLOCK)
     fill(with_x, 0.0)
     fill(with_u, 0.0)
@@ -52,6 +53,10 @@ def look_ahead(
         dot_block(outputs, rule.model[0, 0], inputs, 1)
         for j in range(BLOCK):
             filtered[BLOCK - 1 - j] = outputs[j]
+        # What the microphone hears of earlier blocks. Each output adds its part when it is known.
+        sent = window(state.outputs, state.newest - BLOCK, BLOCK)
+        fill(sent, 0.0)
+        dot_block(heard, path, sent, 1)
         dot_block(outputs, weights, rows, 1)
         if rule.compensated:
             dot_block(ideal, weights, filtered, 1)
@@ -59,9 +64,11 @@ def look_ahead(
             state.newest -= 1
             x, u = window(rows, BLOCK - 1 - j, size), window(filtered, BLOCK - 1 - j, size)
             x_wear = _correct(outputs, gains, j, with_x, x, u, x_wear)
-            sent = rule.sent(state)
-            sent[0] = outputs[j]
-            error[n + j] = missed = desired[n + j] - dot(rule.path[0], sent)
+            sent[BLOCK - 1 - j] = outputs[j]
+            missed = desired[n + j] - heard[j]
+            for lag in range(min(j + 1, len(path))):
+                missed -= path[lag] * outputs[j - lag]
+            error[n + j] = missed
             if rule.compensated:
                 u_wear = _correct(ideal, gains, j, with_u, u, u, u_wear)
                 missed = rule.disturbance(state, 0, desired[n + j], missed) - ideal[j]
