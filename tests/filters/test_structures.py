@@ -69,6 +69,13 @@ def test_a_memory_polynomial_does_not_run_away_at_the_first_peaks(order):
     assert max(peaks) < 10
 
 
+def test_volterra_does_not_burst_at_the_first_peaks():
+    for seed in range(50):
+        x = np.random.default_rng(seed).normal(size=200)
+        d = x + 0.2 * x**2 - 0.1 * np.roll(x, 1) ** 3 * (np.arange(200) > 0)
+        assert abs(al.Volterra(al.RLS(3), order=5).run(x, d).error).max() < 3 * abs(d).max()
+
+
 @pytest.mark.parametrize("unit", [1e-5, 1, 32768])
 def test_volterra_reaches_the_floor_in_any_units(unit):
     rng = np.random.default_rng(0)

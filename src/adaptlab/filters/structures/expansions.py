@@ -11,6 +11,7 @@ from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import abs2, copy, dot
 from adaptlab.compiled.views import window
 from adaptlab.filters.base import State
+from adaptlab.filters.least_squares import LeastSquares
 from adaptlab.filters.rule import Rule
 from adaptlab.filters.structures.base import Structure
 
@@ -43,6 +44,11 @@ class Volterra(Structure):
     order: int = 2
 
     linear = True
+
+    @property
+    def headroom(self) -> float:  # type: ignore[override]
+        """As in `MemoryPolynomial`, but so much would slow a gradient law on so many products."""
+        return MemoryPolynomial.headroom if isinstance(self.filter, LeastSquares) else 4.0
 
     def terms(self, channels: int = 1) -> list[tuple[int, ...]]:
         """For each weight, the places in the delay line of the samples that it multiplies.
