@@ -18,10 +18,12 @@ from simulation.cases import ABOVE_THE_LIMIT, FIGURE_2, TWO_TAP_AR, delay_line
 
 import adaptlab as al
 from adaptlab.cli import main
+from adaptlab.compiled.binding import bind_function
+from adaptlab.compiled.kernels import Kernel
 from adaptlab.files import to_json
 from adaptlab.progress import Bar
 from adaptlab.rules import add_conjugate, dot
-from adaptlab.simulation import cluster, workers
+from adaptlab.simulation import adapting, cluster, draws, driver, resampling, signals, workers
 
 LOCAL = {
     "threads_per_worker": 1,
@@ -166,3 +168,17 @@ def test_losing_a_worker_halfway_changes_nothing(client):
         nannies = client.cluster.workers.values()
         next(each for each in nannies if each.worker_address == victim).process.process.kill()
         np.testing.assert_array_equal(remote.result().mse, al.learning_curve(*case, rng=0).mse)
+
+
+def test_a_study_that_has_run_once_compiles_nothing_in_a_new_process():
+    study = "al.learning_curve(al.NLMS(48), al.Scenario(al.AR([0.9]), [1.0], 0.01), 20, 16)"
+    al.learning_curve(al.NLMS(48), al.Scenario(al.AR([0.9]), [1.0], 0.01), 20, 16)
+    command = [sys.executable, "-c", f"import adaptlab as al; {study}"]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stderr == ""
+
+
+def test_every_kernel_of_a_study_can_be_kept_on_disk():
+    modules = adapting, draws, driver, resampling, signals
+    kernels = {k: v for module in modules for k, v in vars(module).items() if isinstance(v, Kernel)}
+    assert len(kernels) > 20
+    assert not [name for name, each in kernels.items() if not bind_function(each.function).lasting]

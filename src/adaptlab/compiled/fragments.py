@@ -49,6 +49,7 @@ class OptimisedOnce(Compiler):
 
     def compile_extra(self, function: Any) -> Any:
         self.state.library = self.library(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()  # Numba does this only for its own libraries.
         return super().compile_extra(function)
 
     def define_pipelines(self) -> list[Any]:

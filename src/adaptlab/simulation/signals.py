@@ -18,6 +18,9 @@ from adaptlab.compiled.record_type import call_through
 from adaptlab.compiled.views import window
 from adaptlab.scenarios.distributions import Law
 
+# Code that names both `Law` and `.real` seems to read `Law.real`, and could not be cached.
+_UNIFORM, _LAPLACE = int(Law.UNIFORM), int(Law.LAPLACE)
+
 
 def draw(source: Any, memory: Array, words: Array, out: Array, log_ratios: Array) -> None:
     """Continue a signal."""
@@ -148,7 +151,7 @@ def mix_vectors(source: Any, memory: Array, words: Array, out: Array, log_ratios
 
 def _louder(source: Any, drawn: Value) -> Value:
     """A sample of the tilted law: stretched, or if it is bounded, pushed towards its bounds."""
-    if source.law != Law.UNIFORM:
+    if source.law != _UNIFORM:
         return source.spread * drawn
     bound = source.deviation * math.sqrt(3)
     quantile = abs(drawn) * (math.expm1(source.spread) / bound)
@@ -157,9 +160,9 @@ def _louder(source: Any, drawn: Value) -> Value:
 
 def log_ratio(source: Any, drawn: Value, innovation: Value) -> Value:
     """ln(true density / proposed density) of a sample made from `drawn`, with this innovation."""
-    if source.law == Law.UNIFORM:
+    if source.law == _UNIFORM:
         exponent = abs(innovation) * (-source.spread / (source.deviation * math.sqrt(3)))
-    elif source.law == Law.LAPLACE:
+    elif source.law == _LAPLACE:
         exponent = (abs(drawn) - abs(innovation)) * (math.sqrt(2) / source.deviation)
     else:
         precision = (1.0 if source.circular else 0.5) / source.deviation**2
