@@ -8,11 +8,12 @@ import llvmlite.binding
 import numba
 import numpy as np
 
-from benchmarks import banks, commands, cortex_m4, curves, peers, rules, scaling, streams
+from benchmarks import banks, commands, cortex_m4, curves, forms, peers, rules, scaling, streams
 
 PARTS = {
     "curves": curves,
     "streams": streams,
+    "forms": forms,
     "banks": banks,
     "rules": rules,
     "scaling": scaling,

@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 
 import adaptlab as al
-from adaptlab.filters.bank import Bank
 from benchmarks.race import Entry, race, race_heading
 
 BINS, FRAMES = 257, 1000
@@ -37,11 +36,11 @@ def numpy_rls(x: np.ndarray, d: np.ndarray, taps: int) -> np.ndarray:
     return error
 
 
-def whole(bank: Bank, x: np.ndarray, d: np.ndarray) -> np.ndarray:
+def whole(bank: al.Bank, x: np.ndarray, d: np.ndarray) -> np.ndarray:
     return bank.run(x, d).error
 
 
-def by_frames(bank: Bank, x: np.ndarray, d: np.ndarray) -> np.ndarray:
+def by_frames(bank: al.Bank, x: np.ndarray, d: np.ndarray) -> np.ndarray:
     stream = bank.stream()
     return np.concatenate([stream.process(x[n : n + 1], d[n : n + 1]).error for n in range(len(x))])
 
@@ -60,5 +59,5 @@ def run() -> None:
     ]:
         peers = {"NumPy across the bins": Entry(partial(partial, peer, x, d, filter.taps), x.size)}
         for how, call in {"": whole, ", a frame at a time": by_frames}.items():
-            ours = Entry(partial(partial, call, Bank(filter), x, d), x.size)
+            ours = Entry(partial(partial, call, al.Bank(filter), x, d), x.size)
             race(f"{type(filter).__name__}, {filter.taps} taps{how}", ours, peers, same)
