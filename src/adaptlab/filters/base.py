@@ -64,6 +64,91 @@ class Filter(Immutable, Freezable):
 
     taps: int
 
+    # A filter is these two. All that follows is optional, or is for its callers.
+
+    def start(self) -> dict[str, Any]:
+        """The state before the first sample: numbers and arrays, by name.
+
+        Weights of zero are supplied unless it gives others.
+        """
+        return {}
+
+    def update(self, state: State, x: Array, desired: Value) -> Value:
+        """Adapt to one sample, and return the a priori error. `x[0]` is the newest sample."""
+        raise NotImplementedError
+
+    # What a rule can use.
+
+    signal = Signal()  # Not a parameter: `prepared` sets it on a copy.
+
+    @property
+    def size(self) -> int:
+        """The length of `x`: taps times channels."""
+        return self.taps * self.signal.channels
+
+    def zeros(self, *shape: int) -> Array:
+        """An array of the signal's type, real or complex."""
+        return np.zeros(shape, self.signal.dtype)
+
+    # What users call.
+
+    def stream(self, weights: ArrayLike | None = None, *, compiled: bool = True) -> Stream:
+        """A running copy of the filter, to be fed block by block.
+
+        Parameters
+        ----------
+        weights : array_like, optional
+            The weights to start from, in the shape that results have.
+        compiled : bool
+            If false, the rule runs as plain Python, where `print` and a debugger work.
+
+        Returns
+        -------
+        Stream
+        """
+        return Stream(self, weights, compiled=compiled)
+
+    def run(
+        self,
+        reference: ArrayLike,
+        desired: ArrayLike | None = None,
+        *,
+        weights: ArrayLike | None = None,
+        history: bool = False,
+        compiled: bool = True,
+    ) -> FilterResult:
+        """Filter a whole signal.
+
+        Parameters
+        ----------
+        reference : array_like, shape (n,) or (n, channels)
+            The filter's input.
+        desired : array_like, shape (n,) or (n, outputs), optional
+            What its output should be. A blind filter may go without.
+        weights, compiled
+            As in `stream`.
+        history : bool
+            Whether to keep the weights after every sample.
+
+        Returns
+        -------
+        FilterResult
+
+        Raises
+        ------
+        DivergenceError
+            If the error grows out of all proportion to the desired signal.
+
+        Examples
+        --------
+        >>> x = np.random.default_rng(0).normal(size=500)
+        >>> al.NLMS(taps=2).run(x, np.convolve(x, [1, 2])[:500]).weights.round(3)
+        array([1., 2.])
+        """
+        if isinstance(reference, float | int):
+            checks.dimensional("reference", (), (1, 2))
+        return self.stream(weights, compiled=compiled).process(reference, desired, history=history)
+
     # What a rule may declare.
 
     #: Its name on the command line and in `FILTERS`. Subclasses do not inherit it.
@@ -91,32 +176,7 @@ class Filter(Immutable, Freezable):
     #: Whether it is meant to adapt with no desired signal. Defining `blind_target` sets this.
     blind: ClassVar[bool] = False
 
-    signal = Signal()  # Not a parameter: `prepared` sets it on a copy.
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        # A subclass may bend its parent's rule, and a false claim would give wrong curves.
-        cls.linear = vars(cls).get("linear", False)
-        cls.blind = cls.blind_target is not Filter.blind_target
-        if "name" in vars(cls) and is_ours(cls):
-            FILTERS[cls.name] = cls
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        checks.count(f"taps of {type(self).__name__}", self.taps, most=self.max_size)
-
-    # What a rule defines. Those that take a `State` are compiled.
-
-    def start(self) -> dict[str, Any]:
-        """The state before the first sample: numbers and arrays, by name.
-
-        Weights of zero are supplied unless it gives others.
-        """
-        return {}
-
-    def update(self, state: State, x: Array, desired: Value) -> Value:
-        """Adapt to one sample, and return the a priori error. `x[0]` is the newest sample."""
-        raise NotImplementedError
+    # What a rule may define. Those that take a `State` are compiled, as `update` is.
 
     def respond(self, state: State, x: Array) -> Value:
         """The output for one sample, with no adaptation."""
@@ -178,18 +238,19 @@ class Filter(Immutable, Freezable):
             desired[0] = self.blind_target(output)
         error[0] = desired[0] - output
 
-    # What a rule can use.
+    # What drivers use. The rest of what they know is in `rule.describe`.
 
-    @property
-    def size(self) -> int:
-        """The length of `x`: taps times channels."""
-        return self.taps * self.signal.channels
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # A subclass may bend its parent's rule, and a false claim would give wrong curves.
+        cls.linear = vars(cls).get("linear", False)
+        cls.blind = cls.blind_target is not Filter.blind_target
+        if "name" in vars(cls) and is_ours(cls):
+            FILTERS[cls.name] = cls
 
-    def zeros(self, *shape: int) -> Array:
-        """An array of the signal's type, real or complex."""
-        return np.zeros(shape, self.signal.dtype)
-
-    # What drivers use.
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.count(f"taps of {type(self).__name__}", self.taps, most=self.max_size)
 
     @property
     def speed_parameter(self) -> str | None:
@@ -203,6 +264,7 @@ class Filter(Immutable, Freezable):
         return any(np.iscomplexobj(value) for value in self.parameters().values())
 
     def prepared(self, signal: Signal) -> Self:
+        """A copy that knows its signal, and so its size, type and defaults."""
         if self.needs_step and self.parameters().get("step", 0) is None:
             raise ValueError(
                 f"{type(self).__name__} needs a step: none is safe for every input. "
@@ -238,62 +300,3 @@ class Filter(Immutable, Freezable):
 
     def _always_shown(self) -> str | None:
         return self.speed_parameter
-
-    # What users call.
-
-    def stream(self, weights: ArrayLike | None = None, *, compiled: bool = True) -> Stream:
-        """A running copy of the filter, to be fed block by block.
-
-        Parameters
-        ----------
-        weights : array_like, optional
-            The weights to start from, in the shape that results have.
-        compiled : bool
-            If false, the rule runs as plain Python, where `print` and a debugger work.
-
-        Returns
-        -------
-        Stream
-        """
-        return Stream(self, weights, compiled=compiled)
-
-    def run(
-        self,
-        reference: ArrayLike,
-        desired: ArrayLike | None = None,
-        *,
-        weights: ArrayLike | None = None,
-        history: bool = False,
-        compiled: bool = True,
-    ) -> FilterResult:
-        """Filter a whole signal.
-
-        Parameters
-        ----------
-        reference : array_like, shape (n,) or (n, channels)
-            The filter's input.
-        desired : array_like, shape (n,) or (n, outputs), optional
-            What its output should be. A blind filter may go without.
-        weights, compiled
-            As in `stream`.
-        history : bool
-            Whether to keep the weights after every sample.
-
-        Returns
-        -------
-        FilterResult
-
-        Raises
-        ------
-        DivergenceError
-            If the error grows out of all proportion to the desired signal.
-
-        Examples
-        --------
-        >>> x = np.random.default_rng(0).normal(size=500)
-        >>> al.NLMS(taps=2).run(x, np.convolve(x, [1, 2])[:500]).weights.round(3)
-        array([1., 2.])
-        """
-        if isinstance(reference, float | int):
-            checks.dimensional("reference", (), (1, 2))
-        return self.stream(weights, compiled=compiled).process(reference, desired, history=history)
