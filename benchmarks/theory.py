@@ -13,9 +13,9 @@ LAWS = (al.LMS, al.NLMS, al.SignError, al.SignData, al.SignSign)
 LAWS += (al.NLMF, al.Correntropy, al.LogCosh, al.SetMembership)
 
 
-def identifying(taps, source, size=1.0):
+def identifying(taps, source):
     plant = np.random.default_rng(taps).normal(size=taps)
-    return al.Scenario(source, size * plant / np.linalg.norm(plant), NOISE)
+    return al.Scenario(source, plant / np.linalg.norm(plant), NOISE)
 
 
 def steady_gap(filter, scenario):
@@ -46,17 +46,11 @@ def usual_cases():
 
 def hard_cases():
     print("Steady excess error: gap in dB")
-    quiet = identifying(16, COLOURED, size=0.05)
     cases = [
-        ("white", al.NLMS(4, 1.0), identifying(4, WHITE)),
-        ("AR(0.8)", al.NLMS(4, 1.0), identifying(4, COLOURED)),
-        ("AR(0.8)", al.NLMS(16, 1.0), identifying(16, COLOURED)),
-        ("AR(0.99)", al.NLMS(16, 0.5), identifying(16, al.AR([0.99]))),
-        ("AR(0.8)", al.LMS(16, 0.025), identifying(16, COLOURED)),
-        *(("AR(0.8)", at_misadjustment(al.LMF(16), quiet, m), quiet) for m in (0.05, 0.1, 0.2)),
+        ("AR(0.99)", al.NLMS(16, 1.0), identifying(16, al.AR([0.99]))),
+        ("AR(0.97)", al.AffineProjection(16, 2, 1.0), identifying(16, al.AR([0.97]))),
         ("white", al.AffineProjection(16, 4, 1.0), identifying(16, WHITE)),
         ("white", al.AffineProjection(64, 4, 1.0), identifying(64, WHITE)),
-        ("white", al.RLS(16, 0.9), identifying(16, WHITE)),
         ("QPSK", al.CMA(11), al.Scenario.equalization([1, 0.4j, 0.2], delay=5, noise=1e-3)),
     ]
     for name, filter, scenario in cases:

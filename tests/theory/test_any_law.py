@@ -1,6 +1,7 @@
 """The theory of any law: against closed forms, against plain NumPy filters, and what it refuses."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -333,3 +334,50 @@ def test_cma_without_noise_is_mai_and_sayeds(symbols, slope):
     scenario = al.Scenario.equalization([1.0], delay=0, symbols=symbols)
     found = excess(al.CMA(8, 1e-5, constellation=symbols), scenario)
     assert found == pytest.approx(expected, rel=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("f", "move"),
+    [
+        (al.NLMS(8, 0.3, 0), lambda x, e: 0.3 * e * x / norm2(x)),
+        (al.NLMS(8, 1.5, 0), lambda x, e: 1.5 * e * x / norm2(x)),
+        (al.NLMS(8, 0.3, 0, leak=1e-9), lambda x, e: 0.3 * e * x / norm2(x)),
+    ],
+)
+def test_a_normalised_law_undoes_the_noise_of_a_quiet_stretch(f, move):
+    scenario = al.Scenario(al.AR([0.95]), plant(8, 0.01), NOISE)
+    simulated = simulate(move, scenario, 2000, pole=0.95)[1000:].mean()
+    assert abs(decibels(excess(f, scenario), simulated)) < 1.5  # Independence: 3 dB or more.
+
+
+def test_nlms_is_stable_up_to_two_on_any_input():
+    limit = theory.mean_square_limit(al.NLMS(8, regularization=0), al.Scenario(al.AR([0.9]), [1.0]))
+    assert limit.value == pytest.approx(2, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("kind", "power", "pole", "steps"),
+    [
+        (al.LMF, 3, 0.8, (0.03, 0.3)),
+        (al.LMS, 1, 0.95, (0.004, 0.03)),
+        (partial(al.LMS, leak=1e-9), 1, 0.95, (0.004, 0.03)),
+    ],
+)
+def test_a_step_at_which_runs_burst_gets_only_a_lower_estimate(kind, power, pole, steps):
+    scenario = al.Scenario(al.AR([pole]), plant(16, 0.01), NOISE)
+    for step, bound in zip(steps, (None, "lower"), strict=True):
+        f = kind(16, step)
+        with np.errstate(all="ignore"):
+            simulated = simulate(lambda x, e, a=step: a * e**power * x, scenario, 2000, pole=pole)
+        found = theory.misadjustment(f, scenario)
+        assert found.value < math.inf
+        assert (simulated[1000:].mean() < 2 * NOISE * found.value) == (bound is None)
+        assert found.bound == bound
+        assert ("a lower estimate" in found.method) == bool(bound)
+        assert theory.learning_curve(f, scenario).lower_estimate == bool(bound)
+
+
+def test_a_step_for_more_misadjustment_than_lmf_can_keep_is_an_upper_estimate():
+    scenario = al.Scenario(al.White(), plant(16), NOISE)
+    steps = [theory.step_for_misadjustment(al.LMF(16), scenario, m) for m in (0.02, 0.2)]
+    assert [step.bound for step in steps] == [None, "upper"]

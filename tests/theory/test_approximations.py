@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 from theory.oracles import every_vector, random_covariance
 
 from adaptlab import theory
 from adaptlab.filters import LMS, NLMS, RLS, LMSNewton
-from adaptlab.scenarios import AR, Independent, Scenario, White
+from adaptlab.scenarios import AR, Independent, Recorded, Scenario, White
 
 
 def simulate(update, scenario, steps, runs):
@@ -37,9 +38,9 @@ def test_nlms_is_within_a_decibel_on_white_input():
 
 
 @pytest.mark.parametrize(
-    ("forgetting", "regularization"), [(0.99, 0.01), (0.99, 30.0), (1.0, 0.01)]
+    ("forgetting", "regularization"), [(0.99, 0.01), (0.99, 30.0), (1.0, 0.01), (0.7, 0.01)]
 )
-def test_rls_is_within_a_decibel_once_it_has_seen_a_few_filter_lengths(forgetting, regularization):
+def test_rls_is_within_a_decibel_from_the_start(forgetting, regularization):
     scenario = Scenario(White(), np.ones(4) / 2, 1e-2, 1e-6)
     matrix = np.tile(regularization * np.eye(4), (400, 1, 1))
 
@@ -48,7 +49,7 @@ def test_rls_is_within_a_decibel_once_it_has_seen_a_few_filter_lengths(forgettin
         return np.linalg.solve(matrix, x[:, :, None])[:, :, 0]
 
     curve = theory.learning_curve(RLS(4, forgetting, regularization), scenario, 600)
-    assert decibels_apart(curve, simulate(gain, scenario, 600, 400), 1e-2)[2:].max() < 1
+    assert decibels_apart(curve, simulate(gain, scenario, 600, 400), 1e-2).max() < 1
     assert curve.mse[0] == pytest.approx(1.01)
     assert not curve.exact
 
@@ -70,7 +71,8 @@ def test_approximate_curves_end_at_their_misadjustment(f, first_order):
 def test_textbook_steps_invert_their_misadjustment(f, parameter):
     scenario = Scenario(AR([0.5], 3.0), [1.0], 0.1)
     tuned = f.replace(**{parameter: theory.step_for_misadjustment(f, scenario, 0.1).value})
-    assert theory.misadjustment(tuned, scenario).value == pytest.approx(0.1)
+    close = 0.04 if parameter == "forgetting" else 1e-6  # RLS's holds to first order.
+    assert theory.misadjustment(tuned, scenario).value == pytest.approx(0.1, rel=close)
 
 
 def test_rls_tracking():
@@ -122,3 +124,34 @@ def test_least_squares_matches_fits(is_complex):
     errors = np.sum(abs(np.linalg.pinv(data[..., :4]) @ data[..., 4:]) ** 2, axis=(1, 2))
     expected = theory.least_squares_misadjustment(4, 16, is_complex=is_complex).value
     assert errors.mean() == pytest.approx(expected, abs=4 * errors.std() / np.sqrt(4000))
+
+
+def test_rls_that_never_forgets_is_least_squares():
+    curve = theory.learning_curve(RLS(200, 1.0, 1e-9), Scenario(White(), [1.0], 0.1), 1000)
+    assert curve.emse[100] == pytest.approx(0.5 + 0.1)  # Half unseen, and noise as large again.
+    assert curve.emse[[250, 999]] == pytest.approx([0.1 * 200 / 50, 0.1 * 200 / 799])
+
+
+@pytest.mark.parametrize(("pole", "bound"), [(0.1, None), (0.8, "upper")])
+def test_noise_that_the_filter_can_predict_makes_an_upper_estimate(pole, bound):
+    white = np.random.default_rng(0).normal(size=(2, 400, 1500))
+    x, noise = (
+        lfilter([(1 - a**2) ** 0.5], [1, -a], w) for a, w in zip((0.8, pole), white, strict=True)
+    )
+    weights, gains = np.zeros((400, 8)), []
+    for n in range(8, 1500):
+        error = noise[:, n] - np.sum(weights * x[:, n : n - 8 : -1], axis=1)
+        weights += 0.005 * error[:, None] * x[:, n : n - 8 : -1]
+        gains.append(np.mean(error**2 - noise[:, n] ** 2))
+    found = theory.misadjustment(LMS(8, 0.005), Scenario(AR([0.8]), [1.0], AR([pole])))
+    assert found.bound == bound
+    assert (np.mean(gains[500:]) > found.value / 2) == (bound is None)
+
+
+def test_a_recording_whose_level_swings_gets_a_lower_estimate():
+    samples = np.random.default_rng(0).normal(size=4000)
+    swinging = samples * np.where(np.arange(4000) < 800, 1, 0.1)
+    found = [
+        theory.tracking(NLMS(8), Scenario(Recorded(x), [1.0], 0.01)) for x in (samples, swinging)
+    ]
+    assert [each.bound for each in found] == [None, "lower"]

@@ -1,4 +1,4 @@
-"""The laws of single samples, each at zero mean and unit power."""
+"""The distributions of single samples, each at zero mean and unit power."""
 
 import math
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from adaptlab.checks import Array
 from adaptlab.filters.constellations import constellation
 
 
-class Law(IntEnum):
+class Family(IntEnum):
     GAUSSIAN = 0
     UNIFORM = 1
     LAPLACE = 2
@@ -21,13 +21,13 @@ class Law(IntEnum):
 @dataclass(frozen=True, eq=False)
 class Distribution:
     name: str
-    law: Law
+    family: Family
     is_complex: bool = False
-    points: Array | None = None  # Equally likely, in a discrete law.
+    points: Array | None = None  # Equally likely, in a discrete distribution.
 
     @property
     def is_gaussian(self) -> bool:
-        return self.law == Law.GAUSSIAN
+        return self.family == Family.GAUSSIAN
 
     @property
     def kurtosis(self) -> float:
@@ -44,18 +44,18 @@ class Distribution:
         half, odd = divmod(p + q, 2)
         if odd:
             return 0.0
-        if self.law == Law.UNIFORM:
+        if self.family == Family.UNIFORM:
             return 3.0**half / (2 * half + 1)
-        if self.law == Law.LAPLACE:
+        if self.family == Family.LAPLACE:
             return math.factorial(2 * half) / 2.0**half
         return float(math.prod(range(1, 2 * half, 2)))
 
 
 _CONTINUOUS = {
-    "gaussian": (Law.GAUSSIAN, False),
-    "complex": (Law.GAUSSIAN, True),
-    "uniform": (Law.UNIFORM, False),
-    "laplace": (Law.LAPLACE, False),
+    "gaussian": (Family.GAUSSIAN, False),
+    "complex": (Family.GAUSSIAN, True),
+    "uniform": (Family.UNIFORM, False),
+    "laplace": (Family.LAPLACE, False),
 }
 
 
@@ -71,4 +71,4 @@ def distribution(name: str) -> Distribution:
             f"unknown distribution {name!r}: use {', '.join(_CONTINUOUS)}, binary, "
             "or a constellation such as qpsk, pam4, psk8 or qam16"
         ) from None
-    return Distribution(name, Law.DISCRETE, np.iscomplexobj(points), points)
+    return Distribution(name, Family.DISCRETE, np.iscomplexobj(points), points)

@@ -17,11 +17,11 @@ def _nothing() -> Array:
 class Recipe:
     """How to draw a signal. One compiled generator follows any recipe.
 
-    Independent innovations of this `law` and `power` go through the filter
+    Independent innovations of this `distribution` and `power` go through the filter
     (1 + Σ feedforward[k] z^-(k+1)) / (1 − Σ feedback[k] z^-(k+1)), and tones are added.
     """
 
-    law: Distribution | None = None  # None is Gaussian, and complex if the scenario is.
+    distribution: Distribution | None = None  # None is Gaussian, and complex if the scenario is.
     power: float = 1.0
     feedback: Array = field(default_factory=_nothing)
     feedforward: Array = field(default_factory=_nothing)  # No longer than `feedback`.

@@ -254,8 +254,8 @@ class ARMA(Process):
     def __post_init__(self) -> None:
         b = checks.constant("moving_average", np.atleast_1d(self.moving_average))
         a = checks.samples("autoregressive", np.atleast_1d(self.autoregressive))
-        law = "complex" if np.iscomplexobj(b) else self.distribution
-        inner = AR(np.pad(a, (0, max(len(b) - len(a), 0))), distribution=law)
+        name = "complex" if np.iscomplexobj(b) else self.distribution
+        inner = AR(np.pad(a, (0, max(len(b) - len(a), 0))), distribution=name)
         power = checks.number("power", self.power, above=0)
         self._set(moving_average=b, power=power, distribution=inner.distribution, _inner=inner)
         self._set(_inner=replace(inner, power=power / self.autocorrelation(1)[0].real))
@@ -334,8 +334,8 @@ class Tones(Process):
         return total
 
     def recipe(self) -> Recipe:
-        law = distribution(self.distribution)
-        return Recipe(law, self.noise, frequencies=np.asarray(self.frequencies))
+        samples = distribution(self.distribution)
+        return Recipe(samples, self.noise, frequencies=np.asarray(self.frequencies))
 
     def memory(self, runs: int, rng: np.random.Generator) -> Array:
         """Each tone's last two samples."""
@@ -449,7 +449,7 @@ class Independent(Source):
         return self.matrix[:length, :length]
 
     def recipe(self) -> Recipe:
-        law = distribution(self.distribution)
+        samples = distribution(self.distribution)
         if np.array_equal(self.matrix, self.power * np.eye(len(self.matrix))):
-            return Recipe(law, self.power)
-        return Recipe(law, mixing=square_root(self.matrix))
+            return Recipe(samples, self.power)
+        return Recipe(samples, mixing=square_root(self.matrix))

@@ -69,9 +69,11 @@ def _rules(experiment: "Experiment") -> dict[str, Any]:
 
 def _sources(experiment: "Experiment") -> dict[str, Any]:
     scenario, filter = experiment.scenario, experiment.filter
-    dtype, law = filter.signal.dtype, "complex" if scenario.is_complex else "gaussian"
+    dtype, gaussian = filter.signal.dtype, "complex" if scenario.is_complex else "gaussian"
     noise, sensor = map(scenario.as_process, (scenario.noise, scenario.reference_noise))
-    drift = Independent(scenario.drift_covariance(filter.taps) if scenario.drifts else [0.0], law)
+    drift = Independent(
+        scenario.drift_covariance(filter.taps) if scenario.drifts else [0.0], gaussian
+    )
     # On a delay line, a row of impulses is what a loud stretch is to other input.
     chance, clustered = experiment.impulse_chance, filter.taps > 1 and not filter.normalized
     noises = source_record(noise, dtype, 1, chance)

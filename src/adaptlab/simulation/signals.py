@@ -16,10 +16,10 @@ from adaptlab.compiled.primitives import abs2, copy, dot, fill, push, scale, whe
 from adaptlab.compiled.random import fill_normal, uniform
 from adaptlab.compiled.record_type import call_through
 from adaptlab.compiled.views import window
-from adaptlab.scenarios.distributions import Law
+from adaptlab.scenarios.distributions import Family
 
-# Code that names both `Law` and `.real` seems to read `Law.real`, and could not be cached.
-_UNIFORM, _LAPLACE = int(Law.UNIFORM), int(Law.LAPLACE)
+# Code that names both `Family` and `.real` seems to read `Family.real`, and could not be cached.
+_UNIFORM, _LAPLACE = int(Family.UNIFORM), int(Family.LAPLACE)
 
 
 def draw(source: Any, memory: Array, words: Array, out: Array, log_ratios: Array) -> None:
@@ -150,8 +150,8 @@ def mix_vectors(source: Any, memory: Array, words: Array, out: Array, log_ratios
 
 
 def _louder(source: Any, drawn: Value) -> Value:
-    """A sample of the tilted law: stretched, or if it is bounded, pushed towards its bounds."""
-    if source.law != _UNIFORM:
+    """A sample of the tilted density: stretched, or if it is bounded, pushed towards its bounds."""
+    if source.family != _UNIFORM:
         return source.spread * drawn
     bound = source.deviation * math.sqrt(3)
     quantile = abs(drawn) * (math.expm1(source.spread) / bound)
@@ -160,9 +160,9 @@ def _louder(source: Any, drawn: Value) -> Value:
 
 def log_ratio(source: Any, drawn: Value, innovation: Value) -> Value:
     """ln(true density / proposed density) of a sample made from `drawn`, with this innovation."""
-    if source.law == _UNIFORM:
+    if source.family == _UNIFORM:
         exponent = abs(innovation) * (-source.spread / (source.deviation * math.sqrt(3)))
-    elif source.law == _LAPLACE:
+    elif source.family == _LAPLACE:
         exponent = (abs(drawn) - abs(innovation)) * (math.sqrt(2) / source.deviation)
     else:
         precision = (1.0 if source.circular else 0.5) / source.deviation**2

@@ -11,25 +11,27 @@ from adaptlab.compiled.kernels import LanesKernel
 from adaptlab.compiled.lanes import COMPLEX, REAL
 from adaptlab.compiled.records import Record
 from adaptlab.scenarios import Independent, distribution
-from adaptlab.scenarios.distributions import Distribution, Law
+from adaptlab.scenarios.distributions import Distribution, Family
 from adaptlab.scenarios.process import Recipe, Source
 from adaptlab.simulation import signals
 
 _LOUD_IMPULSES = 3.0  # Weighted by its square, a Gaussian sample has this many times its power.
 _CLUSTERING = 0.5  # The chance that an impulse follows another, which draws rows of any length.
-_OTHER_LAWS = {Law.UNIFORM: signals.flat, Law.LAPLACE: signals.laplace}
+_OTHER_FAMILIES = {Family.UNIFORM: signals.flat, Family.LAPLACE: signals.laplace}
 
 
 def can_tilt(signal: Source) -> bool:
     """Whether it has a density that can be bent towards loud samples."""
     recipe = signal.recipe()
-    return recipe.is_linear and (recipe.law is None or recipe.law.law != Law.DISCRETE)
+    return recipe.is_linear and (
+        recipe.distribution is None or recipe.distribution.family != Family.DISCRETE
+    )
 
 
 def can_shift(signal: Source) -> bool:
     """Whether it is made of Gaussian innovations, and passes through a delay line."""
     recipe = signal.recipe()
-    is_gaussian = recipe.law is not None and recipe.law.is_gaussian
+    is_gaussian = recipe.distribution is not None and recipe.distribution.is_gaussian
     return recipe.is_linear and is_gaussian and not isinstance(signal, Independent)
 
 
@@ -41,27 +43,38 @@ def source_record(
     Impulses are drawn with at least that `chance`. If `clustered`, one is likely to follow another.
     """
     recipe = signal.recipe()
-    law = recipe.law or distribution("complex" if dtype is np.complex128 else "gaussian")
-    feedback, table = recipe.feedback, law.points if recipe.recording is None else recipe.recording
+    innovations = recipe.distribution or distribution(
+        "complex" if dtype is np.complex128 else "gaussian"
+    )
+    feedback, table = (
+        recipe.feedback,
+        innovations.points if recipe.recording is None else recipe.recording,
+    )
     proposal, widening = (
         _tilted(feedback, tilt) if len(feedback) and tilt != 1 else (feedback, tilt)
     )
-    spread, log_normaliser = np.sqrt(widening), np.log(widening) / (1 if law.is_complex else 2)
-    if law.law == Law.UNIFORM and tilt != 1:  # The density goes as exp(spread · |x| / bound).
+    spread, log_normaliser = (
+        np.sqrt(widening),
+        np.log(widening) / (1 if innovations.is_complex else 2),
+    )
+    if (
+        innovations.family == Family.UNIFORM and tilt != 1
+    ):  # The density goes as exp(spread · |x| / bound).
         spread = 2.5 * np.log(tilt)
         log_normaliser = np.log(np.expm1(spread) / spread)
-    white = _white_kernels(recipe, law, dtype)
+    white = _white_kernels(recipe, innovations, dtype)
     kernels = white + _shaping_kernels(recipe, isinstance(signal, Independent), tilt != 1)
     deviation = np.sqrt(recipe.power)
     constants = {
         "kernels": np.zeros(len(kernels), int),
         "white_kernels": len(white),
-        "law": int(law.law),
-        "circular": law.is_complex,
+        "family": int(innovations.family),
+        "circular": innovations.is_complex,
         "table": np.asarray([] if table is None else table, dtype).ravel(),
         "channels": 1 if table is None else table[0].size,
         "deviation": deviation,
-        "gaussian_scale": (1 if recipe.impulses[0] else deviation) * 0.5 ** (law.is_complex / 2),
+        "gaussian_scale": (1 if recipe.impulses[0] else deviation)
+        * 0.5 ** (innovations.is_complex / 2),
         **_mixture(recipe, tilt, chance, clustered),
         "stability": float(recipe.stability),
         "feedback": feedback.astype(dtype),
@@ -81,16 +94,16 @@ def source_record(
     return source
 
 
-def _white_kernels(recipe: Recipe, law: Distribution, dtype: type) -> list[LanesKernel]:
+def _white_kernels(recipe: Recipe, innovations: Distribution, dtype: type) -> list[LanesKernel]:
     if recipe.recording is not None:
         return [signals.recording]
     if recipe.stability < 2:
         return [signals.stable]
     if not (recipe.power or recipe.impulses[0]):
         return [signals.silence]
-    if law.law != Law.GAUSSIAN:
-        return [_OTHER_LAWS.get(law.law, signals.discrete)]
-    is_narrower = dtype is np.complex128 and not law.is_complex
+    if innovations.family != Family.GAUSSIAN:
+        return [_OTHER_FAMILIES.get(innovations.family, signals.discrete)]
+    is_narrower = dtype is np.complex128 and not innovations.is_complex
     return [signals.gaussian, *[signals.real_part] * is_narrower]
 
 

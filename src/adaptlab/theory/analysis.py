@@ -30,31 +30,33 @@ from adaptlab.scenarios import (
     distribution,
 )
 from adaptlab.theory.any_law import AnyLaw
-from adaptlab.theory.approximations import Exponential, FirstOrder
 from adaptlab.theory.autoregressive import AutoregressiveLine, is_quick
 from adaptlab.theory.coordinates import Coordinates, is_diagonal
+from adaptlab.theory.correlation import renewal_rate
 from adaptlab.theory.delay_line import DelayLine, longest_line
 from adaptlab.theory.errors import NoTheory
-from adaptlab.theory.independent import independent_moments
+from adaptlab.theory.independent import FirstOrder, independent_moments
 from adaptlab.theory.law import check_law
+from adaptlab.theory.law_recursion import LawRecursion
 from adaptlab.theory.moments import Moments, check_gain
 from adaptlab.theory.projection import Projection
 from adaptlab.theory.regressors import Regressors
+from adaptlab.theory.rls import RLSMoments
 
 AnyFilter = TypeVar("AnyFilter", bound=Filter)
 
 INDEPENDENCE = "independence theory, which treats each regressor as independent of the past"
 _GAUSSIAN_INDEPENDENCE = f"{INDEPENDENCE}, and as Gaussian"
 _FIRST_ORDER = "Widrow's theory, to first order in the step and with independent regressors"
-_GAUSSIAN_ERROR = "the excess error is taken to be Gaussian, which leaves out rare bursts"
+_GAUSSIAN_ERROR = "the excess error is taken to be Gaussian"
 _SPREAD = "the width that follows the error is replaced by its mean"
 _PROJECTION = (
     "the approximation for affine projection, which replaces X Xᴴ by its mean and so needs a "
     "filter much longer than its order and than the input's correlation"
 )
 _RLS = (
-    "the standard approximation for RLS, which replaces its correlation matrix by the mean and "
-    "so needs a memory much longer than the filter"
+    "the approximation for RLS, which replaces its correlation matrix by that of many taps of "
+    "independent regressors"
 )
 _RESIDUAL = "whatever the Wiener filter leaves is treated as independent white Gaussian noise"
 
@@ -66,10 +68,15 @@ class Analysis:
     moments: Moments
     coordinates: Coordinates
     assumptions: tuple[str, ...] = ()
+    law: AnyLaw | None = None  # If the moments were read from one.
 
     @property
     def exact(self) -> bool:
         return not self.assumptions
+
+    @property
+    def first_order(self) -> bool:
+        return isinstance(self.moments, FirstOrder)
 
     @property
     def method(self) -> str:
@@ -95,12 +102,20 @@ class LawAnalysis:
 
     law: AnyLaw
     assumptions: tuple[str, ...]
+    first_order: bool
 
     exact = False
 
     @property
     def method(self) -> str:
         return "; ".join(self.assumptions)
+
+    @property
+    def coordinates(self) -> Coordinates:
+        return self.law.coordinates
+
+    def at(self, step: float | None) -> LawRecursion:
+        return replace(self.law.at(step), first_order=self.first_order)
 
 
 def is_rls(f: Filter) -> TypeGuard[LeastSquares]:
@@ -132,7 +147,7 @@ def check_covered(f: Filter, scenario: Scenario, instead: str) -> None:
         check_law(f, instead)
 
 
-def entries(scenario: Scenario) -> Distribution | None:
+def entries_of(scenario: Scenario) -> Distribution | None:
     """The distribution of the independent numbers that regressors are made of, if they are."""
     source = scenario.input
     if isinstance(source, White | Independent) and scenario.is_direct:
@@ -142,16 +157,16 @@ def entries(scenario: Scenario) -> Distribution | None:
 
 def is_independent(f: Filter, scenario: Scenario) -> bool:
     """Whether each regressor really is independent of the past."""
-    return entries(scenario) is not None and (
+    return entries_of(scenario) is not None and (
         isinstance(scenario.input, Independent) or f.taps == 1
     )
 
 
-def _is_cut_short(f: Filter, scenario: Scenario, law: Distribution) -> bool:
+def _is_cut_short(f: Filter, scenario: Scenario, entries: Distribution) -> bool:
     """Whether the filter sees only part of a vector, into which the rest has been mixed."""
     source = scenario.input
     mixed = isinstance(source, Independent) and source.matrix[: f.taps, f.taps :].any()
-    return bool(mixed) and not law.is_gaussian
+    return bool(mixed) and not entries.is_gaussian
 
 
 def step_of(f: Filter) -> float:
@@ -215,7 +230,7 @@ def _theory(
         f = NLMS(f.taps, f.step, f.regularization)
     if is_rls(f):
         return Analysis(
-            Exponential(coordinates, in_scenario(f, scenario).delta), coordinates, (_RLS,)
+            RLSMoments(coordinates, in_scenario(f, scenario).delta), coordinates, (_RLS,)
         )
     if isinstance(f, LMS) and not is_lms(f):
         return _of_law(f, scenario, coordinates, first_order, start)
@@ -223,11 +238,11 @@ def _theory(
         return Analysis(FirstOrder(coordinates), coordinates, (_FIRST_ORDER,))
     if not independence and (line := exact_line(f, scenario)):
         return Analysis(line, coordinates)
-    law, assumed = entries(scenario), () if is_independent(f, scenario) else (INDEPENDENCE,)
-    if law is None or _is_cut_short(f, scenario, law):
-        law, assumed = _gaussian(scenario, coordinates), (_GAUSSIAN_INDEPENDENCE,)
+    entries, assumed = entries_of(scenario), () if is_independent(f, scenario) else (INDEPENDENCE,)
+    if entries is None or _is_cut_short(f, scenario, entries):
+        entries, assumed = _gaussian(scenario, coordinates), (_GAUSSIAN_INDEPENDENCE,)
     return Analysis(
-        independent_moments(coordinates, law.kurtosis, law.is_complex), coordinates, assumed
+        independent_moments(coordinates, entries.kurtosis, entries.is_complex), coordinates, assumed
     )
 
 
@@ -240,10 +255,14 @@ def _entries_along_axes(
     f: Filter, scenario: Scenario, coordinates: Coordinates
 ) -> tuple[Distribution, str]:
     """The distribution to give the regressor along each eigenvector, and what that assumes."""
-    law = entries(scenario)
-    if law is None or _is_cut_short(f, scenario, law) or not is_diagonal(coordinates.rotation):
+    entries = entries_of(scenario)
+    if (
+        entries is None
+        or _is_cut_short(f, scenario, entries)
+        or not is_diagonal(coordinates.rotation)
+    ):
         return _gaussian(scenario, coordinates), _GAUSSIAN_INDEPENDENCE
-    return law, INDEPENDENCE
+    return entries, INDEPENDENCE
 
 
 def _of_projection(f: AffineProjection, scenario: Scenario, coordinates: Coordinates) -> Analysis:
@@ -251,29 +270,34 @@ def _of_projection(f: AffineProjection, scenario: Scenario, coordinates: Coordin
         raise NoTheory("the formula for affine projection needs a delay line, or white input")
     sample = Regressors.of(coordinates, _entries_along_axes(f, scenario, coordinates)[0], False)
     covariance, regularization = scenario.covariance(f.taps), in_scenario(f, scenario).epsilon
-    projection = Projection.of(covariance, f.order, regularization, sample)
+    projection = Projection.of(
+        covariance, f.order, regularization, sample, renewal_rate(scenario, f.taps)
+    )
     return Analysis(projection, coordinates, (_PROJECTION,))
 
 
 def _of_law(
     f: LMS, scenario: Scenario, coordinates: Coordinates, first_order: bool, start: Array | None
 ) -> Analysis | LawAnalysis:
-    law, *assumed = _entries_along_axes(f, scenario, coordinates)
+    entries, *assumed = _entries_along_axes(f, scenario, coordinates)
     if f.step is None and f.needs_step:
         f = f.replace(step=gentle_step(f, scenario))
     top = float(coordinates.powers_of(scenario.drift_covariance(f.taps)).sum())
     top += 0 if start is None else float(np.linalg.norm(coordinates.into @ start)) ** 2
-    theory = AnyLaw.of(in_scenario(f, scenario), scenario, coordinates, law, top)
+    theory = AnyLaw.of(in_scenario(f, scenario), scenario, coordinates, entries, top)
     if theory.is_modal:
         modal = theory.modal()
         if first_order:
-            rough = FirstOrder(modal.coordinates, modal.jitter)
+            rough = FirstOrder(modal.coordinates, modal.noise_gain)
             return Analysis(rough, modal.coordinates, (_FIRST_ORDER,))
-        return Analysis(modal, modal.coordinates, tuple(assumed))
-    assumed += [_GAUSSIAN_ERROR] * (not theory.law.is_linear) + [
-        _SPREAD
-    ] * theory.law.follows_spread
-    return LawAnalysis(theory, (*assumed, *["to first order in the step"] * first_order))
+        return Analysis(modal, modal.coordinates, tuple(assumed), theory)
+    if not theory.law.is_linear:
+        assumed.append(_GAUSSIAN_ERROR)
+    if theory.law.follows_spread:
+        assumed.append(_SPREAD)
+    if first_order:
+        assumed.append("to first order in the step")
+    return LawAnalysis(theory, tuple(assumed), first_order)
 
 
 def exact_line(f: Filter, scenario: Scenario) -> DelayLine | None:

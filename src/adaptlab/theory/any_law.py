@@ -2,7 +2,7 @@
 
 The a priori excess error is taken to be Gaussian, as by Al-Naffouri and Sayed. The correction
 then acts through its slope and its power, which depend on the excess MSE ξ alone.
-They give each mode its *pull* and its *jitter*, which are tabulated here for `LawRecursion`.
+They give each mode its mean gain and its noise gain, which are tabulated here for `LawRecursion`.
 """
 
 import math
@@ -16,6 +16,7 @@ from adaptlab.checks import Array
 from adaptlab.filters import LMS
 from adaptlab.scenarios import Distribution, Scenario
 from adaptlab.theory.coordinates import Coordinates
+from adaptlab.theory.correlation import persistence, renewal_rate
 from adaptlab.theory.error_density import ErrorDensity, Grid
 from adaptlab.theory.independent import Modal
 from adaptlab.theory.law import Law, is_signed
@@ -38,6 +39,7 @@ class AnyLaw:
     regressors: Regressors
     density: ErrorDensity
     levels: Array
+    renewal: float  # As in `persistence`.
 
     @classmethod
     def of(
@@ -56,7 +58,8 @@ class AnyLaw:
         errors = errors * ((-1.0) ** turns if parts == 1 else np.exp(2.4j * turns))
         values = regressors.values.astype(errors.dtype)
         values.flags.writeable = False
-        return cls(Law(f, values, errors), coordinates, regressors, density, levels)
+        renewal = renewal_rate(scenario, f.taps)
+        return cls(Law(f, values, errors), coordinates, regressors, density, levels, renewal)
 
     @property
     def is_modal(self) -> bool:
@@ -66,11 +69,21 @@ class AnyLaw:
     def modal(self) -> Modal:
         gains = self._gains(self.law.errors[:1]) / self.law.errors[0] / self.law.filter.step
         sample, gains = self.regressors, gains.real
-        pull, jitter = sample.mean(gains, sample.pulls), sample.mean(gains**2, sample.pushes)
-        if pull.min() <= 0:
+        mean_gain, noise_gain = (
+            sample.mean(gains, sample.mean_gains),
+            sample.mean(gains**2, sample.update_powers),
+        )
+        if mean_gain.min() <= 0:
             self.law.refuse("its gain is not positive")
         own, overlap = sample.overlaps(gains**2)
-        return Modal(replace(self.coordinates, gains=pull), own, jitter / pull**2, overlap)
+        held = persistence(sample, gains, self.renewal)
+        return Modal(
+            replace(self.coordinates, gains=mean_gain),
+            own,
+            noise_gain / mean_gain**2,
+            overlap,
+            held,
+        )
 
     def _gains(self, error: Array) -> Array:
         return self.law.corrections(self.law.regressors, error)[:, 0]
@@ -114,15 +127,46 @@ class AnyLaw:
         slopes, powers = self.density.moments(grid, values, levels, units)
         totals = np.maximum(powers.sum(axis=1, keepdims=True), np.finfo(float).tiny)
         own, overlap = sample.overlaps(np.mean(powers / totals, axis=0) @ weights**2)
-        pull = slopes @ sample.mean(weights, sample.pulls)
-        jitter, logs = (powers @ sample.mean(weights**2, sample.pushes)).T, np.log(levels)
-        # Each mode's jitter is that at the excess error which its updates meet.
-        met, noise = np.outer(levels, overlap.clip(1e-6)), self.density.power
-        jitter = np.transpose(
-            [np.interp(at, logs, row) for at, row in zip(np.log(met).T, jitter, strict=True)]
+        mean_gain = slopes @ sample.mean(weights, sample.mean_gains)
+        noise_gain, logs = (
+            (powers @ sample.mean(weights**2, sample.update_powers)).T,
+            np.log(levels),
         )
-        growth = jitter + (noise + met) * np.gradient(jitter, SPACING, axis=0) / met
-        return Table(levels, np.stack([pull, (own - overlap) * growth, jitter], 1), overlap, noise)
+        # Each mode's noise gain is that at the excess error which its updates meet.
+        met, noise = np.outer(levels, overlap.clip(1e-6)), self.density.power
+        noise_gain = np.transpose(
+            [np.interp(at, logs, row) for at, row in zip(np.log(met).T, noise_gain, strict=True)]
+        )
+        growth = noise_gain + (noise + met) * np.gradient(noise_gain, SPACING, axis=0) / met
+        rows = np.stack([mean_gain, (own - overlap) * growth, noise_gain], 1)
+        held = persistence(sample, slopes[0] @ weights, self.renewal)
+        return Table(levels, rows, overlap, noise, held)
+
+    def reread(self, step: float | None) -> Self:
+        return (
+            replace(self, law=self.law.at(step)) if step and step != self.law.filter.step else self
+        )
+
+    def overshoot(self, times: float) -> float:
+        """The chance that a linear law's update removes more than so many times its error."""
+        gains = (self._gains(self.law.errors[:1]) / self.law.errors[0]).real
+        return float(np.mean(gains * self.regressors.mean_gains.sum(axis=1) > times))
+
+    def runaway(self, excess: float) -> float:
+        """The chance of an error so large that its update makes it larger, as any larger would."""
+        if self.law.follows_spread:  # Its width grows with the error.
+            return 0.0
+        (weights, grid, values, _), sample = self._form, self.regressors
+        order = np.argsort(abs(grid.errors))
+        sizes, energies = abs(grid.errors[order]), sample.mean_gains.sum(axis=1)
+        chances = np.zeros(len(energies))
+        for gains, corrections in zip(weights, values, strict=True):
+            least = np.minimum.accumulate((abs(corrections[order]) / sizes)[::-1])[::-1]
+            if least[-1] > 2 * least[len(least) // 2]:  # It grows faster than the error.
+                overshoots = np.searchsorted(least, 2 / (gains * energies).clip(1e-300))
+                limits = np.append(sizes, np.inf)[overshoots]
+                chances += self.density.beyond(limits, 1e-300 + excess * energies / energies.mean())
+        return float(chances.mean())
 
     def at(self, step: float | None) -> LawRecursion:
         """A law that is not in proportion to its step must be read again."""
@@ -131,4 +175,4 @@ class AnyLaw:
             return LawRecursion(self.coordinates, self._table, self._width, 1.0, leak)
         if self.law.is_proportional:
             return LawRecursion(self.coordinates, self._table, self._width, step / own, leak)
-        return replace(self, law=self.law.at(step)).at(step)
+        return self.reread(step).at(step)

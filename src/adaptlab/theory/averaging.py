@@ -10,8 +10,9 @@ from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.filters import Filter
 from adaptlab.results import Estimate, Summary
-from adaptlab.scenarios import Impulsive, Process, Scenario, White, distribution
-from adaptlab.theory.analysis import entries
+from adaptlab.scenarios import Scenario
+from adaptlab.theory.analysis import entries_of
+from adaptlab.theory.error_density import kurtosis
 from adaptlab.theory.errors import NoTheory
 from adaptlab.theory.recursion import log_filter, log_power
 from adaptlab.theory.stability import multiplier
@@ -85,14 +86,14 @@ def fourth_moments(f: Filter, scenario: Scenario, steps: int = 1000) -> FourthMo
     u = multiplier(f, scenario)
     if not scenario.identifies(f.taps) or scenario.drifts:
         raise NoTheory("fourth moments need a fixed plant that fits the filter, in white noise")
-    samples, noise = entries(scenario), scenario.as_process(scenario.noise)
+    samples, noise = entries_of(scenario), scenario.as_process(scenario.noise)
     kinds = {scenario.is_complex, noise.is_complex, bool(samples and samples.is_complex)}
     if len(kinds) > 1:
         raise NoTheory("fourth moments need input, plant and noise all real or all complex")
     plant = scenario.wiener(f.taps)
     log_start = float(log_power((plant @ scenario.covariance(f.taps) @ plant.conj()).real))
     log_noise = float(log_power(scenario.noise_power))
-    log_noise_fourth = 2 * log_noise + math.log(_kurtosis(noise))
+    log_noise_fourth = 2 * log_noise + math.log(kurtosis(noise))
 
     # With Y the excess MSE given the weights, g the regressor's entry along the error, ρ its energy
     # and n the noise:  Y ← u Y + 2 √Y Re(g n̄) gain (gain ρ - 1) + gain² |n|² ρ.
@@ -116,13 +117,6 @@ def fourth_moments(f: Filter, scenario: Scenario, steps: int = 1000) -> FourthMo
         np.full(steps, log_noise_fourth),
     ]
     return FourthMoments(np.logaddexp(first, log_noise), np.asarray(logsumexp(terms, axis=0)))
-
-
-def _kurtosis(noise: Process) -> float:
-    if isinstance(noise, Impulsive) and noise.power:
-        loud, quiet = noise.impulse / noise.power, noise.background / noise.power
-        return 3 * (noise.probability * loud**2 + (1 - noise.probability) * quiet**2)
-    return distribution(noise.distribution).kurtosis if isinstance(noise, White) else 3.0
 
 
 def runs_needed(

@@ -43,12 +43,12 @@ def steady_excess(f: CMA, scenario: Scenario) -> tuple[float, float]:
     `f` is prepared, and `scenario` is from `symbol_recovery`.
     """
     assert isinstance(scenario.input, White)
-    law, floor = distribution(scenario.input.distribution), scenario.minimum_mse(f.taps)
-    parts = 2 if law.is_complex else 1
-    if f.leak or (scenario.is_complex and not law.is_complex):
+    symbols, floor = distribution(scenario.input.distribution), scenario.minimum_mse(f.taps)
+    parts = 2 if symbols.is_complex else 1
+    if f.leak or (scenario.is_complex and not symbols.is_complex):
         raise NoTheory("the formula for CMA allows no leak, nor real symbols in complex signals")
     gaussian = 1 + 2 / parts, (1 + 2 / parts) * (1 + 4 / parts)  # E|z|⁴ and E|z|⁶
-    fourth, sixth = law.kurtosis, law.moment(3, 3).real
+    fourth, sixth = symbols.kurtosis, symbols.moment(3, 3).real
     load = f.step * f.taps * scenario.reference_power(f.taps) if f.step else RELATIVE_STEP
     noise, output = 0.0, 1 - floor  # The Wiener equaliser's output power.
     for _ in range(_ROUNDS):
@@ -60,8 +60,8 @@ def steady_excess(f: CMA, scenario: Scenario) -> tuple[float, float]:
         m6 += gaussian[1] * b**3
         power = f.modulus / m4  # Where the mean update along the weights is zero.
         slope = power * (gaussian[0] - m4)
-        jitter = power**2 * (m6 - m4**2)
-        noise, before = load * jitter / (2 * slope), noise
+        noise_gain = power**2 * (m6 - m4**2)
+        noise, before = load * noise_gain / (2 * slope), noise
         if not 0 <= noise < 0.5:
             return np.inf, np.inf
         if abs(noise - before) <= 1e-12 * noise:

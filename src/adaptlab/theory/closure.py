@@ -48,15 +48,15 @@ class _Monomials:
     """Arithmetic on packed monomials in independent samples of one distribution."""
 
     def __init__(self, name: str, taps: int) -> None:
-        law = distribution(name)
-        self.taps, self.is_complex = taps, law.is_complex
+        samples = distribution(name)
+        self.taps, self.is_complex = taps, samples.is_complex
         self.constant_modulus = has_constant_modulus(name)
         self.plain = 1 << 8 * np.arange(taps)
-        self.conjugated = self.plain * (16 if law.is_complex else 1)
-        powers = [(b % 16, b // 16) if law.is_complex else (b, 0) for b in range(256)]
-        self.moments = np.array([law.moment(p, q).real if p < 64 else 0.0 for p, q in powers])
+        self.conjugated = self.plain * (16 if samples.is_complex else 1)
+        powers = [(b % 16, b // 16) if samples.is_complex else (b, 0) for b in range(256)]
+        self.moments = np.array([samples.moment(p, q).real if p < 64 else 0.0 for p, q in powers])
         halves = [min((p + q) // 2, 15) for p, q in powers]
-        self.sizes = np.array([law.moment(half, half).real for half in halves])
+        self.sizes = np.array([samples.moment(half, half).real for half in halves])
 
     def mean(self, monomials: Array) -> Array:
         return self._over_samples(self.moments, monomials)

@@ -1,5 +1,7 @@
 """Learning curves from theory."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -18,6 +20,7 @@ from adaptlab.theory.analysis import (
     may_be_exact,
 )
 from adaptlab.theory.errors import NoTheory
+from adaptlab.theory.one_sided import qualified
 from adaptlab.theory.recursion import log_power
 
 _QUICK_TAPS = 1024  # Beyond it, just finding the input's eigenvectors takes seconds.
@@ -127,18 +130,20 @@ def _curve(
     floor = Estimate(scenario.minimum_mse(f.taps), 0.0, "the Wiener filter's", exact=True)
     optimum, drift = scenario.wiener(f.taps), scenario.drift_covariance(f.taps)
     if isinstance(analysis, LawAnalysis):
-        recursion = analysis.law.at(f.parameters()["step"])
+        recursion = analysis.at(f.parameters()["step"])
         logs = recursion.log_curves(optimum, optimum - start, drift, steps)
     else:
         step = analysis.step(f)
         logs = analysis.moments.log_curves(step, optimum - start, floor.value, drift, steps)
     energy = np.vdot(optimum, optimum).real + np.trace(drift).real * np.arange(steps)
+    bound, method = qualified(f, scenario, analysis, float(np.exp(min(logs[0].max(), 700))))
     if analysis.exact:
-        verdict = f"This mean is {analysis.method}. Single runs may stay far below it."
+        verdict = f"This mean is {method}. Single runs may stay far below it."
     else:
         verdict = (
-            f"Approximate: {analysis.method}. "
+            f"Approximate: {method}. "
             "Check it against the sampled estimate from adaptlab.learning_curve."
         )
     logs = np.vstack([logs, log_power(energy)])
-    return LearningCurve.derived(str(f), logs, floor, exact=analysis.exact, verdict=verdict)
+    curve = LearningCurve.derived(str(f), logs, floor, exact=analysis.exact, verdict=verdict)
+    return replace(curve, lower_estimate=bound == "lower")

@@ -1,18 +1,21 @@
 """The distribution of a regressor's energy |x|², and of its share along the weight error."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import log_expit, logsumexp
 
 from adaptlab.checks import Array
 from adaptlab.scenarios import distribution
 from adaptlab.theory.errors import NoTheory
-from adaptlab.theory.quadrature import grid, stretch
+
+_NEGLIGIBLE = 45.0  # Nepers below the peak.
+_WHOLE_LINE = -250.0, 80.0  # Logs of an energy: wide, yet its square stays within a float's range.
+_COARSE, _FINE = 64, 320  # Points along each axis: to find the peak, and then to integrate it.
 
 
 class Density(Protocol):
@@ -79,20 +82,20 @@ class Energy:
 
     def _piece(self, step: float, power: float, low: float, high: float) -> list[Array]:
         def nodes(along: Array, across: Array | None = None) -> tuple[Array, Array, Array]:
-            energy = stretch(along, low, high)
-            log_weights = self.log_density(energy.values) + energy.log_slopes
+            energy, log_slopes = _stretched(along, low, high)
+            log_weights = self.log_density(energy) + log_slopes
             if self.share is None or across is None:
-                return energy.values, np.ones(1), log_weights
+                return energy, np.ones(1), log_weights
             log_share, log_rest = -np.logaddexp(0, -across), -np.logaddexp(0, across)
             log_weights = log_weights + self.share[0] * log_share + self.share[1] * log_rest
-            return energy.values, np.exp(log_share), log_weights
+            return energy, np.exp(log_share), log_weights
 
         def log_integrand(*lines: Array) -> Array:
             energies, shares, log_weights = nodes(*lines)
             tilt = power * _log_multiplier(step * energies, shares)
             return np.asarray(log_weights + (np.logaddexp(0, tilt) if power <= 2 else tilt))
 
-        lines, log_volume = grid(log_integrand, 1 if self.share is None else 2)
+        lines, log_volume = _grid(log_integrand, 1 if self.share is None else 2)
         energies, shares, log_weights = nodes(*lines)
         return [a.ravel() for a in np.broadcast_arrays(energies, shares, log_weights + log_volume)]
 
@@ -134,3 +137,34 @@ def _from_density(density: Density) -> Energy:
     low, high = map(float, density.support())
     edges = {low**2, high**2} | ({0.0} if low < 0 < high else set())
     return Energy("given", log_density, tuple(sorted(edges)))
+
+
+def _stretched(line: Array, low: float, high: float) -> tuple[Array, Array]:
+    """The whole line mapped onto an interval, and the log of the map's slope.
+
+    That makes singularities at the interval's ends harmless.
+    """
+    if np.isinf(high):
+        scale = low or 1.0
+        return low + scale * np.exp(line), line + np.log(scale)
+    rising, falling = log_expit(line), log_expit(-line)
+    return low + (high - low) * np.exp(rising), np.log(high - low) + rising + falling
+
+
+def _grid(log_integrand: Callable[..., Array], dimensions: int) -> tuple[Sequence[Array], float]:
+    """An open grid that resolves a peak somewhere in space, and the log of its cell's volume.
+
+    The grid closes in on the region that matters. There the trapezoidal rule converges
+    exponentially, since the integrand is smooth and vanishes at the edges.
+    """
+    box = [_WHOLE_LINE] * dimensions
+    for _ in range(40):
+        lines = [np.linspace(low, high, _COARSE) for low, high in box]
+        logs = log_integrand(*np.ix_(*lines))
+        cells = np.nonzero(logs >= logs.max() - _NEGLIGIBLE)
+        spans = [(max(c.min() - 2, 0), min(c.max() + 2, _COARSE - 1)) for c in cells]
+        box = [(line[a], line[b]) for line, (a, b) in zip(lines, spans, strict=True)]
+        if all(b - a > 0.75 * _COARSE for a, b in spans):  # The peak fills the box.
+            break
+    volume = sum(np.log((high - low) / (_FINE - 1)) for low, high in box)
+    return np.ix_(*(np.linspace(low, high, _FINE) for low, high in box)), float(volume)

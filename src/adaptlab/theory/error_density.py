@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import chdtrc, ndtr
 
 from adaptlab.checks import Array
-from adaptlab.scenarios import Scenario, White
-from adaptlab.scenarios.distributions import Law
+from adaptlab.scenarios import Impulsive, Process, Recorded, Scenario, White, distribution
+from adaptlab.scenarios.distributions import Family
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,20 +53,24 @@ class ErrorDensity:
         """What the Wiener filter leaves besides white noise is taken to be Gaussian."""
         noise = scenario.as_process(scenario.noise)
         recipe = (noise if scenario.has_white_noise else White(0.0)).recipe()
-        law, power, (chance, impulse) = recipe.law, recipe.power, recipe.impulses
+        samples, power, (chance, impulse) = recipe.distribution, recipe.power, recipe.impulses
         shares, means, variances, bound = np.ones(1), np.zeros(1), np.array([power]), 0.0
         if chance:
             shares, variances = np.array([1 - chance, chance]), np.array([power, impulse])
-        elif law and law.law == Law.UNIFORM:
+        elif samples and samples.family == Family.UNIFORM:
             variances, bound = np.zeros(1), math.sqrt(3 * power)
-        elif law and law.law == Law.LAPLACE:  # A Gaussian whose variance is exponential.
+        elif (
+            samples and samples.family == Family.LAPLACE
+        ):  # A Gaussian whose variance is exponential.
             roots, weights = np.polynomial.legendre.leggauss(12)
             sizes = 2.25 * (roots + 1)
             shares, variances = weights * sizes * np.exp(-(sizes**2)), power * sizes**2
-        elif law and law.points is not None:
-            shares, variances = np.ones(len(law.points)), np.zeros(1)
-            means = math.sqrt(power) * law.points
-        split = np.eye(parts)[0] if law and not law.is_complex else np.full(parts, 1 / parts)
+        elif samples and samples.points is not None:
+            shares, variances = np.ones(len(samples.points)), np.zeros(1)
+            means = math.sqrt(power) * samples.points
+        split = (
+            np.eye(parts)[0] if samples and not samples.is_complex else np.full(parts, 1 / parts)
+        )
         rest = max(floor - scenario.noise_power * scenario.has_white_noise, 0.0)
         members = np.zeros((len(shares), parts))
         return cls(
@@ -108,6 +112,12 @@ class ErrorDensity:
             slope += self._mean(rises / widths, edges, levels) / self.parts
         return slope, power[:, :-1] / power[:, -1:]
 
+    def beyond(self, sizes: Array, levels: Array) -> Array:
+        """About the chance that the error exceeds each size, at its own excess MSE."""
+        offsets = np.linalg.norm(self.means, axis=1, keepdims=True) + self.bound
+        squares = (sizes - offsets).clip(0) ** 2 / (self.variances.sum(axis=1)[:, None] + levels)
+        return np.asarray(self.shares @ chdtrc(self.parts, self.parts * squares))
+
     def typical_sizes(self, grid: Grid, levels: Array) -> Array:
         """Where `typical_size` settles at each excess MSE: s = E min(|e|, 3 s)."""
         sizes, edges = abs(grid.errors), [grid.edges] * self.parts
@@ -136,6 +146,16 @@ class ErrorDensity:
             deviations = np.sqrt(np.add.outer(variances, levels / self.parts))[:, :, None]
             members = zip(edges, means, deviations, (self.bound, 0.0), strict=False)
             yield share, [_between(at - mean, size, bound) for at, mean, size, bound in members]
+
+
+def kurtosis(signal: Process) -> float:
+    """E|x|⁴ over the squared power."""
+    if isinstance(signal, Recorded):
+        return float(np.mean(abs(signal.loop) ** 4) / signal.power**2)
+    if isinstance(signal, Impulsive) and signal.power:
+        loud, quiet = signal.impulse / signal.power, signal.background / signal.power
+        return 3 * (signal.probability * loud**2 + (1 - signal.probability) * quiet**2)
+    return distribution(signal.distribution).kurtosis if isinstance(signal, White) else 3.0
 
 
 def _between(edges: Array, deviation: Array, bound: float) -> Array:

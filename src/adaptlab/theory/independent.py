@@ -11,6 +11,7 @@ For LMS the gains h are the input's eigenvalues; for LMS/Newton they all equal t
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -63,19 +64,23 @@ class Modal(IndependentMoments):
 
     k_i ← (1 - 2 step h_i + (kurtosis - 1) step² h_i²) k_i + step² h_i² MSE
 
-    A gain that varies with the regressor multiplies the step² terms by `jitter`, and makes an
-    update meet `overlap` times the excess error of the other modes.
+    A gain that varies with the regressor multiplies the step² terms by `noise_gain`, and makes an
+    update meet `overlap` times the excess error of the other modes. `persistence` is a factor on
+    the noise, as a function of Σ step h.
     """
 
     kurtosis: float | Array
-    jitter: float | Array = 1.0
+    noise_gain: float | Array = 1.0
     overlap: float | Array = 1.0
+    persistence: Callable[[float], float] | None = None
 
     def _terms(self, step: float) -> tuple[Array, Array, Array]:
         """Each mode's decay, and what it is fed of the excess MSE and of the noise."""
         gains = step * self.coordinates.gains
-        noisy = self.jitter * gains**2
-        return 2 * gains - (self.kurtosis - self.overlap) * noisy, self.overlap * noisy, noisy
+        noisy = self.noise_gain * gains**2
+        decay = 2 * gains - (self.kurtosis - self.overlap) * noisy
+        factor = self.persistence(gains.sum()) if self.persistence else 1
+        return decay, self.overlap * noisy, factor * noisy
 
     def rate(self, step: float) -> float:
         # The top eigenvalue of a diagonal matrix plus one of rank one, by its secular equation.
@@ -122,6 +127,42 @@ class Modal(IndependentMoments):
     def seconds(self, steps: int) -> float:
         size = len(self.coordinates.gains)
         return steps * (5e-7 if strides(size + 1, steps) else 1.2e-5 + 5e-9 * size)
+
+
+@dataclass(frozen=True, eq=False)
+class FirstOrder(IndependentMoments):
+    """Widrow's theory: time constants of 1 / (2 step h), and no feedback of gradient noise."""
+
+    noise_gain: float | Array = 1.0  # As in `Modal`.
+
+    def rates(self, step: float) -> Array:
+        return -2 * step * self.coordinates.gains[[mode[0] for mode in self.coordinates.modes()]]
+
+    def rate(self, step: float) -> float:
+        return float(self.rates(step).max())
+
+    def limit(self) -> float:
+        return float(2 / self.coordinates.gains.max())
+
+    def steady(self, step: float) -> Steady | None:
+        if step >= self.limit():
+            return None
+        gains, into = step * self.coordinates.gains, self.coordinates.into
+        return Steady(
+            float(np.sum(self.noise_gain * gains) / 2), (into.conj().T / (2 * gains)) @ into
+        )
+
+    def recursion(self, step: float, plant: Array, noise: float, drift: Array) -> Recursion:
+        gains = step * self.coordinates.gains
+        decay = -np.expm1(-2 * gains)
+        return Recursion(
+            change=lambda powers: -decay * powers,
+            start=abs(plant) ** 2,
+            forcing=decay
+            * (noise * self.noise_gain * gains**2 + drift.diagonal().real)
+            / (2 * gains),
+            outputs=np.array([np.ones(len(gains)), self.coordinates.metric.diagonal().real]),
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,14 +2,15 @@
 
 Each mode's share κ of ξ obeys
 
-    κ ← (1 − 2 pull(ξ) + swell(ξ)) κ + jitter(ξ) (noise + overlap · ξ) + drift
+    κ ← (1 − 2 mean_gain(ξ) + feedback(ξ)) κ + noise_gain(ξ) (noise + overlap · ξ) + drift
 
-`swell` and `overlap` allow for the error being larger on the regressors that push the mode hardest.
+`feedback` and `overlap` allow for the error being larger on the regressors that move the mode most.
 A leak draws the error towards the optimal weights, so it needs two more moments of each mode:
 the optimum's power, and its cross-correlation with the error.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,12 +28,13 @@ _RANGE = 1e40  # A curve that has moved this far from the tables goes on at its 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """The pull, swell and jitter at each level of ξ. Beyond the ends, they follow a power of ξ."""
+    """Mean gain, feedback and noise gain at each level of ξ, and beyond the ends as powers of ξ."""
 
     levels: Array
     rows: Array
     overlap: Array
     noise: float
+    persistence: Callable[[float], float]  # A factor on the noise, given the sum of the mean gains.
 
     def __call__(self, level: float) -> Array:
         place = math.log(level / self.levels[0]) / SPACING
@@ -41,7 +43,7 @@ class Table:
             below, above = self.rows[int(place) : int(place) + 2]
             return np.asarray(below + (above - below) * (place % 1))
         end, inner, beyond = (0, 1, -place) if place < 0 else (last, last - 1, place - last)
-        # The swell is a derivative, which may be all rounding, so it follows the jitter.
+        # The feedback is a derivative, which may be all rounding, so it follows the noise gain.
         outer, before = self.rows[[end, inner]][:, [0, 2, 2]].sum(axis=-1, keepdims=True)
         with np.errstate(all="ignore"):
             growth = np.where(outer * before > 0, outer / before, 1) ** beyond
@@ -55,16 +57,18 @@ class LawRecursion:
     width: Width | None
     scale: float  # Of the step, over that of the table.
     leak: float  # The share of the weights that each update loses.
+    first_order: bool = False  # Whether the steady state ignores the feedback of the excess error.
 
     def _terms(self, level: float, seen: float, spread: float = 0.0) -> tuple[Array, Array, Array]:
         """The decay of each mode's mean and of its power, and the gradient noise that it gets."""
-        pull, swell, jitter = self.table(max(level, 1e-300))
+        mean_gain, feedback, noise_gain = self.table(max(level, 1e-300))
         slope, power = self.width.factors(level, spread) if self.width and spread else (1, 1)
-        pull, leak, power = slope * self.scale * pull, self.leak, power * self.scale**2
-        decay = leak * (2 - leak) + 2 * (1 - leak) * pull - power * swell
-        return leak + pull, decay, power * jitter * (self.table.noise + self.table.overlap * seen)
+        mean_gain, leak, power = slope * self.scale * mean_gain, self.leak, power * self.scale**2
+        decay = leak * (2 - leak) + 2 * (1 - leak) * mean_gain - power * feedback
+        noise = self.table.noise * (self.table.persistence(mean_gain.sum()) if seen else 1)
+        return leak + mean_gain, decay, power * noise_gain * (noise + self.table.overlap * seen)
 
-    def excess(self, optimum: Array, drift: Array, correlation: float, first_order: bool) -> float:
+    def excess(self, optimum: Array, drift: Array, correlation: float) -> float:
         """The least ξ that the recursion keeps: where a filter that has converged will stay."""
         coordinates, levels = self.coordinates, self.table.levels
         steps, power = coordinates.powers_of(drift), abs(coordinates.into @ optimum) ** 2
@@ -73,16 +77,16 @@ class LawRecursion:
         slip = self.leak - (1 - correlation)
 
         def kept(level: float) -> float:
-            pull, decay, feed = self._terms(level, level)
-            if first_order:
-                pull, _, feed = self._terms(levels[0], 0.0)
-                decay = 2 * pull
+            mean_gain, decay, feed = self._terms(level, level)
+            if self.first_order:
+                mean_gain, _, feed = self._terms(levels[0], 0.0)
+                decay = 2 * mean_gain
             force = feed + steps
             if slip:
                 cross = (correlation * slip * power + steps) / (
-                    1 - correlation + correlation * pull
+                    1 - correlation + correlation * mean_gain
                 )
-                force = force + slip * (2 * (1 - pull) * cross + slip * power)
+                force = force + slip * (2 * (1 - mean_gain) * cross + slip * power)
             if not force.any():
                 return 0.0
             return float(np.sum(force / decay)) if decay.min() > 0 else math.inf
@@ -107,10 +111,10 @@ class LawRecursion:
         walk, power = coordinates.powers_of(drift), abs(target) ** 2
 
         def advanced(state: Array, middle: Array, now: float, stride: int) -> Array:
-            pull, decay, feed = self._terms(level := float(middle[0].sum()), level, spread)
+            mean_gain, decay, feed = self._terms(level := float(middle[0].sum()), level, spread)
             lost = leak * (power + now * walk)
-            forces = feed + walk + leak * (2 * (1 - pull) * middle[1] + lost), lost + walk
-            moved = _iterated(state, np.array([decay, pull]), np.array(forces), stride)
+            forces = feed + walk + leak * (2 * (1 - mean_gain) * middle[1] + lost), lost + walk
+            moved = _iterated(state, np.array([decay, mean_gain]), np.array(forces), stride)
             moved[0] = moved[0].clip(0)
             return moved
 

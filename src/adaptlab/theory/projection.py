@@ -7,6 +7,7 @@ slow error at each frequency, which decays like a mode of NLMS.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -16,6 +17,7 @@ from scipy.special import logsumexp
 
 from adaptlab.checks import Array
 from adaptlab.theory.coordinates import Coordinates
+from adaptlab.theory.correlation import persistence
 from adaptlab.theory.errors import NoTheory
 from adaptlab.theory.moments import Moments, Steady, log_factor, root_near
 from adaptlab.theory.recursion import LOG_TINY, log_power, sparse_times
@@ -30,10 +32,18 @@ class Projection(Moments):
     order: int
     regularization: float
     spectrum: Array  # The input's, on an even grid of frequencies.
-    quietness: float  # tr R · E[1 / ‖x‖²]: quiet regressors let in more than their share of noise.
+    energy_spread: float  # tr R · E[1 / ‖x‖²]: quiet regressors let in more noise.
+    persistence: Callable[[float], float]  # A factor on that, as for NLMS.
 
     @classmethod
-    def of(cls, covariance: Array, order: int, regularization: float, sample: Regressors) -> Self:
+    def of(
+        cls,
+        covariance: Array,
+        order: int,
+        regularization: float,
+        sample: Regressors,
+        renewal: float,
+    ) -> Self:
         taps, lags, coordinates = len(covariance), covariance[0], sample.coordinates
         if taps < 2 * order + 2 or len(coordinates.gains) < taps:
             raise NoTheory(
@@ -45,12 +55,18 @@ class Projection(Moments):
         if not math.isclose(spectrum.mean(), lags[0].real, rel_tol=0.01):
             raise NoTheory("the formula for affine projection needs an input without tones")
         energies = regularization + sample.squares @ coordinates.gains
-        quietness = float(energies.mean() * np.mean(1 / energies))
-        return cls(coordinates, order, regularization, spectrum, quietness)
+        energy_spread = float(energies.mean() * np.mean(1 / energies))
+        held = persistence(sample, 1 / energies, renewal)
+        return cls(coordinates, order, regularization, spectrum, energy_spread, held)
 
     @property
     def taps(self) -> int:
         return len(self.coordinates.gains)
+
+    def _noise_gain(self, step: float) -> float:
+        """Each sample is used `order` times, which makes one larger step."""
+        removed = 1 - max(1 - step, 0) ** self.order
+        return self.energy_spread * self.persistence(max(removed, step))
 
     def _loop(self, step: float) -> tuple[Array, Array, Array]:
         """At each frequency: the loop's response, and the slow error's decay and its feed."""
@@ -82,13 +98,13 @@ class Projection(Moments):
             return None
         noise = np.mean(abs(response) ** 2 * feed / decay + abs(response - 1) ** 2)
         area = fft.ifft(abs(response) ** 2 * self.spectrum / decay)[: self.taps]
-        return Steady(self.quietness * float(noise), linalg.toeplitz(area))
+        return Steady(self._noise_gain(step) * float(noise), linalg.toeplitz(area))
 
     def log_curves(
         self, step: float, plant: Array, noise: float, drift: Array, steps: int
     ) -> Array:
         (response, decay, feed), size = self._loop(step), len(self.spectrum)
-        noise, walk = self.quietness * noise, np.zeros(size, complex)
+        noise, walk = self._noise_gain(step) * noise, np.zeros(size, complex)
         for lag in range(1 - self.taps, self.taps):
             walk[lag] = np.trace(drift, -lag)
         start = self.spectrum * abs(fft.fft(plant, size)) ** 2

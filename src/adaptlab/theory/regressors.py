@@ -9,16 +9,17 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy
 from scipy.special import ndtri
-from scipy.stats import qmc
 
 from adaptlab.checks import Array
 from adaptlab.scenarios import Distribution
-from adaptlab.scenarios.distributions import Law
+from adaptlab.scenarios.distributions import Family
 from adaptlab.theory.coordinates import Coordinates
 
 _NUMBERS = 2**19  # In all the points. A long regressor's energy varies little, so it needs few.
 _FEWEST, _MOST = 2**9, 2**13
+_POWER_ITERATIONS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,15 +28,15 @@ class Regressors:
 
     values: Array
     squares: Array  # |z|²
-    pulls: Array  # Re t conj(z)
-    pushes: Array  # |t|²
+    mean_gains: Array  # Re t conj(z)
+    update_powers: Array  # |t|²
     coordinates: Coordinates
 
     @classmethod
-    def of(cls, coordinates: Coordinates, law: Distribution, signed: bool) -> Self:
+    def of(cls, coordinates: Coordinates, entries: Distribution, signed: bool) -> Self:
         """If `signed`, the update runs along the signs of the regressor."""
         gains, into = coordinates.gains, coordinates.into
-        z = _points(law, len(gains))
+        z = _points(entries, len(gains))
         z /= np.sqrt(np.mean(abs(z) ** 2, axis=0))
         z = z[np.argsort(abs(z) ** 2 @ gains)]
         x, squares = z @ into, abs(z) ** 2
@@ -44,8 +45,8 @@ class Regressors:
         # By Bussgang's theorem, sign(x) is a multiple of x plus something uncorrelated with it.
         signs, powers = np.sign(x.real) + 1j * np.sign(x.imag), np.mean(abs(x) ** 2, axis=0)
         multiples = np.mean((signs * x.conj()).real, axis=0) / np.where(powers, powers, 1)
-        pushes = abs(signs @ into.conj().T) ** 2
-        return cls(x, squares, abs(into) ** 2 @ multiples * squares, pushes, coordinates)
+        update_powers = abs(signs @ into.conj().T) ** 2
+        return cls(x, squares, abs(into) ** 2 @ multiples * squares, update_powers, coordinates)
 
     def mean(self, weights: Array, values: Array) -> Array:
         """A weighted mean for each row of weights. Modes of equal power share one value."""
@@ -56,29 +57,34 @@ class Regressors:
         return means
 
     def overlaps(self, weights: Array) -> tuple[Array, Array]:
-        """How much louder than usual a mode, and all the others, are when that mode is pushed.
+        """How much louder than usual a mode, and all the others, are in the updates of that mode.
 
         For a constant gain these are the kurtosis and 1. The others are weighted as they share
-        the excess error in steady state.
+        the excess error at the step limit, which then comes out right.
         """
-        push = np.maximum(self.mean(weights, self.pushes), np.finfo(float).tiny)
-        own = self.mean(weights, self.pushes * self.squares) / push
-        if len(push) == 1:
+        update_power = np.maximum(self.mean(weights, self.update_powers), np.finfo(float).tiny)
+        own = self.mean(weights, self.update_powers * self.squares) / update_power
+        if len(update_power) == 1:
             return own, np.minimum(own, 1)
-        shares = push / self.coordinates.gains
-        shares /= shares.sum()
-        whole = self.mean(weights * (self.squares @ shares), self.pushes) / push
+        mean_gain = np.maximum(self.mean(np.sqrt(weights), self.mean_gains), np.finfo(float).tiny)
+        whole = np.ones(len(update_power))
+        for _ in range(_POWER_ITERATIONS):
+            shares = whole * update_power / mean_gain
+            shares /= shares.sum()
+            whole = self.mean(weights * (self.squares @ shares), self.update_powers) / update_power
         return own, (whole - shares * own) / np.maximum(1 - shares, 1e-12)
 
 
-def _points(law: Distribution, size: int) -> Array:
+def _points(entries: Distribution, size: int) -> Array:
     count = int(np.clip(2 ** round(math.log2(_NUMBERS / size)), _FEWEST, _MOST))
-    parts = 2 if law.is_complex and law.is_gaussian else 1
-    chances = qmc.Sobol(parts * size, rng=0).random(count) + 2.0**-31  # Never 0, nor a half.
-    if law.points is not None:
-        return np.take(law.points, (chances * len(law.points)).astype(int))
-    if law.law == Law.UNIFORM:
+    parts = 2 if entries.is_complex and entries.is_gaussian else 1
+    chances = (
+        scipy.stats.qmc.Sobol(parts * size, rng=0).random(count) + 2.0**-31
+    )  # Never 0, nor a half.
+    if entries.points is not None:
+        return np.take(entries.points, (chances * len(entries.points)).astype(int))
+    if entries.family == Family.UNIFORM:
         return np.asarray(chances - 0.5)
-    if law.law == Law.LAPLACE:
+    if entries.family == Family.LAPLACE:
         return np.asarray(np.sign(chances - 0.5) * np.log1p(-abs(2 * chances - 1)))
-    return np.asarray(ndtri(chances).view(complex if law.is_complex else float))
+    return np.asarray(ndtri(chances).view(complex if entries.is_complex else float))

@@ -15,7 +15,7 @@ from adaptlab.theory.analysis import (
     check_scenario,
     coordinates_of,
     dynamics,
-    entries,
+    entries_of,
     is_independent,
     is_lms,
     is_rls,
@@ -50,17 +50,19 @@ def multiplier(f: Filter, scenario: Scenario) -> Multiplier:
     1.509
     """
     _check_gradient(f, scenario, _GROWTH)
-    law = entries(scenario)
-    if law is None or not is_independent(f, scenario):
+    entries = entries_of(scenario)
+    if entries is None or not is_independent(f, scenario):
         raise NoTheory("successive regressors are not independent here", _GROWTH)
     coordinates = _exact_dynamics(f, scenario).coordinates
     gains = coordinates.gains
     if f.taps == 1:
-        return Multiplier(energy.scalar(law.name), step_of(f), float(gains[0]))
+        return Multiplier(energy.scalar(entries.name), step_of(f), float(gains[0]))
     flat = len(gains) == f.taps and np.ptp(gains) <= 1e-12 * gains.max()
-    if not (law.is_gaussian and flat and (law.is_complex or np.isrealobj(coordinates.rotation))):
+    if not (
+        entries.is_gaussian and flat and (entries.is_complex or np.isrealobj(coordinates.rotation))
+    ):
         raise NoTheory("the regressors are not isotropic and Gaussian", _GROWTH)
-    return Multiplier(energy.gaussian(f.taps, law.is_complex), step_of(f), float(gains.mean()))
+    return Multiplier(energy.gaussian(f.taps, entries.is_complex), step_of(f), float(gains.mean()))
 
 
 def _check_gradient(f: Filter, scenario: Scenario, instead: str) -> None:
@@ -99,9 +101,9 @@ def known_growth(f: Filter, scenario: Scenario) -> dict[str, Estimate]:
     with suppress(ValueError):
         analysis = _exact_dynamics(f, scenario)
         known["mean_square"] = analysis.estimate(analysis.moments.rate(analysis.step(f)))
-        law = multiplier(f, scenario)
-        known["typical"] = Estimate(law.typical, 0.0, law.method, exact=True)
-        known["tail_index"] = Estimate(law.tail_index, 0.0, BY_QUADRATURE, exact=True)
+        u = multiplier(f, scenario)
+        known["typical"] = Estimate(u.typical, 0.0, u.method, exact=True)
+        known["tail_index"] = Estimate(u.tail_index, 0.0, BY_QUADRATURE, exact=True)
     return known
 
 
@@ -130,9 +132,9 @@ def known_limits(f: Filter, scenario: Scenario) -> dict[str, Estimate]:
         known["mean"] = _mean_limit(f, scenario)
         analysis = _exact_dynamics(f, scenario)
         known["mean_square"] = analysis.estimate(analysis.moments.limit())
-        law = multiplier(f.replace(step=known["mean_square"].value), scenario)
-        known["averaging"] = Estimate(law.limit(2), 0.0, BY_QUADRATURE, exact=True)
-        known["almost_sure"] = Estimate(law.limit(0), 0.0, BY_QUADRATURE, exact=True)
+        u = multiplier(f.replace(step=known["mean_square"].value), scenario)
+        known["averaging"] = Estimate(u.limit(2), 0.0, BY_QUADRATURE, exact=True)
+        known["almost_sure"] = Estimate(u.limit(0), 0.0, BY_QUADRATURE, exact=True)
     return known
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -11,6 +11,7 @@ from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.filters import CMA, AffineProjection, Filter, LMSNewton
 from adaptlab.results import Estimate, Summary
+from adaptlab.results.estimate import Bound
 from adaptlab.scenarios import Scenario
 from adaptlab.theory import blind
 from adaptlab.theory.analysis import (
@@ -26,9 +27,9 @@ from adaptlab.theory.analysis import (
     is_rls,
     step_of,
 )
-from adaptlab.theory.approximations import FirstOrder
 from adaptlab.theory.errors import NoTheory
 from adaptlab.theory.moments import minimizer, root
+from adaptlab.theory.one_sided import qualified
 
 _CMA = (
     "the energy argument of Mai and Sayed, for a small step and an open eye, with independent "
@@ -48,6 +49,8 @@ class Tracking(Summary):
     ----------
     filter : Filter
     noise, lag, bias, misadjustment, excess_mse : float
+    bound : {None, "lower", "upper"}
+        Set where the truth may lie well above a lower estimate, or below an upper one.
 
     Examples
     --------
@@ -63,6 +66,7 @@ class Tracking(Summary):
     exact: bool
     method: str
     bias: float = 0.0
+    bound: Bound = None
 
     @classmethod
     def _of(
@@ -113,7 +117,7 @@ def misadjustment(
     0.005
     """
     steady = tracking(f, scenario, independence=independence, first_order=first_order)
-    return Estimate(steady.misadjustment, 0.0, steady.method, steady.exact)
+    return Estimate(steady.misadjustment, 0.0, steady.method, steady.exact, steady.bound)
 
 
 def tracking(
@@ -230,11 +234,11 @@ def _downhill(cost: Callable[[float], float], step: float) -> float:
 @dataclass(frozen=True, eq=False)
 class _MovingPlant:
     analysis: Analysis | LawAnalysis
+    scenario: Scenario
     floor: float
     optimum: Array
     drift: Array
     correlation: float
-    first_order: bool
 
     @classmethod
     def of(
@@ -252,12 +256,12 @@ class _MovingPlant:
             f, scenario, independence=independence or correlation < 1, first_order=first
         )
         floor, drift = scenario.minimum_mse(f.taps), scenario.drift_covariance(f.taps)
-        return cls(analysis, floor, scenario.wiener(f.taps), drift, correlation, first)
+        return cls(analysis, scenario, floor, scenario.wiener(f.taps), drift, correlation)
 
     def excess(self, step: float) -> float:
         if isinstance(self.analysis, LawAnalysis):
-            recursion = self.analysis.law.at(step)
-            return recursion.excess(self.optimum, self.drift, self.correlation, self.first_order)
+            recursion = self.analysis.at(step)
+            return recursion.excess(self.optimum, self.drift, self.correlation)
         noise, lag = self._linear(self.analysis, step)
         return noise * self.floor + lag if lag < math.inf else lag
 
@@ -265,21 +269,26 @@ class _MovingPlant:
         """The misadjustment that gradient noise alone would cause."""
         if isinstance(self.analysis, Analysis):
             return self.analysis.moments.misadjustment(step)
-        recursion = self.analysis.law.at(step)
-        return recursion.excess(0 * self.optimum, 0 * self.drift, 1, self.first_order) / self.floor
+        recursion = self.analysis.at(step)
+        return recursion.excess(0 * self.optimum, 0 * self.drift, 1) / self.floor
 
     def tracking(self, f: Filter) -> Tracking:
+        found = self._split(f)
+        bound, method = qualified(f, self.scenario, self.analysis, found.excess_mse)
+        return replace(found, bound=bound, method=method)
+
+    def _split(self, f: Filter) -> Tracking:
         analysis = self.analysis
         if isinstance(analysis, Analysis):
             noise, lag = self._linear(analysis, analysis.step(f))
             relative_lag = lag / self.floor if self.floor else math.inf if lag else 0.0
             excess = noise * self.floor + lag if lag < math.inf else lag
             return Tracking(f, noise, relative_lag, excess, analysis.exact, analysis.method)
-        recursion = analysis.law.at(step_of(f) if f.needs_step else f.parameters()["step"])
+        recursion = analysis.at(step_of(f) if f.needs_step else f.parameters()["step"])
         held = self.optimum * (self.correlation == 1)  # A Markov plant has no mean.
         # The causes don't add up, so each is given what it adds to those before it.
         noise, biased, whole = (
-            recursion.excess(optimum, drift, correlation, self.first_order)
+            recursion.excess(optimum, drift, correlation)
             for optimum, drift, correlation in [
                 (0 * held, 0 * self.drift, 1.0),
                 (held, 0 * self.drift, 1.0),
@@ -302,12 +311,15 @@ class _MovingPlant:
         """The random walk that costs as much. The pull back to the mean undoes part of the lag."""
         if self.correlation == 1:
             return self.drift
-        coordinates, pull = analysis.coordinates, 1 - self.correlation
+        coordinates, mean_gain = analysis.coordinates, 1 - self.correlation
         gains = step * coordinates.gains
-        if isinstance(analysis.moments, FirstOrder):
-            undone, norm = pull / (pull + gains), 2.0
+        if analysis.first_order:
+            undone, norm = mean_gain / (mean_gain + gains), 2.0
         else:
-            undone, norm = pull * (1 - gains) / (pull + self.correlation * gains), 2 - pull
+            undone, norm = (
+                mean_gain * (1 - gains) / (mean_gain + self.correlation * gains),
+                2 - mean_gain,
+            )
         drift = coordinates.covariance_of(self.drift) * (2 - np.add.outer(undone, undone)) / norm
         return np.asarray(coordinates.back @ drift @ coordinates.back.conj().T)
 
@@ -369,7 +381,12 @@ def _solved_for(target: float, f: Filter, scenario: Scenario) -> Estimate:
         if surplus(step) * surplus(step * factor) <= 0:
             found = root(surplus, step, step * factor, 1e-7)
             if abs(surplus(found)) < 1e-2:  # Else it leaps past the target, to instability.
-                return Estimate(found, 0.0, plant.analysis.method)
+                steady = plant.tracking(f.replace(step=found))
+                if not steady.bound:
+                    return Estimate(found, 0.0, steady.method)
+                method = f"the misadjustment at this step is {steady.method}"
+                bound: Bound = "upper" if steady.bound == "lower" else "lower"
+                return Estimate(found, 0.0, method, bound=bound)
             break
         step *= factor
     raise NoTheory(f"in theory no step gives a misadjustment of {target:g}", "adaptlab.design")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.interpolate import RectBivariateSpline
+import scipy
 
 from adaptlab.checks import Array
 from adaptlab.theory.error_density import ErrorDensity, Grid
@@ -40,7 +40,7 @@ class Width:
         return slope, power
 
     @cached_property
-    def _log_factors(self) -> list[RectBivariateSpline]:
+    def _log_factors(self) -> "list[scipy.interpolate.RectBivariateSpline]":
         moments = [
             self.density.moments(self.grid, self.values, self.levels, self.means * math.exp(lag))
             for lag in _LAGS
@@ -48,5 +48,8 @@ class Width:
         logs = np.log(np.mean(moments, axis=-1).clip(1e-200))
         logs -= logs[np.searchsorted(_LAGS, 0)].copy()
         return [
-            RectBivariateSpline(_LAGS, np.log(self.levels), logs[:, k], kx=1, ky=1) for k in (0, 1)
+            scipy.interpolate.RectBivariateSpline(
+                _LAGS, np.log(self.levels), logs[:, k], kx=1, ky=1
+            )
+            for k in (0, 1)
         ]

@@ -31,8 +31,8 @@ class Ideal:
 
     def __init__(self, scenario: Scenario, taps: int, target: float) -> None:
         covariance, floor = scenario.covariance(taps), scenario.minimum_mse(taps)
-        law = "complex" if scenario.is_complex else "gaussian"
-        self._model = Scenario(Independent(covariance, law), scenario.wiener(taps), floor)
+        gaussian = "complex" if scenario.is_complex else "gaussian"
+        self._model = Scenario(Independent(covariance, gaussian), scenario.wiener(taps), floor)
         newton = LMSNewton(len(covariance))
         # With g = step · λ_ave, the misadjustment is g N / (2 − g (N + 2)), or N + 1 if complex.
         gain = 2 * target / (newton.taps + target * (newton.taps + 2 - scenario.is_complex))

@@ -12,6 +12,7 @@ from adaptlab import checks, theory
 from adaptlab.checks import Array, Seed
 from adaptlab.filters import Filter
 from adaptlab.results import Estimate, Summary
+from adaptlab.results.estimate import Bound
 from adaptlab.scenarios import Scenario
 from adaptlab.simulation import blind
 from adaptlab.simulation.excess import DIVERGED
@@ -49,6 +50,8 @@ class Sweep(Summary):
         The excess error of runs that start at the optimum. It is `emse` wherever the two meet.
     theory_mse, theory_emse, theory_misadjustment : ndarray
         The same by the formula that `theory_method` names. NaN where there is none.
+    theory_bounds : tuple of {None, "lower", "upper"}
+        Set at the values for which that formula gives only a bound.
 
     Examples
     --------
@@ -70,6 +73,7 @@ class Sweep(Summary):
     _from_optimum: Array | None = None
     _methods: tuple[str, ...] = ()
     _of_scenario: bool = False
+    theory_bounds: tuple[Bound, ...] = ()
 
     @property
     def emse_from_optimum(self) -> Array:
@@ -121,7 +125,9 @@ class Sweep(Summary):
             return f"{text}; unstable in theory"
         if math.isnan(self.theory_emse[k]):
             return text
-        return f"{text}; theory {self.theory_emse[k]:.4g}"
+        side = {None: "", "lower": "at least ", "upper": "at most "}
+        bound = self.theory_bounds[k] if self.theory_bounds else None
+        return f"{text}; theory {side[bound]}{self.theory_emse[k]:.4g}"
 
 
 def sweep(
@@ -213,7 +219,7 @@ def sweep(
             floors.append(experiment.floor.value)
 
     formulas = [_in_theory(*case) for case in cases]
-    covered = [each.method for each in formulas if not math.isnan(each.value)]
+    plainest = min(formulas, key=lambda each: (math.isnan(each.value), bool(each.bound)))
     label = kind if name == "taps" else f"{kind} with {filter.taps} taps"
     return Sweep(
         label=str(filter) if of_scenario else label,
@@ -224,10 +230,11 @@ def sweep(
         floor=np.array(floors),
         settled=np.array([point.settled for point in points]),
         theory_emse=np.array([each.value for each in formulas]),
-        theory_method=covered[0] if covered else formulas[0].method,
+        theory_method=plainest.method,
         _from_optimum=np.array([(point.from_optimum or point.excess).value for point in points]),
         _methods=tuple(point.excess.method for point in points),
         _of_scenario=of_scenario,
+        theory_bounds=tuple(each.bound for each in formulas),
     )
 
 
@@ -260,4 +267,4 @@ def _in_theory(filter: Filter, scenario: Scenario) -> Estimate:
         found = theory.tracking(filter, scenario, independence=True)
     except theory.NoTheory as refusal:
         return Estimate(math.nan, 0.0, refusal.reason)
-    return Estimate(found.excess_mse, 0.0, found.method, found.exact)
+    return Estimate(found.excess_mse, 0.0, found.method, found.exact, found.bound)
