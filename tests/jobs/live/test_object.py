@@ -52,9 +52,8 @@ def test_the_status_says_whether_it_is_on_an_echo_and_why_not(far, mic, status, 
 def test_two_sounds_that_are_alike_by_chance_are_no_echo(sound):
     rng, time = np.random.default_rng(0), np.arange(2 * RATE) / RATE
     if sound == "click":
-        far, mic = (
-            np.roll(rng.normal(size=len(time)) * 0.8 ** (RATE * time), n) for n in (4000, 4900)
-        )
+        far, mic = np.zeros((2, len(time)))
+        far[4000:4040], mic[4900:4940] = 3 * rng.normal(size=(2, 40)) * np.exp(-np.arange(40) / 4)
     else:
         far, mic = np.sin(2 * np.pi * np.c_[[200, 206]] * time) * np.exp(-100 * (time - 0.6) ** 2)
     canceller = Canceller(RATE)

@@ -26,6 +26,7 @@ from adaptlab.jobs.live.standby import compare, match
 HARMFUL = 0.85  # This far below one is no accident of double talk.
 HELPFUL = 1.1  # Less does not bear out a search's peak, which a click can cause twice over.
 WORKING = 2.0  # The least that shows a path to be on an echo.
+CONVINCING = 3.0  # The same, where no search agrees: one vowel can fit another by chance.
 SETTLED = 10.0  # It is then past its first learning.
 CLEAN = 100.0  # No other echo is then loud enough for a search to find.
 WORSE = 8.0  # A path that does this much worse than the standby did may have lost the echo.
@@ -41,10 +42,9 @@ TRIAL_SECONDS = 2.0  # By then a path that lies on the echo has learned most of 
 JUDGE_SECONDS = 0.05  # Between looks at a trial that has caught up.
 # A surge in the error may be a talker, a small slip or a new volume. That is too common to search
 # for, so the standby alone is tried, after each of these times.
-CHECK_SECONDS = 0.07, 0.2, 0.4
+CHECK_SECONDS = 0.07, 0.2
 # For the suppressor: how long a search's peak takes to confirm, a path to learn, or to find again.
 CONFIRM_SECONDS, LEARNING_SECONDS, RECOVERY_SECONDS = 0.1, 0.8, 1.25
-LEAST_DRIFT = 2e-6  # The filter follows less than this by itself.
 
 
 class Trial(NamedTuple):
@@ -131,8 +131,12 @@ class Supervisor:
         return float(saved.reduction * 0.5 ** (age / HALF_LIFE_SECONDS))
 
     @property
+    def _least(self) -> float:
+        return WORKING if self.found or not self._search else CONVINCING
+
+    @property
     def _poor(self) -> float:
-        return max(self._record / WORSE, WORKING)
+        return max(self._record / WORSE, self._least)
 
     @property
     def _is_failing(self) -> bool:
@@ -143,9 +147,7 @@ class Supervisor:
     def _assess(self, now: int) -> None:
         reduction, saved, second = self.path.reduction, self.standby, self._scales.second
         stale = not saved or now - saved.now >= REVIEW_SECONDS * second
-        # A filter can fit one vowel to another by chance, so alone it must do twice as well.
-        least = WORKING if self.found or not self._search else 2 * WORKING
-        if stale and reduction > max(self._record, least):
+        if stale and reduction > max(self._record, self._least):
             self.standby = self._baseline = self.path.copy()
             self._confirm()
         if reduction > SETTLED:
@@ -272,7 +274,7 @@ class Supervisor:
         """Try a drift once the clock is sure of it, and keep room to read ahead for it."""
         present = self.path
         drift, steers = present["clock.drift"], present["clock.steers"]
-        sure = abs(drift) > max(SURE * abs(present["clock.drift_variance"]) ** 0.5, LEAST_DRIFT)
+        sure = abs(drift) > SURE * abs(present["clock.drift_variance"]) ** 0.5
         if not (present["lags"].min() < 1.5 * LOOKAHEAD if steers else sure):
             return
         lags = present.lags_at(now)

@@ -248,7 +248,7 @@ def _choose_shares(state: Any, own: Any, loop: Any, now: int) -> None:
         own.run, own.hold = max(own.run - 0.25, 0.0), max(own.hold - (0.2 if lingers else 1), 0.0)
     if excess and not own.hold:
         ceiling = max(FALL * own.ceiling, own.ceiling + RISE * (MARGIN * excess - own.ceiling))
-        highest = min(max(NONLINEAR / own.best, USUAL_CEILING), MOST_CEILING)
+        highest = min(max(loop.found * NONLINEAR / own.best, USUAL_CEILING), MOST_CEILING)
         own.ceiling, own.best = min(max(ceiling, LEAST_CEILING), highest), BEST_MEMORY * own.best
 
     error, noise, step = own.powers[0], own.noise, LEAK_STEP * (UNDER_TALKER if own.hold else 1.0)
