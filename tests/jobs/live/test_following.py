@@ -68,6 +68,12 @@ def test_a_slip_is_followed_under_a_talker():
     assert removed(echo, call(FAR, echo, then(0 * NEAR, 0.55 * NEAR, 3))[1], 5) > 18
 
 
+def test_so_is_a_long_one_that_only_the_search_can_see():
+    far, near = voice(2), then(0 * NEAR, 0.55 * voice(52), 3)
+    echo = then(echo_of(far, 800, room(2)), echo_of(far, 2800, room(2)), 4)
+    assert removed(echo, call(far, echo, near)[1], 5) > 18
+
+
 @pytest.mark.parametrize("gain", [3, 0.3, -1])
 def test_a_new_volume_needs_no_learning_either(gain):
     echo = then(ECHO, gain * ECHO, 4)

@@ -134,3 +134,27 @@ def test_an_echo_behind_a_noise_gate_is_not_taken_for_a_talker(seed):
 def test_the_echo_stays_muted_when_the_volume_jumps():
     echo = then(ECHO, 3 * ECHO, 4)
     assert removed(echo, left(echo, 0, True), 4, 5) > 20
+
+
+def test_an_echo_too_loud_to_be_suspected_is_muted_from_the_first_peak():
+    echo = 100 * echo_of(LATE, 2600)
+    output = left(echo, 0, True, LATE + hiss()[::-1])
+    assert removed(echo, output, 1.4, 1.43) > 20
+
+
+def test_a_talker_after_a_slip_is_not_taken_for_a_changed_room():
+    far, talker = voice(4), then(0 * NEAR, 0.3 * voice(54), 3)
+    echo = then(echo_of(far, 800, room(4)), echo_of(far, 840, room(4)), 4)
+    assert removed(echo, left(echo, talker, True, far), 4.5, 6) > 18
+
+
+def test_a_talker_who_grows_louder_as_the_reference_starts_is_heard():
+    near = np.resize(NEAR[:1333], len(FAR)) * np.where(np.arange(len(FAR)) < 1.1 * RATE, 0.2, 1)
+    output = left(0, near, True, LATE + hiss()[::-1])
+    assert removed(near, output, 1, 1.6) > 20
+
+
+def test_a_curve_is_learned_anew_when_the_reference_grows_louder():
+    far, talker = then(0.3 * FAR, FAR, 2), then(0 * NEAR, 0.5 * voice(51), 5)
+    echo = echo_of(far.clip(-0.08, 0.08), 800)
+    assert removed(echo, left(echo, talker, True, far), 5) > 14

@@ -47,8 +47,8 @@ def new_loop(channels: int, microphones: int, scales: Scales, dtype: np.dtype[An
             "found": False,
             "changed": 0.0,  # When an error last proved to be echo,
             "unlearned": 0.0,  # and the share of the echo that was still left then.
-            "learning": 0.0,  # Until this sample the filter knows too little of the echo,
-            "recovering": 0.0,  # and until this one it is looking for it again.
+            "confirming": 0.0,  # Until this sample a first peak awaits a second search,
+            "recovering": 0.0,  # and until this one a lost echo is sought.
         }
     )
 

@@ -43,8 +43,8 @@ JUDGE_SECONDS = 0.05  # Between looks at a trial that has caught up.
 # A surge in the error may be a talker, a small slip or a new volume. That is too common to search
 # for, so the standby alone is tried, after each of these times.
 CHECK_SECONDS = 0.07, 0.2
-# For the suppressor: how long a search's peak takes to confirm, a path to learn, or to find again.
-CONFIRM_SECONDS, LEARNING_SECONDS, RECOVERY_SECONDS = 0.1, 0.8, 1.25
+# For the suppressor: how long a search's peak takes to confirm, and a lost echo to find again.
+CONFIRM_SECONDS, RECOVERY_SECONDS = 0.1, 1.25
 
 
 class Trial(NamedTuple):
@@ -151,7 +151,7 @@ class Supervisor:
             self.standby = self._baseline = self.path.copy()
             self._confirm()
         if reduction > SETTLED:
-            self._loop["learning"] = self.early = False
+            self.early = False
         if not saved:
             return
         if self._loop["surged"] and self._search:
@@ -183,7 +183,6 @@ class Supervisor:
 
     def _confirm(self) -> None:
         if not self.found:
-            self._loop["learning"] = self.path.now + LEARNING_SECONDS * self._scales.second
             self._loop["trusted"] = self.found = True
 
     def _restart(self, now: int) -> None:
@@ -222,7 +221,7 @@ class Supervisor:
             return
         now, lag = self.path.now, max(peak.onset - self._scales.lead, 0)
         if not self.found and now < self._alarmed + REPLAY_SECONDS * self._scales.second:
-            self._loop["learning"] = now + CONFIRM_SECONDS * self._scales.second
+            self._loop["confirming"] = now + CONFIRM_SECONDS * self._scales.second
         if self._suits(lag, (self._trial or self).path.lags_at(now)[peak.channel]):
             if peak.confirmed and (self._trial or self).path.reduction > HELPFUL:
                 self._confirm()

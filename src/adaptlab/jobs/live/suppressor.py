@@ -198,8 +198,7 @@ def _is_unmodelled(state: Any, own: Any, loop: Any, now: int) -> Any:
     own.played_peak, hop = max(PEAK_MEMORY * own.played_peak, played), len(own.finished)
     if loop.found:
         coupling = _total(own.coupled) / OF_ESTIMATE / _total(own.played_sum)
-        is_sought = now < loop.recovering and heard < RECOVERY_MARGIN * coupling * own.played_peak
-        return is_sought or now < loop.learning
+        return now < loop.recovering and heard < RECOVERY_MARGIN * coupling * own.played_peak
 
     if played > STEADY_RISE * own.onset_power:
         own.onset, own.onset_power = now, played
@@ -211,7 +210,7 @@ def _is_unmodelled(state: Any, own: Any, loop: Any, now: int) -> Any:
         own.suspected = 0.0
     elif heard > max(rise * own.heard_peak, TALKER_RISE * own.suspected):
         own.suspect, own.suspected = SUSPECT_FOR, heard
-    return now < loop.learning or (own.suspect > 0 and heard < LOUDEST_ECHO * own.played_peak)
+    return now < loop.confirming or (own.suspect > 0 and heard < LOUDEST_ECHO * own.played_peak)
 
 
 def _excess(state: Any, own: Any, gain: float) -> float:
