@@ -62,7 +62,7 @@ class Engine:
                 "row": np.zeros(filter.size, dtype),
                 # The whitener changes the input's power, and its past. Some filters mind that.
                 "whitens": filter.normalized and not filter.needs_delay_line,
-                "level": new_level(1.0, np.dtype(float)) | {"total": 1e4, "count": 1e4},
+                "recent": new_level(1.0, np.dtype(float)) | {"total": 1e4, "count": 1e4},
             }
         self.blank = Record(fields)
 
@@ -165,7 +165,7 @@ def _filter_samples(
     delayed(path, history, path.now + count - len(inputs), 0, inputs)
     prepare(path, inputs)
     for n in range(len(inputs) - count, len(inputs)):
-        follow_recent(filters.streaming.level, inputs[n], channels)
+        follow_recent(filters.recent, inputs[n], channels)
     line, white = filters.lines[0], filters.lines[1, : size + count * channels]
     for n in range(len(inputs)):  # Newest first, so that each regressor is a slice.
         copy(window(line, n * channels, channels), inputs[len(inputs) - 1 - n])
@@ -202,7 +202,7 @@ def _huber(deviations: Array, m: int, size: float) -> float:
 
 
 def _end_tick(rule: Any, filters: Any, path: Any, known: Array, m: int) -> None:
-    rule.follow_level(filters.states[m], filters.streaming.level.power)
+    rule.follow_level(filters.states[m], filters.recent.power)
     rule.expose_weights(filters.states[m])
 
 
