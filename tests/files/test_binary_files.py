@@ -1,4 +1,5 @@
 import struct
+import sys
 import tracemalloc
 
 import h5py
@@ -170,6 +171,16 @@ def test_matlab_objects_and_sparse_matrices_are_passed_over(tmp_path, objects):
     scipy.io.savemat(path := tmp_path / "a.mat", {"big": sparse, "mask": sparse > 0, "x": X[:, 0]})
     path.write_bytes(path.read_bytes() + b"".join(map(matlab_object, objects)))
     assert np.array_equal(read_signal(path).samples, X[:, 0])
+
+
+def test_only_hdf5_needs_h5py(tmp_path, monkeypatch):
+    with h5py.File(new := tmp_path / "new.mat", "w", userblock_size=2048) as file:
+        file["x"] = X[:, 0]
+    scipy.io.savemat(old := tmp_path / "old.mat", {"x": X[:, 0]})
+    monkeypatch.setitem(sys.modules, "h5py", None)
+    assert np.array_equal(read_signal(old).samples, X[:, 0])
+    with pytest.raises(ValueError, match="pip install h5py"):
+        read_signal(new)
 
 
 def test_hdf5_with_an_empty_dataset_and_a_named_type(tmp_path):

@@ -44,10 +44,12 @@ def read_numpy(path: Path, hints: Hints) -> Table:
 
 
 def read_matlab(path: Path, hints: Hints) -> Table:
-    import h5py
-
     check_bytes(path.stat().st_size)
-    if h5py.is_hdf5(path):
+    if _is_hdf5(path):
+        try:
+            import h5py
+        except ModuleNotFoundError:  # It has no wheel for the newest Python.
+            raise ValueError("HDF5 and MATLAB v7.3 need h5py: pip install h5py") from None
         with h5py.File(path, "r") as file:
             return _table(_hdf5("", file, file), hints)
 
@@ -60,6 +62,16 @@ def read_matlab(path: Path, hints: Hints) -> Table:
         content = scipy.io.loadmat(path)
     names = [name for name in content if not name.startswith("__")]
     return _table((item for name in names for item in _flatten(name, content[name])), hints)
+
+
+def _is_hdf5(path: Path) -> bool:
+    """The signature is at the start, or behind a header of 512 bytes times a power of two."""
+    with path.open("rb") as file:
+        for offset in 0, *(2**k for k in range(9, path.stat().st_size.bit_length())):
+            file.seek(offset)
+            if file.read(8) == b"\x89HDF\r\n\x1a\n":
+                return True
+    return False
 
 
 def _join(name: str, part: object) -> str:
