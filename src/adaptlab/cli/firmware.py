@@ -27,10 +27,10 @@ def within_full_scale(source: InputOptions) -> InputOptions:
 
 def with_step(setup: Setup, filter: Filter, misadjustment: float, seed: int) -> Filter:
     found = design(filter, setup.scenario, misadjustment, rng=seed)
-    setup.choices[found.parameter] = (
-        f"{found.filter.parameters()[found.parameter]:.6g}, with a misadjustment of "
-        f"{found.misadjustment.value:.2g}. {found.verdict}"
-    )
+    chosen = f"{found.filter.parameters()[found.parameter]:.6g}"
+    if found.misadjustment.value > 0:  # Otherwise the verdict says that it beats any fixed filter.
+        chosen += f", with a misadjustment of {found.misadjustment.value:.2g}"
+    setup.choices[found.parameter] = f"{chosen}. {found.verdict}"
     return found.filter
 
 
