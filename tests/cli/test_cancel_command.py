@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -87,3 +88,15 @@ def test_a_refusal_is_one_line_and_touches_no_file(line, message, capsys):
     (said,) = capsys.readouterr().err.splitlines()
     assert message in said
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_many_channels_get_a_line_each(capsys):
+    noise = np.random.default_rng(0).normal(0, 0.1, (2000, 3))
+    noise[:, 1] += np.sin(2 * np.pi * 50 * np.arange(2000) / 500)
+    np.savetxt("eeg.csv", noise, delimiter=",", header="Fz,Cz,signal", comments="")
+    assert main(["cancel", "eeg.csv:1-3", "--hum", "--rate", "500"]) == 0
+    title, length, fz, cz, *_, last = capsys.readouterr().out.splitlines()
+    assert (title, length.split()[1]) == ("Hum cancellation: 3 channels", "2,000")
+    assert re.match(r"  Fz .* No hum", fz)
+    assert re.match(r"  Cz +17.\d dB.* \(mains (50.0|49.9)", cz)
+    assert last.startswith("  signal (3)")

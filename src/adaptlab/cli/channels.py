@@ -15,6 +15,7 @@ from adaptlab.cli.output import show
 from adaptlab.files import Frames, Signal
 from adaptlab.files.frames import BLOCK
 from adaptlab.jobs.cancel.result import Cleaning
+from adaptlab.report.channels import MOST_IN_FULL, Overview
 from adaptlab.results import Summary
 
 
@@ -67,9 +68,11 @@ def show_channels(results: Sequence[Cleaning], names: Sequence[str], json: bool)
     if json:
         records = [_record(result, name) for result, name in zip(results, names, strict=True)]
         print(files.to_json({"channels": records} if records[1:] else records[0]))
-        return
-    for result, name in zip(results, names, strict=True):
-        show(_Named(result, name) if results[1:] else result, json)
+    elif len(results) > MOST_IN_FULL:
+        show(Overview(results, names), json)
+    else:
+        for result, name in zip(results, names, strict=True):
+            show(_Named(result, name) if results[1:] else result, json)
 
 
 def _channel(samples: Array | Frames, k: int) -> Array | Frames:

@@ -13,6 +13,7 @@ from adaptlab.jobs.cancel.recording import Recording
 from adaptlab.jobs.cancel.result import Cleaning
 from adaptlab.jobs.hum import HumCancellation
 from adaptlab.report import panels
+from adaptlab.report.channels import MOST_IN_FULL, Overview
 from adaptlab.report.page import Page, label, with_players
 from adaptlab.report.style import figure
 
@@ -27,8 +28,11 @@ def cancellation_page(
     first, rate = results[0], results[0].rate
     removed = label(reference) if reference else "mains hum"
     page = Page(first.title(), f"Removing {removed} from {label(desired)}")
-    for result, name in zip(results, desired.names, strict=True):
-        (page.heading(name) if results[1:] else page).summary(result)
+    if len(results) > MOST_IN_FULL:
+        page.summary(Overview(results, desired.names))
+    else:
+        for result, name in zip(results, desired.names, strict=True):
+            (page.heading(name) if results[1:] else page).summary(result)
 
     given, cleaned = _gapless(desired.samples), _gapless(cleaned, like=desired.samples)
     parts = {"Desired": given, "Cleaned": cleaned, "Removed": _difference(given, cleaned)}

@@ -88,7 +88,7 @@ class Page:
 
 def label(signal: Signal[Any]) -> str:
     """The file and the columns that a signal came from."""
-    names = ", ".join(signal.names)
+    names = ", ".join(signal.names) if len(signal.names) <= 8 else f"{len(signal.names)} channels"
     return signal.path.name if names == signal.path.stem else f"{signal.path.name} ({names})"
 
 
