@@ -42,7 +42,7 @@ TRIAL_SECONDS = 2.0  # By then a path that lies on the echo has learned most of 
 JUDGE_SECONDS = 0.05  # Between looks at a trial that has caught up.
 # A surge in the error may be a talker, a small slip or a new volume. That is too common to search
 # for, so the standby alone is tried, after each of these times.
-CHECK_SECONDS = 0.07, 0.2
+CHECK_SECONDS = 0.07, 0.2, 0.4
 # For the suppressor: how long a search's peak takes to confirm, and a lost echo to find again.
 CONFIRM_SECONDS, RECOVERY_SECONDS = 0.1, 1.25
 

@@ -234,6 +234,7 @@ def _choose_shares(state: Any, own: Any, loop: Any, now: int) -> None:
     """Decide whether someone talks, and then the share of each band that is to be muted."""
     # A compressor or gain control leaves a multiple of the estimate, which no talker does.
     gain = min(max(_total(own.powers[3]) / _total(own.powers[1]), -1.0), 10.0)
+    coherence = gain**2 * _total(own.powers[1]) / _total(own.powers[0])  # Small by chance.
     mute_all, excess = _is_unmodelled(state, own, loop, now), _excess(state, own, gain)
     if own.changed < loop.changed:  # What passed for a talker was echo, and must be judged anew.
         own.changed, ceiling = loop.changed, min(MARGIN * loop.unlearned, USUAL_CEILING)
@@ -257,7 +258,7 @@ def _choose_shares(state: Any, own: Any, loop: Any, now: int) -> None:
             growth = 1 + (step if error[b] > left + NOISE_MARGIN * noise[b] else -step)
             own.leak[b] = min(max(own.leak[b] * growth, 1e-4), 1.0)
         if own.hold:
-            muted = OVERSUBTRACTION * left + gain**2 * own.powers[1, b]
+            muted = OVERSUBTRACTION * left + coherence * gain**2 * own.powers[1, b]
         else:
             muted = GATE * max(own.ceiling, gain**2) * own.most[b]
         own.shares[b] = min(1.0 if mute_all else loop.found * muted / error[b], 1 - LEAST_GAIN)
