@@ -12,6 +12,7 @@ from adaptlab.jobs.live.reading import RAMPS, convolved, ramps
 from adaptlab.jobs.live.scales import Scales
 
 WORTH_A_CURVE = 4.0  # Distortion shows only once the filter takes out this much of the power.
+LOUD = 0.3  # A stretch that stays below this share of the peak says little of the bend.
 OUTGROWN = 1.5  # A peak this much higher needs new corners.
 # Between fits. A loudspeaker's curve hardly changes, so once it is known they can be rare.
 FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 0.2, 4.0
@@ -55,7 +56,7 @@ class Distortion:
         if (peak := abs(x).max()) > OUTGROWN * self._peak:
             self._restart(peak)
         heard = span(history["desired"][microphone], start, now)
-        if not (peak and (unit := power(heard) ** 0.5)):
+        if abs(x[-self._length :]).max() <= LOUD * self._peak or not (unit := power(heard) ** 0.5):
             return
         self._due = now + self._wait * self._second
         self._wait = min(self._backoff * self._wait, LONGEST_WAIT_SECONDS)
