@@ -156,7 +156,7 @@ def test_a_failure_names_its_signal_and_leaves_the_bank_as_it_was(columns):
 
 def test_bad_input_is_refused():
     (x, d), bank = signals(60), Bank(al.NLMS(4))
-    stream = bank.stream()
+    stream, two = bank.stream(), np.stack([d, d], axis=1)
     stream.process(x, d)
     for call, message in [
         (lambda: Bank("nlms"), "goes around a filter"),
@@ -167,8 +167,9 @@ def test_bad_input_is_refused():
         (lambda: bank.run(x[:, :0], d[:, :0]), "signals must be at least 1"),
         (lambda: bank.run(x, d, weights=np.zeros((SIGNALS, 4))), "a last axis of 21"),
         (lambda: bank.run(x, d, weights=np.zeros((5, SIGNALS))), "4 taps need as many weights"),
+        (lambda: bank.run(two, d, weights=np.ones((2, 4, SIGNALS))), "4 taps need as many"),
         (lambda: stream.process(x[:, 1:], d[:, 1:]), "had shape"),
-        (lambda: stream.process(x, np.stack([d, d], axis=1)), "had shape"),
+        (lambda: stream.process(x, two), "had shape"),
         (lambda: Bank(al.RLS(2000)).run(*np.zeros((2, 1, 5000))), "over 8 GB"),
     ]:
         with pytest.raises((ValueError, TypeError), match=message):

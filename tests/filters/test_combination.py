@@ -82,6 +82,48 @@ def test_two_blind_filters_mix_their_outputs():
     np.testing.assert_allclose(output[-200:], sent[-203:-3], atol=0.15)
 
 
+def test_blind_filters_nest_and_share_a_reference_whatever_their_lengths():
+    (x, d), short, long = system(100), al.CMA(3, 0.01), al.CMA(11, 0.01)
+    nested = al.Combination(al.Combination(short, short), long).run(x, compiled=False)
+    flat = al.Combination(short, long).run(x, compiled=False)
+    np.testing.assert_allclose(nested.error, flat.error, atol=1e-12)
+    several, one = (al.Combination(short, long).run(x, t, compiled=False) for t in (np.c_[d, d], d))
+    np.testing.assert_allclose(several.error[:, 1], one.error, atol=1e-12)
+
+
+def test_complex_samples_cost_neither_filter_its_weights():
+    (x, d), stream = (
+        system(300),
+        al.Combination(al.QRRLS(4), al.BlockFrequency(4)).stream(compiled=False),
+    )
+    stream.process(x[:-1], d[:-1])
+    stream.process(x[-1:] + 0j, d[-1:])
+    np.testing.assert_allclose(stream.state["first"]["weights"], al.QRRLS(4).run(x, d).weights)
+
+
+class Offset(al.Filter):
+    def start(self):
+        return {"weights": np.zeros(self.size + 1)}
+
+    def update(self, state, x, desired):
+        error = desired - state.weights[-1]
+        state.weights[-1] += 0.5 * error
+        return error
+
+
+class Responding(Offset):
+    def respond(self, state, x):
+        return state.weights[-1]
+
+
+def test_a_users_rules_keep_their_own_weights_and_outputs_when_frozen():
+    stream = al.Combination(Responding(1), Offset(2)).stream(compiled=False)
+    weights = stream.process(np.ones(60), np.full(60, 3.0)).weights
+    np.testing.assert_allclose(weights, [0, 3, 0, 0, 3, 0.5])
+    stream.frozen = True
+    np.testing.assert_allclose(stream.process(np.ones(9), np.zeros(9)).output, 3)
+
+
 def test_two_controllers_share_a_loudspeaker():
     path, played = np.array([0, 0.8, 0.3]), np.zeros(3)
     parts = (al.FilteredXNLMS(4, step, secondary=path) for step in (0.2, 0.01))

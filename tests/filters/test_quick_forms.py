@@ -41,6 +41,8 @@ def test_the_inverse_can_be_read_wherever_the_filter_is():
     kalman.process(x, d)
     inside = al.DecisionFeedback(al.RLS(8, 1.0, 1.0), feedback=1).stream()
     np.testing.assert_allclose(inside.state["law"]["inverse"], np.eye(9))
+    mixed = al.Combination(al.NLMS(2), al.Subband(al.RLS(9, 1.0, 1.0))).stream()
+    np.testing.assert_allclose(mixed.state["second"]["inverse"], np.eye(9))
     for state in (several.state["laws"][1], kalman.state):
         np.testing.assert_allclose(state["inverse"], expected, atol=1e-12)
 

@@ -48,9 +48,7 @@ def prefetch(_: Any, address: Any) -> Any:
         pointer = builder.inttoptr(values[0], cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [pointer.type, I32, I32, I32])
         hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(
-            hint, [pointer, I32(0), I32(2), I32(1)]
-        )  # To read data, from the second level.
+        builder.call(hint, [pointer, I32(0), I32(2), I32(1)])  # Read data into the second level.
         return context.get_dummy_value()
 
     return types.none(types.int64), lower
@@ -137,10 +135,10 @@ def dot_block(builder: Any, outputs: Operand, weights: Operand, line: Operand, h
         totals = [Vector(builder, builder.load(total)) for j in rows for total in sums[j]]
         if parts == 2:  # (re·re, im·im) make the real part, and (re·im, im·re) the other.
             totals[::2] = [signed(total, 1.0, -1.0) for total in totals[::2]]
-        outputs.store(I64(first), _sums_of(totals))
+        outputs.store(I64(first), sums_of(totals))
 
 
-def _sums_of(vectors: list[Vector]) -> Vector:
+def sums_of(vectors: list[Vector]) -> Vector:
     """The sum of each vector, side by side. Adding them in pairs shares the shuffles."""
     count, width, reach = len(vectors), vectors[0].width, 1
     while reach < min(width, count):

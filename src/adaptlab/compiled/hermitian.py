@@ -15,7 +15,7 @@ from numba.extending import intrinsic, overload
 
 from adaptlab.checks import Array
 from adaptlab.compiled.binding import OPTIONS, native
-from adaptlab.compiled.blocks import _sums_of
+from adaptlab.compiled.blocks import sums_of
 from adaptlab.compiled.fragments import INLINED
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.loops import Operand, signed, swap_parts
@@ -45,15 +45,18 @@ def unpacked(half: Array, size: int) -> Array:
 def sweep_rows(
     half: Array, share: Value, loading: Value, column: Array, spare: Array, x: Array
 ) -> None:
-    """M ← M − share · column columnᴴ + loading · I, and then column ← M x."""
+    """M ← M − share · column columnᴴ + loading · I, and then column ← M x.
+
+    `spare` is left with share · column in every form of this, as the trial of a rule compares it.
+    """
     start, ragged = 0, 0 if len(x) <= SMALL else TILE - 1
     for i in range(len(x)):
-        spare[i] = column[i].conjugate()
-        own, sample = share * column[i], x[i]
-        diagonal = half[start + i].real + loading - (own * spare[i]).real
+        own, sample = column[i], x[i]
+        spare[i] = share * own
+        diagonal = half[start + i].real + loading - (own * spare[i].conjugate()).real
         half[start + i], total = diagonal, diagonal * sample
         for k in range(i):
-            entry = half[start + k] - own * spare[k]
+            entry = half[start + k] - own * spare[k].conjugate()
             half[start + k] = entry
             total += entry * x[k]
             column[k] += entry.conjugate() * sample
@@ -151,7 +154,7 @@ class _Panel:
         totals = [Vector(builder, builder.load(total)) for row in self.totals for total in row]
         if self.parts == 2:
             totals[::2] = [signed(total, 1.0, -1.0) for total in totals[::2]]
-        self.column.store(self.first, _sums_of(totals) + self._mirrored(entries))
+        self.column.store(self.first, sums_of(totals) + self._mirrored(entries))
 
 
 @intrinsic

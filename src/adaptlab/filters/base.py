@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,7 +17,7 @@ from adaptlab.compiled.primitives import dot
 from adaptlab.compiled.records import Record
 from adaptlab.filters.immutable import Immutable
 from adaptlab.filters.result import FilterResult
-from adaptlab.filters.rule.description import Rule, inherits
+from adaptlab.filters.rule import Rule, inherits
 from adaptlab.filters.stream import Stream
 
 State = Any  # A record: `weights`, `reference_power` and what `start` declares, as attributes.
@@ -287,11 +286,8 @@ class Filter(Immutable, Freezable):
             needs_desired=not self.blind,
         )
 
-    @cached_property
-    def _rule(self) -> Rule:
-        return self._describe() if "signal" in vars(self) else self.prepared(self.signal)._rule
-
     def __getstate__(self) -> dict[str, Any]:
+        """Less what `describe` has kept, which would be wrong for a copy that is then changed."""
         return {name: value for name, value in vars(self).items() if name != "_rule"}
 
     def _readable(self, state: dict[str, Any]) -> dict[str, Any]:

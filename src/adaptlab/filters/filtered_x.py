@@ -8,14 +8,14 @@ from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.checks import Array
-from adaptlab.compiled.binding import is_ours, outlined, with_arrays
+from adaptlab.compiled.binding import outlined, with_arrays
 from adaptlab.compiled.blocks import BLOCK
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import delay, dot, energy
 from adaptlab.compiled.views import window
 from adaptlab.filters.base import Filter, State
 from adaptlab.filters.gradient import LMS, NLMS, ratio
-from adaptlab.filters.rule import Rule
+from adaptlab.filters.rule import Rule, is_users
 from adaptlab.filters.sliding import ROOM, SPARE, is_worn, slide
 from adaptlab.filters.streaming import filtered_look_ahead
 from adaptlab.filters.streaming.passes import adapt
@@ -220,19 +220,18 @@ class FilteredX(Filter):
         return window(state.filtered[microphone], state.newest * hop, len(state.weights))
 
     def follow_energy(self, state: State, microphones: int, hop: int) -> None:
-        """Keep what `gain` needs to know of the filtered regressors."""
+        """Keep what `step_in_force` needs to know of the filtered regressors."""
 
-    def gain(self, state: State) -> Value:
+    def step_in_force(self, state: State) -> Value:
         return self.law.step
 
     def learn(self, state: State, desired: Array, error: Array, hop: int) -> None:
-        gain = self.gain(state)
+        gain = self.step_in_force(state)
         for m in range(len(error)):
             missed, filtered = error[m], self.filtered(state, m, hop)
             if self.compensated:
-                missed = self.disturbance(state, m, desired[m], missed) - dot(
-                    state.weights, filtered
-                )
+                disturbance = self.disturbance(state, m, desired[m], missed)
+                missed = disturbance - dot(state.weights, filtered)
             self.law.descend(state, gain * missed, filtered)
 
     def disturbance(self, state: State, microphone: int, desired: Value, error: Value) -> Value:
@@ -245,7 +244,7 @@ class FilteredX(Filter):
     def looks_ahead(self) -> bool:
         is_single = self.output_count == self.loudspeakers == self.signal.channels == 1
         is_long = self.taps >= BLOCK and self.taps + self.model.shape[2] >= 128
-        return is_single and is_long and not self.leak and is_ours(type(self))
+        return is_single and is_long and not self.leak and not is_users(self)
 
     def emit(self, state: State, sent: Array) -> None:
         for s in range(len(sent)):
@@ -316,7 +315,7 @@ class FilteredXNLMS(FilteredX):
             for m in range(microphones):
                 state.energy[0] += energy(self.filtered(state, m, hop))
 
-    def gain(self, state: State) -> Value:
+    def step_in_force(self, state: State) -> Value:
         """The microphones are normalised as one."""
         regularization = self.law.epsilon_at(state.reference_power)
         return ratio(self.law.step, regularization + state.energy[0].real)

@@ -13,11 +13,13 @@ import numpy as np
 from adaptlab.checks import Array
 from adaptlab.compiled import hermitian
 from adaptlab.compiled.binding import outlined
+from adaptlab.compiled.freezing import reach
 from adaptlab.compiled.hermitian import SMALL, TILE, sweep, sweep_rows
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import abs2, add_conjugate, anywhere, dot, inner, scale, where
 from adaptlab.compiled.views import window
 from adaptlab.filters.base import State
+from adaptlab.filters.rule import Rule, user_wrote
 from adaptlab.filters.separable import Loop, Separable
 from adaptlab.filters.streaming import side_by_side
 
@@ -52,8 +54,12 @@ class WithInverse(Separable):
     def block_scratch(self, outputs: int) -> dict[str, Any]:
         return side_by_side.scratch(self, outputs) if self.block_loop(outputs) else {}
 
+    def _describe(self) -> Rule:
+        in_use = user_wrote(self, "start") and "observe" in reach(self, "update_outputs")[0]
+        return super()._describe().but(derived_state=("inverse",) if in_use else ())
+
     def _readable(self, state: dict[str, Any]) -> dict[str, Any]:
-        if "half" not in state:  # A subclass has a state of its own.
+        if "half" not in state or "inverse" in state:  # A subclass has a matrix of its own.
             return state
         size = self.size if len(state["half"]) else 0
         column, loading = state["direction"][:size], state["loading"] * np.eye(size)

@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 
 from adaptlab import checks
 from adaptlab.checks import Array
-from adaptlab.compiled.binding import is_ours
 from adaptlab.compiled.blocks import BLOCK, dot_block
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import copy, dot, energy, where
@@ -15,6 +14,7 @@ from adaptlab.compiled.views import window
 from adaptlab.filters.base import State
 from adaptlab.filters.inverse import WithInverse, absorb
 from adaptlab.filters.least_squares import SILENCE
+from adaptlab.filters.rule import is_users
 from adaptlab.filters.separable import Loop
 from adaptlab.filters.streaming.passes import regressor
 
@@ -84,7 +84,7 @@ class LMSNewton(WithInverse):
         return inverse | {"length": 1.0, "seen": 0.0, "energy": 0.0, "directions": ahead}
 
     def block_loop(self, outputs: int) -> Loop | None:
-        is_known = self.covariance is not None and is_ours(type(self))
+        is_known = self.covariance is not None and not is_users(self)
         return _by_blocks if is_known and self.size >= 3 * BLOCK else super().block_loop(outputs)
 
     def observe(self, shared: State, x: Array) -> None:

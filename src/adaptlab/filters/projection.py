@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.compiled.binding import is_ours, with_arrays
+from adaptlab.compiled.binding import with_arrays
 from adaptlab.compiled.blocks import BLOCK, add_block, dot_block
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import (
@@ -31,6 +31,7 @@ from adaptlab.compiled.records import Record
 from adaptlab.compiled.views import on_stack, window
 from adaptlab.filters.base import State
 from adaptlab.filters.gradient import RELATIVE_REGULARIZATION, Regularized
+from adaptlab.filters.rule import is_users
 from adaptlab.filters.separable import Loop, Separable
 from adaptlab.filters.sliding import ROOM, SPARE, add_up, is_worn, slide
 from adaptlab.filters.streaming.passes import regressor
@@ -81,7 +82,7 @@ class AffineProjection(Regularized, Separable):
     @property
     def undisturbed(self) -> bool:
         """A subclass may change the regressors or the weights between updates."""
-        return self.signal.sliding and is_ours(type(self))
+        return self.signal.sliding and not is_users(self)
 
     @property
     def slides(self) -> bool:
@@ -158,11 +159,11 @@ class AffineProjection(Regularized, Separable):
                 own.errors[i] = own.desired[i] - dot(own.weights, row)
             own.desired[0] = desired
         error = desired - dot(own.weights, window(line, 0, len(x)))
-        self.project(shared, own, error)
+        self.find_amounts(shared, own, error)
         _add_rows(own.weights, own.amounts, line, self.hop)
         return error
 
-    def project(self, shared: State, own: State, error: Value) -> None:
+    def find_amounts(self, shared: State, own: State, error: Value) -> None:
         """Find the amounts, and the errors that they leave for the next sample."""
         own.errors[0] = error
         if self.order == 4:
@@ -276,6 +277,6 @@ def _settle(law: Any, shared: Any, own: Any, j: int, error: Array) -> None:
     for lag in range(len(owed) - 1, 0, -1):
         missed -= owed[lag] * shared.overlaps[lag]
     error[0], owed[0] = missed, 0.0
-    law.project(shared, own, missed)
+    law.find_amounts(shared, own, missed)
     for i in range(law.order):
         owed[i] += own.amounts[i]

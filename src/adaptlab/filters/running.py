@@ -11,7 +11,7 @@ from adaptlab.checks import Array
 from adaptlab.compiled import plain
 from adaptlab.compiled.record_type import BINDINGS
 from adaptlab.compiled.records import Attributes, Record, leaves
-from adaptlab.filters.rule import describe, trial
+from adaptlab.filters.rule import describe, inherits, trial
 from adaptlab.filters.streaming.dispatch import Pass, Way, compiled_pass, plain_pass
 from adaptlab.filters.streaming.driver import BLIND, FAILED, PAUSED, RESTART, blank_work
 from adaptlab.filters.streaming.level import new_level
@@ -128,10 +128,11 @@ class Running:
         wide = type(self)(filter, None, self.compiled)
         wide.given, wide.samples = self.given, self.samples
         narrow = {path: value for path, value in leaves(self.state) if BINDINGS not in path}
-        # A complex spectrum has more bins than a real one, and then only the weights fit.
-        fits = all(value.shape == wide.state[path].shape for path, value in narrow.items())
+        # A complex spectrum has more bins than a real one, so its filter keeps only the weights.
+        resized = (path for path, value in narrow.items() if value.shape != wide.state[path].shape)
+        records = tuple(path[: path.rfind(".") + 1] for path in resized)
         for path, value in narrow.items():
-            if fits or path.endswith("weights"):
+            if path.endswith("weights") or not path.startswith(records):
                 wide.state[path] = value
         for path, value in leaves(self._kept):
             wide._kept[path] = value
@@ -159,9 +160,7 @@ class Running:
         The state is left as it was if anything is raised, and after a rehearsal.
         """
         dtype, before, size = self.dtype, self.samples, count * self.outputs
-        if (
-            2**13 < size < 2**21
-        ):  # Freed together, two such arrays would cost page faults each call.
+        if 2**13 < size < 2**21:  # Two such arrays would cost page faults on each call.
             output, error = empty((2, size), dtype)
         else:
             output, error = empty(size, dtype), empty(size, dtype)
@@ -186,6 +185,7 @@ class Running:
                     flat.reshape(count, -1)[:] = self.weights
             self.samples = before + count
         except BaseException:
+            self._work["outputs"] = self.outputs  # A pass by columns changes it while it runs.
             self.undo(before)
             raise
         return output, error
@@ -253,7 +253,7 @@ class Running:
 
     def keep_first_state(self) -> None:
         """Let restarts copy the present state, if only `follow_level` would set it otherwise."""
-        if self.filter.restarts and describe(self.filter).inherits("follow_level"):
+        if self.filter.restarts and inherits(self.filter, "follow_level"):
             other = Record(self._initial_state(10 * self.filter.signal.power))
             other["reference_power"] = self.state["reference_power"]
             if np.array_equal(other.data, self.state.data):

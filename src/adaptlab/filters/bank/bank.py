@@ -11,13 +11,13 @@ from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.filters.bank.apart import Apart
-from adaptlab.filters.bank.together import Together, floating
+from adaptlab.filters.bank.together import Together
 from adaptlab.filters.base import Filter
 from adaptlab.filters.immutable import Immutable
 from adaptlab.filters.pickling import ForOneVersion
 from adaptlab.filters.result import FilterResult
-from adaptlab.filters.rule import describe
 from adaptlab.filters.rule.lanes import Unsuited
+from adaptlab.filters.streaming.signals import as_array, common_type, require_blind
 from adaptlab.filters.streaming.starting import starter_of
 
 MAX_SIGNALS = 2**20
@@ -95,11 +95,11 @@ class BankStream(ForOneVersion):
     """
 
     def __init__(self, filter: Filter, weights: ArrayLike | None, compiled: bool) -> None:
-        filter.stream()  # Refuses a missing step now.
         self.filter, self.frozen, self.samples, self._compiled = filter, False, 0, compiled
         self._given = None if weights is None else np.array(weights)
         if self._given is not None:
             checks.constant("weights", self._given, (2, 3, 4))
+        filter.stream(None if self._given is None else self._given[..., 0])  # It checks both.
         self._columns: Together | Apart | None = None
         self._row: tuple[int, ...] = ()
 
@@ -122,9 +122,9 @@ class BankStream(ForOneVersion):
         """Filter the next rows. The arguments and the result are those of `Bank.run`."""
         x = _rows("reference", reference)
         d = None if desired is None else _rows("desired", desired)
-        if d is None and describe(self.filter).needs_desired:
-            raise TypeError(f"{type(self.filter).__name__} is not blind: it needs a desired signal")
-        if d is not None and (len(d), d.shape[-1]) != (len(x), x.shape[-1]):
+        if d is None:
+            require_blind(self.filter)
+        elif (len(d), d.shape[-1]) != (len(x), x.shape[-1]):
             raise ValueError(
                 f"reference has shape {x.shape} and desired {d.shape}, but both need a row for "
                 "each sample and a last axis over the signals"
@@ -146,7 +146,8 @@ class BankStream(ForOneVersion):
                 f"weights have shape {self._given.shape}, but need a last axis of {signals} signals"
             )
         starter = starter_of(self.filter, self._compiled)
-        dtype, channels = starter.dtype(floating(x, d), self._given), math.prod(x.shape[1:-1])
+        samples = common_type(x.dtype, x.dtype if d is None else d.dtype)
+        dtype, channels = starter.dtype(samples, self._given), math.prod(x.shape[1:-1])
         outputs = self.filter.output_count if d is None else math.prod(d.shape[1:-1])
         state = starter.start(checks.count("channels", channels), outputs, dtype, None).state
         advice = "the signals go in columns, and time in rows"
@@ -161,10 +162,7 @@ class BankStream(ForOneVersion):
 
 def _rows(name: str, values: ArrayLike) -> Array:
     """Integers stay as they are, since they are words to a filter in fixed point."""
-    if type(values) is not np.ndarray or values.dtype.kind not in "iufc":
-        floats = checks.numeric(name, values, (1, 2, 3))
-        values = np.asarray(values) if np.asarray(values).dtype.kind in "iu" else floats
-    if values.ndim not in (2, 3):
+    if (values := as_array(name, values)).ndim not in (2, 3):
         raise ValueError(
             f"{name} must have a column for each signal, but has shape {values.shape}. "
             "One row is x[n : n + 1]; and Filter.run takes one reference for many desired signals"

@@ -105,10 +105,8 @@ def _sample(rule: Any, plan: Any, group: int, state: Any, guards: Any, work: Any
             _keep_where(chosen, state.cells, work.spare_state)
             _keep_where(chosen, guards.cells, work.spare_guards)
             work.desired[0] = where(chosen, work.desired[0], desired)
-            work.error[0], restart = (
-                where(chosen, work.error[0], error),
-                where(chosen, restart, 0.0),
-            )
+            work.error[0] = where(chosen, work.error[0], error)
+            restart = where(chosen, restart, 0.0)
         work.restart[0], work.is_fresh = restart, 0
         if not anywhere(restart > 0):
             return True

@@ -7,7 +7,6 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.compiled.diagnosis import RuleError
 from adaptlab.compiled.records import LanesRecord, Record, leaves
@@ -16,17 +15,14 @@ from adaptlab.filters.bank.apart import about_signal
 from adaptlab.filters.bank.driver import PIECE, drive, new_guards, new_work
 from adaptlab.filters.base import Filter, Signal
 from adaptlab.filters.result import DivergenceError, FilterResult
-from adaptlab.filters.rule import describe
+from adaptlab.filters.rule import describe, inherits, is_users
 from adaptlab.filters.rule.lanes import LanesRule, Unsuited
 from adaptlab.filters.rule.power_law import POWERS, power_law
 from adaptlab.filters.rule.probing import explaining
+from adaptlab.filters.streaming.signals import common_type
 from adaptlab.progress import progress
 
 _PATIENCE = 2**29  # Rows times bytes of state: about 0.1 s, which is how long Ctrl-C may wait.
-
-
-def floating(x: Array, d: Array | None) -> np.dtype[Any]:
-    return np.result_type(*(checks.floating(each.dtype) for each in (x, d) if each is not None))
 
 
 class _Failed(Exception):
@@ -51,9 +47,8 @@ class Together:
         firsts = np.minimum(np.arange(0, signals, WIDTH), signals - WIDTH)
         self._signal_in = np.add.outer(firsts, np.arange(WIDTH)).ravel()
 
-        states, guards = zip(
-            *map(self._first, POWERS if filter.restarts else POWERS[:1]), strict=True
-        )
+        powers = POWERS if filter.restarts else POWERS[:1]
+        states, guards = zip(*map(self._first, powers), strict=True)
         flags = dict.fromkeys(["follows_level", "restarts", "frozen", "blind", "first"], 0)
         sizes = {"signals": signals, "channels": channels}
         self._plan = Record(sizes | flags | {"state": _law(states), "guards": _law(guards)})
@@ -70,20 +65,16 @@ class Together:
         shape, count = describe(filter).weight_shape(tuple(channel_shape)), len(state["weights"])
         self._shape = *(shape if math.prod(shape) == count else (count,)), signals
         self._select(False, False)
-        if describe(filter).is_users:  # Its output alone may be more than lanes can do.
+        if is_users(filter):  # Its output alone may be more than lanes can do.
             LanesRule(filter, frozen=True, strict=True)
 
     def _first(self, power: float) -> tuple[LanesRecord, LanesRecord]:
         """The state and the guards at a start: for every group, or for one if all are alike."""
         filter = self.filter.prepared(replace(self.filter.signal, power=power))
-        state, lanes = (
-            describe(filter).initial_state(),
-            WIDTH if self.given is None else len(self._signal_in),
-        )
-        states, guards = (
-            LanesRecord(state, lanes),
-            LanesRecord(new_guards(power, self.dtype), lanes),
-        )
+        state = describe(filter).initial_state()
+        lanes = WIDTH if self.given is None else len(self._signal_in)
+        states = LanesRecord(state, lanes)
+        guards = LanesRecord(new_guards(power, self.dtype), lanes)
         if self.given is not None:
             columns = self.given.reshape(-1, self.row[-1]).T
             if columns.shape[1] != len(state["weights"]):
@@ -125,7 +116,7 @@ class Together:
             raise ValueError(f"a row of desired had shape {self.row[-1:]}, and now {d.shape[1:]}")
         if x.dtype is self.dtype and (d is None or d.dtype is self.dtype):
             return self
-        dtype = np.result_type(self.dtype, floating(x, d))
+        dtype = np.result_type(self.dtype, common_type(x.dtype, x.dtype if d is None else d.dtype))
         if dtype == self.dtype:
             return self
         wide = Together(self.filter, self.given, self.row, dtype)
@@ -202,7 +193,7 @@ def _refuse_unsuited(filter: Filter, state: dict[str, Any]) -> None:
     if (
         (counts and filter.restarts)
         or filter.output_count > 1
-        or not describe(filter).inherits("stream", "resume")
+        or not inherits(filter, "stream", "resume")
         or describe(filter).held
     ):
         raise Unsuited

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.compiled.binding import is_ours
 from adaptlab.compiled.blocks import BLOCK, add_block, dot_block
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import (
@@ -19,6 +18,7 @@ from adaptlab.compiled.primitives import (
 )
 from adaptlab.compiled.views import on_stack
 from adaptlab.filters.base import State
+from adaptlab.filters.rule import is_users
 from adaptlab.filters.separable import Loop, Separable
 from adaptlab.filters.streaming.passes import regressor
 
@@ -74,7 +74,7 @@ class BlockLMS(Separable):
         return error
 
     def block_loop(self, outputs: int) -> Loop | None:
-        return _by_blocks if self.block > 2 and is_ours(type(self)) else None
+        return _by_blocks if self.block > 2 and not is_users(self) else None
 
     def safe_step(self, energy: float) -> float:
         return 1 / (self.block * energy)

@@ -9,6 +9,7 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.compiled.binding import Dialect, is_ours
+from adaptlab.compiled.diagnosis import RuleError
 from adaptlab.compiled.freezing import freeze
 from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.records import Record
@@ -22,11 +23,35 @@ if TYPE_CHECKING:
     from adaptlab.filters.rule.symmetries import Symmetries
 
 _HOOKS = "update_outputs", "hold_outputs", "expose_weights", "follow_level"
+_UPDATES = "update", "update_outputs"
 
 
 def describe(filter: "Filter") -> "Rule":
     """A filter that is not yet prepared is described for one real channel of unit power."""
-    return filter._rule
+    # Before Python 3.12 `cached_property` takes a lock, on which two threads here would deadlock.
+    if (rule := vars(filter).get("_rule")) is None:
+        if "signal" not in vars(filter):
+            rule = describe(filter.prepared(filter.signal))
+        elif (rule := filter._describe()).has_own_update:  # Quicker passes would not call it.
+            rule = rule.but(is_rank_one=False, stream_kernel=adapt, stream_methods=())
+        vars(filter)["_rule"] = rule
+    return rule
+
+
+def is_users(filter: "Filter") -> bool:
+    """Whether a user wrote its class, or that of a filter inside it."""
+    return not all(is_ours(type(layer)) for layer in _layers(filter))
+
+
+def inherits(filter: "Filter", *hooks: str) -> bool:
+    """Whether all these are as `Filter` defines them."""
+    methods = (getattr(type(filter), name) for name in hooks)
+    return all(is_ours(each) and each.__qualname__.startswith("Filter.") for each in methods)
+
+
+def user_wrote(filter: "Filter", *hooks: str) -> bool:
+    """Whether any of these is a user's."""
+    return not all(is_ours(getattr(type(filter), name)) for name in hooks)
 
 
 @dataclass(eq=False)
@@ -62,6 +87,8 @@ class Rule:
     greatest_step: float = np.inf
     #: Where its errors saturate, if they do. Errors up to there are not divergence.
     ceiling: float = 0.0
+    #: Names that `Stream.state` works out for its reader, and that `start` therefore cannot set.
+    derived_state: tuple[str, ...] = ()
 
     def but(self, **changes: Any) -> Self:
         return replace(self, **changes)
@@ -77,39 +104,40 @@ class Rule:
         state |= filter.start()
         weights: Array = np.asarray(state["weights"])
         state["weights"] = weights.astype(filter.signal.dtype, casting="same_kind")
-        unchecked = is_ours(kind.update) and not self.inherits("update")
+        unchecked = not (user_wrote(filter, "update") or inherits(filter, "update"))
         if weights.ndim != 1 or (len(weights) != filter.size and unchecked):
             raise ValueError(f"start() must give {filter.size} weights, not shape {weights.shape}")
+        for name in state.keys() & self.derived_state:
+            raise RuleError(
+                f"start() cannot set {name}, which the update of {kind.__name__} never reads",
+                "Write an update of your own that does",
+            )
         first = "weights", *(path.partition(".")[0] for path in filter.scaled_state)
         state = {name: state[name] for name in first} | state
         return state if is_ours(kind) else fitted(self, state, _HOOKS)
 
     def compiled(self, *methods: str, in_lanes: bool = False) -> Record:
         """Its parameters, properties and methods, as compiled code takes them for `self`."""
-        if self.inherits("update", "update_outputs"):
+        if inherits(self.filter, *_UPDATES):
             name = type(self.filter).__name__
             raise TypeError(f"{name} must define update(self, state, x, desired)")
         dialect = Dialect(checked=self.filter.bounds_checked, allocates=not in_lanes)
         methods += () if in_lanes else self.stream_methods
         return freeze(self.filter, *_HOOKS, *methods, dialect=dialect)
 
-    def inherits(self, *hooks: str) -> bool:
-        """Whether these are as `Filter` defines them."""
-        return inherits(self.filter, *hooks)
-
-    @cached_property
+    @property
     def layers(self) -> list["Filter"]:
         """The filter, and those that it is built around."""
         return list(_layers(self.filter))
 
     @property
     def is_users(self) -> bool:
-        return not all(is_ours(type(layer)) for layer in self.layers)
+        return is_users(self.filter)
 
     @property
     def has_own_update(self) -> bool:
         """Whether a user wrote the code that forms its output."""
-        return any(_users_own(layer, "update", "update_outputs") for layer in self.layers)
+        return any(user_wrote(layer, *_UPDATES) for layer in self.layers)
 
     @cached_property
     def findings(self) -> Findings:
@@ -118,7 +146,7 @@ class Rule:
     @property
     def suits_a_structure(self) -> bool:
         """Whether another filter can hand it any regressor, and take its weights for the output."""
-        return self.findings.transversal and not self.inherits("update")
+        return self.findings.transversal and not inherits(self.filter, "update")
 
     @cached_property
     def symmetries(self) -> "Symmetries":
@@ -129,8 +157,7 @@ class Rule:
     @cached_property
     def held(self) -> Held | None:
         """What to call `hold_outputs` on, if only the user's `update` can give the output."""
-        responds = any(_users_own(layer, "respond", "hold_outputs") for layer in self.layers)
-        if responds or not self.has_own_update:
+        if not _lacks_respond(self.filter):
             return None
         if self.findings.transversal and self.filter.output_count == 1:
             return None
@@ -149,17 +176,18 @@ class Rule:
         return describe(self.filter.prepared(replace(self.filter.signal, **changes)))
 
 
-def inherits(filter: "Filter", *hooks: str) -> bool:
-    methods = (getattr(type(filter), name) for name in hooks)
-    return all(is_ours(each) and each.__qualname__.startswith("Filter.") for each in methods)
+def _parts(filter: "Filter") -> list["Filter"]:
+    return [value for value in filter._arguments().values() if hasattr(value, "update_outputs")]
 
 
 def _layers(filter: "Filter") -> Iterator["Filter"]:
     yield filter
-    for value in filter._arguments().values():
-        if hasattr(value, "update_outputs"):
-            yield from _layers(value)
+    for part in _parts(filter):
+        yield from _layers(part)
 
 
-def _users_own(filter: "Filter", *hooks: str) -> bool:
-    return not all(is_ours(getattr(type(filter), name)) for name in hooks)
+def _lacks_respond(filter: "Filter") -> bool:
+    """Whether a user wrote an update in it, and did not say how that gives its output frozen."""
+    if user_wrote(filter, "respond", "hold_outputs"):
+        return False
+    return user_wrote(filter, *_UPDATES) or any(map(_lacks_respond, _parts(filter)))

@@ -15,7 +15,7 @@ from adaptlab.checks import Array
 from adaptlab.compiled.diagnosis import RuleError, explain_failure, in_the_rule
 from adaptlab.compiled.plain import Namespace, Uncompiled, typed_as, values
 from adaptlab.compiled.records import Record
-from adaptlab.filters.rule.description import describe
+from adaptlab.filters.rule.description import describe, is_users
 
 if TYPE_CHECKING:
     from adaptlab.filters.base import Filter
@@ -38,7 +38,7 @@ def check(filter: "Filter", blind: bool, compiled_as: Any, start: Callable[[], S
     that differ in their last bits, and only a far larger difference than theirs counts.
     """
     settings = filter.parameters() | {filter.speed_parameter: None, "filter": None}
-    if not describe(filter).is_users or (key := (compiled_as, blind, repr(settings))) in _passed:
+    if not is_users(filter) or (key := (compiled_as, blind, repr(settings))) in _passed:
         return
     rng, epsilon = np.random.default_rng(0), np.finfo(filter.zeros().dtype).eps
     samples, compiled = _signals(filter, rng), start()

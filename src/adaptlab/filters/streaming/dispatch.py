@@ -12,7 +12,7 @@ from adaptlab.compiled import plain
 from adaptlab.compiled.kernels import Kernel
 from adaptlab.compiled.record_type import BINDINGS
 from adaptlab.compiled.records import Record
-from adaptlab.filters.rule import Rule, describe
+from adaptlab.filters.rule import Rule, describe, inherits
 from adaptlab.filters.rule.held import PlainHeld
 from adaptlab.filters.streaming.driver import BLIND, FOLLOWS_LEVEL, FROZEN, RESTARTS, drive
 from adaptlab.filters.streaming.look_ahead import hold_weights
@@ -88,7 +88,7 @@ def _choose(rule: Rule, state: Record, way: Way, quickest: bool) -> Kernel:
         return emit
     if not way.frozen:
         return rule.stream_kernel if quickest else adapt
-    plainly = rule.inherits("respond", "hold_outputs") and not rule.held
+    plainly = inherits(rule.filter, "respond", "hold_outputs") and not rule.held
     in_place = state["weights"].size == rule.filter.size and BINDINGS not in state
     return hold_weights if quickest and plainly and in_place else hold
 

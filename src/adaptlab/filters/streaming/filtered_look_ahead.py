@@ -73,7 +73,7 @@ def look_ahead(
                 u_wear = _correct(ideal, gains, j, with_u, u, u, u_wear)
                 missed = rule.disturbance(state, 0, desired[n + j], missed) - ideal[j]
             rule.follow_energy(state, 1, 1)
-            gains[j] = rule.gain(state) * missed
+            gains[j] = rule.step_in_force(state) * missed
         add_block(weights, gains, filtered, 1)
     for n in range(whole, len(error)):
         x = regressor(work, line, n)

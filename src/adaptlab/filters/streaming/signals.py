@@ -23,22 +23,27 @@ def as_array(name: str, values: Any) -> Array:
         return array
     if values is ABSENT or (values is None and name == "desired"):
         return ABSENT
-    return checks.numeric(name, values, (1, 2) if array.ndim else (0,))
+    return checks.numeric(name, values, (array.ndim,))
 
 
 def check_shapes(filter: "Filter", x: Shape, d: Shape | None) -> None:
     """Both may be plain numbers, but not one alone."""
     if x or d:
         checks.dimensional("reference", x, (1, 2))
-    if d is None and describe(filter).needs_desired:
-        raise TypeError(f"{type(filter).__name__} is not blind: it needs a desired signal")
-    if d is not None and x:
+    if d is None:
+        require_blind(filter)
+    elif x:
         checks.dimensional("desired", d, (1, 2))
         if d[0] != x[0]:
             hint = "; channels go in columns" if d[0] in x[1:] or x[0] in d[1:] else ""
             raise ValueError(f"reference has {x[0]} samples but desired has {d[0]}{hint}")
     if len(x) > 1:
         checks.count("channels", x[1], most=filter.max_size)
+
+
+def require_blind(filter: "Filter") -> None:
+    if describe(filter).needs_desired:
+        raise TypeError(f"{type(filter).__name__} is not blind: it needs a desired signal")
 
 
 def require_finite(x: Array, d: Array) -> None:

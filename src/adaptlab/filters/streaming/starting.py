@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.compiled.binding import is_ours
-from adaptlab.filters.immutable import Immutable
+from adaptlab.filters.rule import is_users
 from adaptlab.filters.running import Running
 
 if TYPE_CHECKING:
     from adaptlab.filters.base import Filter, Signal
 
-_VALUES = float, int, type(None), str, np.ndarray, complex
 _MOST_BYTES = 2**20  # A larger state is not worth its memory.
 _MOST_KINDS = 4  # Of signal, for each filter.
 
@@ -34,11 +32,8 @@ class Starter:
     def dtype(self, samples: np.dtype[Any], given: Array | None) -> np.dtype[Any]:
         """The type in which it runs on such samples."""
         dtype = np.promote_types(self._least, samples)
-        return (
-            np.promote_types(dtype, np.complex64)
-            if given is not None and given.dtype.kind == "c"
-            else dtype
-        )
+        is_complex = given is not None and given.dtype.kind == "c"
+        return np.promote_types(dtype, np.complex64) if is_complex else dtype
 
     def start(
         self, channels: int, outputs: int, dtype: np.dtype[Any], given: Array | None
@@ -51,11 +46,8 @@ class Starter:
             filter = with_outputs(self._filter, outputs)
             signal = replace(filter.signal, channels=channels, dtype=dtype.type, sliding=True)
             running = Running(filter.prepared(signal), None, self._compiled)
-            if (
-                self._shared
-                and running.nbytes <= _MOST_BYTES
-                and len(self._originals) < _MOST_KINDS
-            ):
+            has_room = running.nbytes <= _MOST_BYTES and len(self._originals) < _MOST_KINDS
+            if self._shared and has_room:
                 running.keep_first_state()
                 self._originals[key] = copy.copy(running)
         if given is not None:
@@ -65,7 +57,7 @@ class Starter:
 
 def starter_of(filter: "Filter", compiled: bool) -> Starter:
     """Equal built-in filters share one. A user's code may have changed since it last ran."""
-    if compiled and _is_built_in(filter):
+    if compiled and not is_users(filter):
         return _shared(filter, filter.signal)
     return Starter(filter, compiled)
 
@@ -73,11 +65,3 @@ def starter_of(filter: "Filter", compiled: bool) -> Starter:
 @lru_cache(maxsize=16)
 def _shared(filter: "Filter", signal: "Signal") -> Starter:
     return Starter(filter, compiled=True, shared=True)
-
-
-def _is_built_in(description: Immutable) -> bool:
-    """Whether it is ours, and made of nothing but values and other such descriptions."""
-    return is_ours(type(description)) and all(
-        isinstance(value, _VALUES) or (isinstance(value, Immutable) and _is_built_in(value))
-        for value in description._arguments().values()
-    )

@@ -21,6 +21,7 @@ class Wrapper(Filter):
     filter: Filter
 
     _TRAITS = "taps", "normalized", "single_precision", "bounds_checked"
+    needs_step = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.filter, Filter):
@@ -70,15 +71,6 @@ class Wrapper(Filter):
         prepared = super().prepared(signal)
         vars(prepared)["_law"] = prepared.law_for(signal)
         return prepared
-
-    def _readable(self, state: dict[str, Any]) -> dict[str, Any]:
-        if "law" in state:
-            state["law"] = self.law._readable(state["law"])
-        if "laws" in state:
-            state["laws"] = [self.law._readable(each) for each in state["laws"]]
-        return state
-
-    needs_step = False
 
 
 class Structure(Wrapper):
@@ -236,3 +228,6 @@ class Structure(Wrapper):
 
     def _describe(self) -> Rule:
         return super()._describe().but(weight_count=self.length, weight_axes=(-1,))
+
+    def _readable(self, state: dict[str, Any]) -> dict[str, Any]:
+        return state | {"law": self.law._readable(state["law"])}

@@ -15,7 +15,7 @@ from adaptlab.compiled.records import Record
 from adaptlab.compiled.views import window
 from adaptlab.filters.base import Filter, Signal, State
 from adaptlab.filters.gradient import ratio
-from adaptlab.filters.rule import Rule, describe
+from adaptlab.filters.rule import Rule, describe, user_wrote
 from adaptlab.filters.structures.base import Structure, Wrapper
 
 LIMIT = 4.5  # Of the logit. Further out the sigmoid is too flat for the mixture to come back.
@@ -31,8 +31,8 @@ class Combination(Wrapper):
     Each filter adapts on its own error. s = 1 / (1 + exp(−a)), and λ is s, stretched to reach 0
     and 1 at the limits of a. p is the recent mean of |e|² + |y₁ − y₂|², so units do not matter.
 
-    The weights are the same mixture of the filters' own. If either is a `Structure`, they are the
-    first filter's, then the second's, then λ.
+    The weights are the same mixture of the filters' own. Unless both have one for each tap, they
+    are the first filter's, then the second's, then λ.
 
     Parameters
     ----------
@@ -107,7 +107,14 @@ class Combination(Wrapper):
         return self.filter.restarts or self.other.restarts
 
     def law_for(self, signal: Signal) -> Filter:
-        return _prepared(self.filter, signal)
+        return self._prepared_part(self.filter, signal)
+
+    def _prepared_part(self, part: Filter, signal: Signal) -> Filter:
+        """The shorter filter sees only the front of the delay line, and has its own middle."""
+        size, nearer = part.taps * signal.channels, self.taps // 2 - part.taps // 2
+        covariance = signal.covariance and partial(_corner, signal.covariance, size)
+        centre = signal.centre and signal.centre - nearer * signal.channels
+        return part.prepared(replace(signal, covariance=covariance, centre=centre))
 
     @property
     def other_law(self) -> Any:
@@ -115,7 +122,7 @@ class Combination(Wrapper):
 
     def prepared(self, signal: Signal) -> Self:
         prepared = super().prepared(signal)
-        vars(prepared)["_other_law"] = _prepared(self.other, signal)
+        vars(prepared)["_other_law"] = self._prepared_part(self.other, signal)
         return prepared
 
     @property
@@ -124,10 +131,7 @@ class Combination(Wrapper):
 
     @property
     def mixes_weights(self) -> bool:
-        return all(
-            describe(part).weight_shape(()) == (part.taps,) and not isinstance(part, Structure)
-            for part in (self.law, self.other_law)
-        )
+        return _has_a_weight_a_tap(self.law) and _has_a_weight_a_tap(self.other_law)
 
     def _describe(self) -> Rule:
         rule, first, second = super()._describe(), describe(self.law), describe(self.other_law)
@@ -140,6 +144,13 @@ class Combination(Wrapper):
             emitted_shape=_loudspeakers(self.filter),
             ceiling=max(first.ceiling, second.ceiling),
         )
+
+    def _readable(self, state: dict[str, Any]) -> dict[str, Any]:
+        parts = {"first": self.law, "second": self.other_law}
+        return state | {name: part._readable(state[name]) for name, part in parts.items()}
+
+    def blind_target(self, output: Value) -> Value:
+        return self.law.blind_target(output)
 
     def emit(self, state: State, sent: Array) -> None:
         self.law.emit(state.first, sent)
@@ -223,7 +234,7 @@ class Combination(Wrapper):
         error[0] += (1 - state.mixture) * gap
         if blind:
             output = desired[0] - error[0]
-            desired[0] = self.law.blind_target(output)
+            desired[0] = self.blind_target(output)
             error[0] = desired[0] - output
         return gap
 
@@ -241,6 +252,13 @@ class Combination(Wrapper):
             weights[len(weights) - 1] = state.mixture
 
 
+def _has_a_weight_a_tap(part: Filter) -> bool:
+    rule = describe(part)
+    if isinstance(part, Structure) or rule.weight_shape(()) != (part.taps,):
+        return False
+    return not user_wrote(part, "start") or len(rule.initial_state()["weights"]) == part.size
+
+
 def _loudspeakers(filter: Filter) -> tuple[int, ...] | None:
     return describe(filter).emitted_shape if "secondary" in filter.parameters() else None
 
@@ -252,13 +270,6 @@ def _speed(filter: Filter) -> float:
     if name == "forgetting":
         return 1 - float(value or getattr(filter, "retention", 1))
     return float(value or 0)
-
-
-def _prepared(part: Filter, signal: Signal) -> Filter:
-    """The shorter filter sees only the front of the delay line."""
-    size = part.taps * signal.channels
-    covariance = signal.covariance and partial(_corner, signal.covariance, size)
-    return part.prepared(replace(signal, covariance=covariance))
 
 
 def _corner(covariance: Any, size: int) -> Array:

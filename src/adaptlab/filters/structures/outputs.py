@@ -60,6 +60,9 @@ class Parallel(Wrapper):
             ceiling=law.ceiling,
         )
 
+    def _readable(self, state: dict[str, Any]) -> dict[str, Any]:
+        return state | {"laws": [self.law._readable(each) for each in state["laws"]]}
+
     def law_of(self, output: int) -> Filter:
         """Blind filters each start on a channel of their own."""
         channels = self.signal.channels

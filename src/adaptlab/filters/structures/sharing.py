@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from adaptlab.checks import Array
-from adaptlab.compiled.binding import is_ours
 from adaptlab.compiled.blocks import BLOCK
 from adaptlab.compiled.lanes import Value
 from adaptlab.compiled.primitives import dot, mix
@@ -13,7 +12,7 @@ from adaptlab.compiled.records import Record
 from adaptlab.filters.base import Filter, State
 from adaptlab.filters.gradient import LMS, NLMS
 from adaptlab.filters.qr import QRRLS
-from adaptlab.filters.rule import Rule, describe
+from adaptlab.filters.rule import Rule, describe, is_users
 from adaptlab.filters.separable import Separable, for_several_outputs
 from adaptlab.filters.streaming import side_by_side
 from adaptlab.filters.streaming.passes import adapt, adapting
@@ -26,7 +25,7 @@ def wrapper_for(filter: Filter) -> type[Parallel]:
     """A user's subclass may have changed what depends on what, so it shares nothing."""
     if type(filter) in (LMS, NLMS):
         return SharingGain
-    if isinstance(filter, Separable) and is_ours(type(filter)):
+    if isinstance(filter, Separable) and not is_users(filter):
         return SharingRotations if isinstance(filter, QRRLS) else Sharing
     return Parallel
 

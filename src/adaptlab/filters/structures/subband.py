@@ -103,6 +103,9 @@ class Subband(Wrapper):
         }
         return state
 
+    def _readable(self, state: dict[str, Any]) -> dict[str, Any]:
+        return dict(self.law._readable(state))
+
     def load_weights(self, state: Record, weights: Array) -> None:
         self.law.load_weights(state, weights)
 
