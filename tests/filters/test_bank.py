@@ -8,7 +8,7 @@ import pytest
 from filters.catalogue import every_filter, white
 
 import adaptlab as al
-from adaptlab.filters.bank import Bank, together
+from adaptlab.filters.bank import Bank, in_lanes
 
 SIGNALS = 21  # A full group of lanes, and one that overlaps it.
 
@@ -41,7 +41,7 @@ def assert_as_streams(filter, x, d, weights=None, tolerance=1e-8, **options):
 def runs_in_lanes(filter, x, d):
     stream = Bank(filter).stream()
     stream.process(x[:1], d[:1])
-    return isinstance(stream._columns, together.Together)
+    return isinstance(stream._columns, in_lanes.InLanes)
 
 
 @every_filter()
@@ -114,7 +114,7 @@ def test_a_users_rule(rule):
 
 @pytest.mark.parametrize("columns", [3, SIGNALS])
 def test_any_split_with_copies_freezing_and_wider_types_equals_the_streams(columns, monkeypatch):
-    monkeypatch.setattr(together, "_PATIENCE", 30_000)
+    monkeypatch.setattr(in_lanes, "_WORK_BETWEEN_PAUSES", 30_000)
     x, d = (each[:, :columns] for each in signals(decades=4))
     bank, streams = Bank(al.NLMS(8)).stream(), [al.NLMS(8).stream() for _ in range(columns)]
     twins = [copy.copy, lambda stream: pickle.loads(pickle.dumps(stream)), type(bank).copy]

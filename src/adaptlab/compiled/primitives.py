@@ -136,7 +136,9 @@ def _any(mask: Vector) -> Any:
     return mask.builder.icmp_unsigned("!=", bits, bits.type(0))
 
 
-def _on_scalars(function: Any, implement: Any) -> None:
+def on_scalars(function: Any, implement: Any) -> None:
+    """Compile a function of numbers as what `implement` returns, given their types."""
+
     @overload(function, strict=False, jit_options=INLINED)
     def _(*kinds: Any) -> Any:
         if all(isinstance(kind, types.Number | types.Boolean) for kind in kinds):
@@ -157,10 +159,10 @@ extend(
     lambda example, real, imag: (example, example, REAL, REAL),
     lambda example, real, imag: real if isinstance(example, Vector) else ComplexVector(real, imag),
 )
-_on_scalars(where, lambda *_: lambda *a: a[1] if a[0] else a[2])
-_on_scalars(anywhere, lambda _: lambda *a: bool(a[0]))
-_on_scalars(as_complex, lambda *_: lambda *a: complex(a[0], a[1]))
-_on_scalars(
+on_scalars(where, lambda *_: lambda *a: a[1] if a[0] else a[2])
+on_scalars(anywhere, lambda _: lambda *a: bool(a[0]))
+on_scalars(as_complex, lambda *_: lambda *a: complex(a[0], a[1]))
+on_scalars(
     from_parts,
     lambda example, *_: (
         (lambda *a: complex(a[1], a[2])) if isinstance(example, types.Complex) else lambda *a: a[1]

@@ -34,10 +34,8 @@ def point(_: Any, record: Any, name: Any, array: Any) -> Any:
 
     def lower(context: Any, builder: Any, chosen: Any, values: Any) -> Any:
         where = context, builder, record, values[0], name.literal_value
-        new, (shift, owner) = (
-            context.make_array(array)(context, builder, values[2]),
-            binding_of(*where),
-        )
+        new = context.make_array(array)(context, builder, values[2])
+        shift, owner = binding_of(*where)
         context.nrt.incref(builder, array, values[2])
         _decref(context, builder, builder.load(owner))
         home = builder.ptrtoint(home_of(*where)[0], I64)

@@ -135,9 +135,7 @@ _MAPPINGS: Any = dict, _Buffer  # Testing for the abstract class takes ten times
 
 
 def _write(values: Mapping[str, Any], layout: _Layout, data: Array, start: int) -> None:
-    cells = (
-        data.data.cast("d") if len(data) else data
-    )  # A tenth of the cost of an array, for a lone number.
+    cells = data.data.cast("d") if len(data) else data  # Far quicker than an array, for one number.
     for name, value in values.items():
         shape, item, offset = layout.places[name]
         if isinstance(item, _Layout):

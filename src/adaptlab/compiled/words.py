@@ -4,19 +4,15 @@ In a stream a word is a 64-bit integer. In lanes it is a double, which is exact 
 """
 
 import operator
-from typing import Any
 
 import numpy as np
-from numba import types
 from numba.cpython.unsafe.numbers import leading_zeros
-from numba.extending import overload
 
 from adaptlab.checks import Array
 from adaptlab.compiled.binding import native
 from adaptlab.compiled.elementary import power_of_two
-from adaptlab.compiled.fragments import INLINED
 from adaptlab.compiled.lanes import REAL, Value, extend
-from adaptlab.compiled.primitives import dot
+from adaptlab.compiled.primitives import dot, on_scalars
 from adaptlab.compiled.vectors import F64, I64, Vector
 
 
@@ -50,12 +46,6 @@ def wrapping_dot(a: Array, b: Array) -> Value:
     return wrap(dot(a, b), 64)
 
 
-def _on_scalars(function: Any, implementation: Any) -> None:
-    @overload(function, strict=False, jit_options=INLINED)
-    def _(*kinds: Any) -> Any:
-        return implementation if all(isinstance(kind, types.Number) for kind in kinds) else None
-
-
 def _shift_right(value: Vector, places: Vector) -> Vector:
     return (value * power_of_two(-places)).call("floor")
 
@@ -69,9 +59,9 @@ def _bit_length(value: Vector) -> Vector:
     return ((value.convert("bitcast", I64) >> 52) - 1022).convert("sitofp", F64)
 
 
-_on_scalars(whole, lambda *a: np.int64(np.rint(a[0])))
-_on_scalars(wrap, lambda *a: (a[0] << (64 - a[1])) >> (64 - a[1]))
-_on_scalars(bit_length, lambda *a: 64 - leading_zeros(a[0]))
+on_scalars(whole, lambda _: lambda *a: np.int64(np.rint(a[0])))
+on_scalars(wrap, lambda *_: lambda *a: (a[0] << (64 - a[1])) >> (64 - a[1]))
+on_scalars(bit_length, lambda _: lambda *a: 64 - leading_zeros(a[0]))
 extend(whole, lambda value: (REAL, REAL), lambda value: value.call("rint"))
 extend(bit_length, lambda value: (REAL, REAL), _bit_length)
 for _function, _emit in {

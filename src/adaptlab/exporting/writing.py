@@ -23,7 +23,7 @@ from adaptlab.exporting.self_test import Pair, self_test_text, vectors_for
 from adaptlab.files.atomic import PathLike, check_outputs, write_text
 from adaptlab.filters import Filter, FilteredX, FixedPoint
 from adaptlab.filters.rule import describe
-from adaptlab.filters.structures.outputs import with_outputs
+from adaptlab.filters.structures.sharing import with_outputs
 from adaptlab.results import Summary
 
 # A header of one of these names would hide the standard one from the compiler.

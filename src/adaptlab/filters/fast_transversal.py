@@ -39,7 +39,7 @@ from adaptlab.filters.base import State
 from adaptlab.filters.least_squares import LeastSquares
 
 # Bounds on the squared rounding error of a backward prediction, over the energy of all of them.
-AILING = 1e-16  # Half of the digits are gone, and the reserve starts.
+DEGRADED = 1e-16  # Half of the digits are gone, and the reserve starts.
 BROKEN = 1e-6  # The reserve takes over, however little it has heard.
 WARM_UP = 4.0  # Memories. The reserve has then heard 98% of what the active set remembers.
 FADED = 1e-30  # The weight at which samples from before the start no longer count.
@@ -146,13 +146,13 @@ class FastRLS(LeastSquares):
         for row in range(len(active.forward)):
             least = min(least, active.forward_energy[row] / energy(active.forward[row]))
         starved = (least < math.exp(WARM_UP) * self.floor(state)) & (active.age > self.warm_up)
-        sound = active.rounding < BROKEN
+        intact = active.rounding < BROKEN
         running = (reserve.age > 0) & (reserve.rounding < BROKEN)
-        needed = ~running & (starved | (active.rounding > AILING) | ~sound)
+        needed = ~running & (starved | (active.rounding > DEGRADED) | ~intact)
         if anywhere(needed):
             # With a whole regressor's energy, it is as gentle as NLMS if it must take over early.
             clear(reserve, needed, len(state.past) * state.reference_power, self.tilt)
-        ready = (running & (reserve.age > self.warm_up)) | ~sound
+        ready = (running & (reserve.age > self.warm_up)) | ~intact
         if anywhere(ready):
             take_over(state, ready)
 

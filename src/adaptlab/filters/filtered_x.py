@@ -16,7 +16,7 @@ from adaptlab.compiled.views import window
 from adaptlab.filters.base import Filter, State
 from adaptlab.filters.gradient import LMS, NLMS, ratio
 from adaptlab.filters.rule import Rule, is_users
-from adaptlab.filters.sliding import ROOM, SPARE, is_worn, slide
+from adaptlab.filters.sliding import ROOM, SPARE, is_inexact, slide
 from adaptlab.filters.streaming import filtered_look_ahead
 from adaptlab.filters.streaming.passes import adapt
 
@@ -303,15 +303,15 @@ class FilteredXNLMS(FilteredX):
         return self.regularization is None
 
     def start(self) -> dict[str, Any]:
-        return super().start() | {"energy": self.zeros(1), "wear": 0.0}
+        return super().start() | {"energy": self.zeros(1), "accumulated": 0.0}
 
     def follow_energy(self, state: State, microphones: int, hop: int) -> None:
         size = len(state.weights)
         for m in range(microphones):
             line = window(state.filtered[m], state.newest * hop, size + hop)
-            state.wear += slide(window(state.energy, 0, 1), line, line, size, hop)
-        if is_worn(state.energy, state.wear):
-            state.energy[0], state.wear = 0.0, 0.0
+            state.accumulated += slide(window(state.energy, 0, 1), line, line, size, hop)
+        if is_inexact(state.energy, state.accumulated):
+            state.energy[0], state.accumulated = 0.0, 0.0
             for m in range(microphones):
                 state.energy[0] += energy(self.filtered(state, m, hop))
 

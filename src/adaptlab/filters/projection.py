@@ -4,7 +4,7 @@ On a delay line three things make it cheap, and none changes the result:
 
 - The *overlaps*, which are the inner products of a regressor with those before it, slide along.
 - The errors of the older regressors follow from the last update, with no look at the weights.
-- A stream adds each regressor to the weights once, when all that it is owed is known. Until then
+- A stream adds each regressor to the weights once, when its whole amount is known. Until then
   the overlaps say what it does to the output, as in `look_ahead`.
 """
 
@@ -33,7 +33,7 @@ from adaptlab.filters.base import State
 from adaptlab.filters.gradient import RELATIVE_REGULARIZATION, Regularized
 from adaptlab.filters.rule import is_users
 from adaptlab.filters.separable import Loop, Separable
-from adaptlab.filters.sliding import ROOM, SPARE, add_up, is_worn, slide
+from adaptlab.filters.sliding import ROOM, SPARE, add_up, is_inexact, slide
 from adaptlab.filters.streaming.passes import regressor
 
 DEPENDENT = 1e-12  # A regressor with less than this share of new energy is left out.
@@ -72,7 +72,7 @@ class AffineProjection(Regularized, Separable):
 
     name = "affine"
     linear = True
-    scaled_state = ("desired", "errors", "amounts", "owed")
+    scaled_state = ("desired", "errors", "amounts", "pending")
     normalized = True
 
     @property
@@ -108,14 +108,14 @@ class AffineProjection(Regularized, Separable):
             "newest": 0,
             "rows": 0.0,  # How many regressors X has so far. The newest is always the first.
             "overlaps": self.zeros(lags),
-            "wear": 0.0,
+            "accumulated": 0.0,
             "gram": self.zeros(self.order, self.order),  # Only its upper half is used.
             "factor": self.zeros(self.order, self.order),
             "loading": 0.0,
             "desired": self.zeros(self.order),
             "errors": self.zeros(self.order),
             "amounts": self.zeros(self.order),  # Of each regressor, in the latest update.
-            "owed": self.zeros(lags),  # The sum of its amounts that the weights still lack.
+            "pending": self.zeros(lags),  # The sum of its amounts that the weights still lack.
         }
 
     def resume(self, state: Record) -> None:
@@ -142,12 +142,12 @@ class AffineProjection(Regularized, Separable):
         if self.slides and not anywhere(shared.rows == 0):
             for c in range(hop):
                 line[c] = x[c]
-            shared.wear += slide(overlaps, line, line, size, hop)
-            if not is_worn(overlaps, shared.wear):
+            shared.accumulated += slide(overlaps, line, line, size, hop)
+            if not is_inexact(overlaps, shared.accumulated):
                 return
         else:
             copy(window(line, 0, size), x)
-        shared.wear = 0.0
+        shared.accumulated = 0.0
         add_up(overlaps, x, line, hop)
 
     def learn(self, shared: State, own: State, x: Array, desired: Value) -> Value:
@@ -234,7 +234,7 @@ def _add_rows(weights: Array, amounts: Array, line: Array, hop: int) -> None:
 def _look_ahead(
     law: Any, shared: Any, outputs: Any, work: Any, line: Array, desired: Array, error: Array
 ) -> None:
-    """`owed` has a place for each regressor of a block, newest first, and then for earlier ones."""
+    """`pending` has a place for each regressor of a block, newest first, then for earlier ones."""
     count, hop, late = work.outputs, work.channels, law.order - 1
     block = on_stack(line, BLOCK)
     for start in range(0, len(error) // count, BLOCK):
@@ -244,17 +244,17 @@ def _look_ahead(
             for k in range(count):
                 _settle(law, shared, outputs[k], j, window(error, (start + j) * count + k, 1))
         for k in range(count):
-            owed = outputs[k].owed
+            pending = outputs[k].pending
             for j in range(BLOCK):
-                block[j] = owed[late + BLOCK - 1 - j]
+                block[j] = pending[late + BLOCK - 1 - j]
             rows = window(_line(shared), late * hop, work.size)
             add_block(outputs[k].weights, block, rows, hop)
             for i in range(late - 1, -1, -1):
-                owed[BLOCK + i] = owed[i]
+                pending[BLOCK + i] = pending[i]
     for k in range(count):
-        owed = window(outputs[k].owed, BLOCK, late)
-        _add_rows(outputs[k].weights, owed, _line(shared), hop)
-        fill(owed, 0.0)
+        pending = window(outputs[k].pending, BLOCK, late)
+        _add_rows(outputs[k].weights, pending, _line(shared), hop)
+        fill(pending, 0.0)
 
 
 def _start_block(
@@ -272,11 +272,11 @@ def _start_block(
 
 
 def _settle(law: Any, shared: Any, own: Any, j: int, error: Array) -> None:
-    """Correct the error at place j of a block for what is owed, and add the sample's update."""
-    owed, missed = window(own.owed, BLOCK - 1 - j, law.order + j), error[0]
-    for lag in range(len(owed) - 1, 0, -1):
-        missed -= owed[lag] * shared.overlaps[lag]
-    error[0], owed[0] = missed, 0.0
+    """Correct the error at place j of a block for what is pending, and add the sample's update."""
+    pending, missed = window(own.pending, BLOCK - 1 - j, law.order + j), error[0]
+    for lag in range(len(pending) - 1, 0, -1):
+        missed -= pending[lag] * shared.overlaps[lag]
+    error[0], pending[0] = missed, 0.0
     law.find_amounts(shared, own, missed)
     for i in range(law.order):
-        owed[i] += own.amounts[i]
+        pending[i] += own.amounts[i]

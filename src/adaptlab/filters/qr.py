@@ -103,10 +103,8 @@ def _rotate_in(shared: State, forgetting: Value, start: int) -> None:
         shared.pivots[i], shared.cosines[i], shared.sines[i] = pivot, cos, sin
         weight = weight * cos
         first = i - i % 8 if size > 8 else i  # Both are zero before i. Aligned vectors are quicker.
-        upper, lower = (
-            window(shared.triangle[i], first, size - first),
-            window(shared.row, first, size - first),
-        )
+        upper = window(shared.triangle[i], first, size - first)
+        lower = window(shared.row, first, size - first)
         for k in range(size - first):
             a, b = upper[k], lower[k]
             upper[k], lower[k] = cos * a + sin * b, b - pivot * a

@@ -70,9 +70,8 @@ class Running:
         shape = filter.taps, filter.signal.channels, self.outputs
         self._attach(state, copy.copy(blank_work(*shape, self.dtype, state.data.size)))
         if not self.compiled:
-            self._namespace = plain.typed_as(
-                plain.Namespace(state), describe(filter).initial_state()
-            )
+            start = describe(filter).initial_state()
+            self._namespace = plain.typed_as(plain.Namespace(state), start)
 
     def _attach(self, state: Record, work: Record) -> None:
         self.state, self._work, self._kept = state, work, work["kept"]
@@ -157,7 +156,7 @@ class Running:
     ) -> tuple[Array, Array]:
         """Return the flat output and error, and fill `extra` with the history or what is emitted.
 
-        The state is left as it was if anything is raised, and after a rehearsal.
+        The state is left as it was if anything is raised, and after a dry run.
         """
         dtype, before, size = self.dtype, self.samples, count * self.outputs
         if 2**13 < size < 2**21:  # Two such arrays would cost page faults on each call.
@@ -170,14 +169,14 @@ class Running:
         if self._backup:
             state, kept = self._backup
             state[:], kept[:] = self._memory
-        elif before or how.rehearsal:  # If the first block fails, all this is thrown away.
+        elif before or how.dry_run:  # If the first block fails, all this is thrown away.
             self._backup = tuple(memoryview(bytearray(each)) for each in self._memory)
         try:
             done = how.drive(how.rule, how.mode, self._record, x, d, output, error, flat, 0)
             if done < count:
                 self._finish(how, (x, d, output, error, flat), done)
             if how.frozen:
-                if how.rehearsal:
+                if how.dry_run:
                     self.undo(before)
                     return output, error
                 self.filter.resume(self.state)
@@ -203,9 +202,8 @@ class Running:
             if self._namespace is not None:
                 self._passes[way] = plain_pass(self.filter, self.state, self._namespace, way)
             else:
-                self._passes[way] = (self._compiled_passes.get(way) or self._compile(way)).on(
-                    self.state
-                )
+                shared = self._compiled_passes.get(way) or self._compile(way)
+                self._passes[way] = shared.on(self.state)
         return self._passes[way]
 
     def _compile(self, way: Way) -> Pass:

@@ -13,7 +13,7 @@ from adaptlab.compiled.views import window
 
 ROOM = 64  # Samples between shifts, at most.
 SPARE = 16  # Samples past the oldest, which `dot_block` and `add_block` may read.
-WEAR = 256.0  # Sliding sums are added up afresh before rounding has cost them much.
+MAX_ACCUMULATED = 256.0  # Times their size. Sliding sums are then added up afresh.
 
 
 def slide(overlaps: Array, x: Array, line: Array, size: int, hop: int) -> Value:
@@ -38,6 +38,6 @@ def add_up(overlaps: Array, x: Array, line: Array, hop: int) -> None:
         overlaps[lag] = inner(window(line, lag * hop, len(x)), x)
 
 
-def is_worn(overlaps: Array, wear: Value) -> bool:
+def is_inexact(overlaps: Array, accumulated: Value) -> bool:
     """After a fall in level, the rounding errors of the loud past would be all that is left."""
-    return anywhere(wear > WEAR * len(overlaps) * overlaps[0].real)
+    return anywhere(accumulated > MAX_ACCUMULATED * len(overlaps) * overlaps[0].real)

@@ -196,7 +196,7 @@ class Stream(ForOneVersion):
         if self._unanswered:
             self._admitted(x, zeros(shape))
         plan = self._plans.get(key := (x.dtype, x.shape)) or self._plan(
-            (*key, x.dtype, shape, False, True), rehearsal=True
+            (*key, x.dtype, shape, False, True), dry_run=True
         )
         dtype = plan.running.dtype
         x, d = x.astype(dtype), zeros(shape, dtype)
@@ -279,31 +279,25 @@ class Stream(ForOneVersion):
             self._plans, self._running, self._output_shape = {}, plan.running, plan.outputs
         self._weight_shape, self._last, self._last_kind = plan.weights.shape, plan, plan.kind
 
-    def _plan(self, kind: Kind, rehearsal: bool = False) -> _Plan:
-        if plan := self._plans.get(key := kind[:2] if rehearsal else kind):
+    def _plan(self, kind: Kind, dry_run: bool = False) -> _Plan:
+        if plan := self._plans.get(key := kind[:2] if dry_run else kind):
             return plan
         x_type, x_shape, d_type, d_shape, history, frozen = kind
         blind, time, channels = d_type is ABSENT.dtype, x_shape[:1], x_shape[1:]
-        if rehearsal:
+        if dry_run:
             check_shapes(self.filter, x_shape, d_shape)
         outputs, count = self._output_shape if blind else d_shape[1:], math.prod(time)
-        running = self._running_for(
-            math.prod(channels), math.prod(outputs), self._dtype(x_type, d_type)
-        )
+        dtype = self._dtype(x_type, d_type)
+        running = self._running_for(math.prod(channels), math.prod(outputs), dtype)
         last = outputs if self.filter.output_count == 1 else ()
         weights = _shaped(running.weights, describe(self.filter).weight_shape(channels), last)
-        each = (
-            describe(running.filter).emitted_shape
-            if rehearsal
-            else weights.shape
-            if history
-            else None
-        )
-        extra = None if each is None else time + each
+        emitted = describe(running.filter).emitted_shape if dry_run else None
+        extra = None if emitted is None else time + emitted
         if history:
+            extra = time + weights.shape
             what = f"a history of shape {extra}"
             checks.fits_in_memory(what, count * weights.nbytes, "process shorter blocks")
-        how = running.select(Way(frozen, blind, history, rehearsal))
+        how = running.select(Way(frozen, blind, history, dry_run))
         shape = None if time and not outputs else time + outputs
         plan = _Plan(kind, running, how, count, outputs, shape, extra, weights)
         if running is self._running:

@@ -16,7 +16,7 @@ from adaptlab.filters.base import Signal
 from adaptlab.filters.rule import describe
 from adaptlab.filters.rule.lanes import LanesRule, numbers_in
 from adaptlab.filters.rule.symmetries import Symmetries
-from adaptlab.filters.structures.outputs import with_outputs
+from adaptlab.filters.structures.sharing import with_outputs
 from adaptlab.results import Estimate
 from adaptlab.scenarios import Generated, Independent, Process, Recorded, Scenario, Tones, White
 from adaptlab.scenarios.process import Source

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from adaptlab import checks
 from adaptlab.checks import Array
 from adaptlab.compiled.vectors import WIDTH
-from adaptlab.filters.bank.apart import Apart
-from adaptlab.filters.bank.together import Together
+from adaptlab.filters.bank.in_lanes import InLanes
+from adaptlab.filters.bank.in_streams import InStreams
 from adaptlab.filters.base import Filter
 from adaptlab.filters.immutable import Immutable
 from adaptlab.filters.pickling import ForOneVersion
@@ -100,7 +100,7 @@ class BankStream(ForOneVersion):
         if self._given is not None:
             checks.constant("weights", self._given, (2, 3, 4))
         filter.stream(None if self._given is None else self._given[..., 0])  # It checks both.
-        self._columns: Together | Apart | None = None
+        self._columns: InLanes | InStreams | None = None
         self._row: tuple[int, ...] = ()
 
     @property
@@ -139,7 +139,7 @@ class BankStream(ForOneVersion):
         self._columns, self._row, self.samples = columns, x.shape[1:], self.samples + len(x)
         return result
 
-    def _started(self, x: Array, d: Array | None) -> Together | Apart:
+    def _started(self, x: Array, d: Array | None) -> InLanes | InStreams:
         signals = checks.count("signals", x.shape[-1], most=MAX_SIGNALS)
         if self._given is not None and self._given.shape[-1] != signals:
             raise ValueError(
@@ -152,12 +152,12 @@ class BankStream(ForOneVersion):
         state = starter.start(checks.count("channels", channels), outputs, dtype, None).state
         advice = "the signals go in columns, and time in rows"
         checks.fits_in_memory(f"a bank of {signals:,} filters", signals * state.data.size, advice)
-        plain = self._compiled and (d is None or d.ndim == 2)
+        fits = self._compiled and (d is None or d.ndim == 2)
         pays = WIDTH * state.data.size <= _CACHE_BYTES or len(x) <= _FEW_ROWS
-        if plain and pays and signals >= WIDTH:
+        if fits and pays and signals >= WIDTH:
             with suppress(Unsuited):
-                return Together(self.filter, self._given, x.shape[1:], dtype)
-        return Apart(self.filter, self._given, signals, self._compiled)
+                return InLanes(self.filter, self._given, x.shape[1:], dtype)
+        return InStreams(self.filter, self._given, signals, self._compiled)
 
 
 def _rows(name: str, values: ArrayLike) -> Array:

@@ -41,16 +41,16 @@ def new_work(line: Array, state_cells: int, guard_cells: int) -> LanesRecord:
     )
 
 
-def _attempt(rule: Any, plan: Any, state: Any, guards: Any, work: Any, x: Array) -> Value:
+def _attempt(rule: Any, settings: Any, state: Any, guards: Any, work: Any, x: Array) -> Value:
     """Run a sample, and return the power at which each lane must start again, or 0 if it need not.
 
     A lane that has failed gets infinity.
     """
-    level, newest, restart = guards.level, window(x, 0, plan.channels), 0.0 * guards.gain
-    if plan.follows_level:
+    level, newest, restart = guards.level, window(x, 0, settings.channels), 0.0 * guards.gain
+    if settings.follows_level:
         power, lowest = level.power, level.lowest
-        changed = follow(level, newest, plan.channels, 0) == 0
-        if changed and plan.restarts:
+        changed = follow(level, newest, settings.channels, 0) == 0
+        if changed and settings.restarts:
             moved = (level.power != power) | (level.lowest != lowest)
             restart = where(moved & is_false_start(guards), level.power, 0.0)
         if anywhere(level.power == 0):
@@ -64,7 +64,7 @@ def _attempt(rule: Any, plan: Any, state: Any, guards: Any, work: Any, x: Array)
     wanted, missed = power_of(work.desired[0]), power_of(work.error[0])
     guards.desired_energy += wanted
     guards.error_energy += missed
-    peak, total = max(wanted, missed) if plan.frozen else wanted, wanted
+    peak, total = max(wanted, missed) if settings.frozen else wanted, wanted
     for c in range(len(newest)):
         peak, total = max(peak, guards.gain * power_of(newest[c])), total + power_of(newest[c])
     work.peak = where(restart > 0, work.peak, max(work.peak, peak))
@@ -76,8 +76,8 @@ def _attempt(rule: Any, plan: Any, state: Any, guards: Any, work: Any, x: Array)
         loudest = max(loudest, power_of(x[k]))
     bursts = ~(missed <= BURST**2 * work.peak) & (loudest > ONSET * level.lowest)
     goes_on = where((missed <= RUNAWAY**2 * work.peak) & (missed < math.inf), 0.0, math.inf)
-    verdict = where(bursts & (plan.restarts != 0), loudest, goes_on)
-    return where(total < math.inf, where(restart > 0, restart, verdict), math.inf)
+    outcome = where(bursts & (settings.restarts != 0), loudest, goes_on)
+    return where(total < math.inf, where(restart > 0, restart, outcome), math.inf)
 
 
 def _start_again(record: Any, start: Any, group: int, powers: Array) -> None:
@@ -95,12 +95,14 @@ def _keep_where(chosen: Value, cells: Array, otherwise: Array) -> None:
         cells[k] = where(chosen, cells[k], otherwise[k])
 
 
-def _sample(rule: Any, plan: Any, group: int, state: Any, guards: Any, work: Any, x: Array) -> bool:
+def _sample(
+    rule: Any, settings: Any, group: int, state: Any, guards: Any, work: Any, x: Array
+) -> bool:
     """Return whether every lane got through. If not, `work.restart` says which did not."""
     work.restart[0], redone = 0.0, False
     while True:
         chosen, desired, error = work.restart[0] > 0, work.desired[0], work.error[0]
-        restart = _attempt(rule, plan, state, guards, work, x)
+        restart = _attempt(rule, settings, state, guards, work, x)
         if redone:
             _keep_where(chosen, state.cells, work.spare_state)
             _keep_where(chosen, guards.cells, work.spare_guards)
@@ -114,8 +116,8 @@ def _sample(rule: Any, plan: Any, group: int, state: Any, guards: Any, work: Any
             return False
         copy(work.spare_state, state.cells)
         copy(work.spare_guards, guards.cells)
-        _start_again(state, plan.state, group, scalars(work.restart))
-        _start_again(guards, plan.guards, group, scalars(work.restart))
+        _start_again(state, settings.state, group, scalars(work.restart))
+        _start_again(guards, settings.guards, group, scalars(work.restart))
         work.is_fresh, redone = 1, True
 
 
@@ -130,7 +132,7 @@ def _store_weights(target: Array, start: int, stride: int, weights: Array, work:
 @Kernel
 def drive(
     rule: Any,
-    plan: Any,
+    settings: Any,
     records: tuple[Any, ...],
     reference: Array,
     desired: Array,
@@ -142,11 +144,11 @@ def drive(
 ) -> int:
     """Run rows `start` to `stop` of flat arrays. Return `stop`, or the row at which a lane failed.
 
-    In that case `plan.first` is the first signal of its group. `weights` has room for those after
-    each row, or for the last only.
+    In that case `settings.first` is the first signal of its group. `weights` has room for those
+    after each row, or for the last only.
     """
     states, all_guards, memories, work = records[0], records[1], records[2], records[3][0]
-    signals, channels, count = plan.signals, plan.channels, len(states.weights)
+    signals, channels, count = settings.signals, settings.channels, len(states.weights)
     has_history = len(weights) > count * signals
     for begin in range(start, stop, PIECE):
         end = min(begin + PIECE, stop)
@@ -159,15 +161,15 @@ def drive(
                 x = window(work.line, (end - 1 - n) * channels, size)
                 for c in range(channels):
                     x[c] = load_lanes(reference, (n * channels + c) * signals + first)
-                if not plan.blind:
+                if not settings.blind:
                     work.desired[0] = load_lanes(desired, n * signals + first)
                 work.exposes = has_history or n == stop - 1
-                sound = _sample(rule, plan, group, state, guards, work, x)
-                if sound and work.exposes:
+                ok = _sample(rule, settings, group, state, guards, work, x)
+                if ok and work.exposes:
                     place = n * has_history * count * signals + first
-                    sound = _store_weights(weights, place, signals, state.weights, work)
-                if not sound:
-                    plan.first = first
+                    ok = _store_weights(weights, place, signals, state.weights, work)
+                if not ok:
+                    settings.first = first
                     return n
                 store_lanes(output, n * signals + first, work.desired[0] - work.error[0])
                 store_lanes(error, n * signals + first, work.error[0])

@@ -122,7 +122,7 @@ class FixedPoint(Wrapper):
         return (
             f"Signals are {self.bits}-bit words, in which {2 ** (self.bits - 1)} stands for "
             f"{self.full_scale:g}. Weights are {self.weight_bits}-bit words with {self.fraction} "
-            f"bits after the point, so they lie between -{reach} and {reach}. {self.law.describe()}"
+            f"bits after the point, so they lie between -{reach} and {reach}. {self.law.explain()}"
         )
 
     def weight_words(self, weights: ArrayLike) -> Array:

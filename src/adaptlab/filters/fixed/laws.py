@@ -65,7 +65,7 @@ class WordLaw(Freezable):
     def learn(self, state: State, x: Array, error: Array) -> None:
         raise NotImplementedError
 
-    def describe(self) -> str:
+    def explain(self) -> str:
         """Its step, its rounding and its overflow, in a few sentences."""
         raise NotImplementedError
 
@@ -99,7 +99,7 @@ class CmsisLMS(WordLaw):
             for k in range(len(words)):
                 words[k] = saturate(words[k] + 2 * ((gain * x[k]) >> 32), 32)
 
-    def describe(self) -> str:
+    def explain(self) -> str:
         name, shift = f"arm_lms_q{self.bits - 1}", self.bits - 1 - self.fraction
         wrapping = "error wraps" if self.bits == 16 else "sum of products, output and error wrap"
         return (
@@ -231,7 +231,7 @@ class WordLMS(WordLaw):
                 change = self.rounded(change, self.finer)
             words[k] = saturate(words[k] + change, self.weight_bits)
 
-    def describe(self) -> str:
+    def explain(self) -> str:
         return (
             f"The step is held as a mantissa of {MANTISSA} bits and a shift. "
             f"Every shift rounds {'to the nearest word' if self.nearest else 'down'}. "
@@ -305,9 +305,9 @@ class WordFilteredX(WordLMS):
     def repeat(self, state: State, x: Array, error: Array, regularization: Value) -> None:
         """The error came from earlier outputs too, so it says nothing of the new weights."""
 
-    def describe(self) -> str:
+    def explain(self) -> str:
         return (
-            f"{super().describe()} The path and its model are 16-bit words, and the filtered "
+            f"{super().explain()} The path and its model are 16-bit words, and the filtered "
             f"reference is scaled by 2^{self.model_shift - self.filtered_shift}."
         )
 

@@ -134,8 +134,8 @@ class FollowingLevel(WordLaw):
         self.follow(state, x)
         self.law.repeat(state, x, error, self.regularization(state))
 
-    def describe(self) -> str:
+    def explain(self) -> str:
         return (
-            f"{self.law.describe()} The regularization follows the reference's level, and the "
+            f"{self.law.explain()} The regularization follows the reference's level, and the "
             "filter starts again if it has only fitted the noise of a faint reference."
         )

@@ -7,15 +7,7 @@ import numpy as np
 from adaptlab.checks import Array
 from adaptlab.compiled.binding import outlined
 from adaptlab.compiled.lanes import Value
-from adaptlab.compiled.primitives import (
-    abs2,
-    add_conjugate,
-    anywhere,
-    dot,
-    energy,
-    inner,
-    where,
-)
+from adaptlab.compiled.primitives import abs2, add_conjugate, anywhere, dot, energy, inner, where
 from adaptlab.filters.base import State
 from adaptlab.filters.gradient import Regularized, ratio, restraint
 from adaptlab.filters.lattice.stages import Lattice
@@ -106,12 +98,9 @@ class GradientLattice(Regularized, Lattice):
         row = len(state.backward) - 1
         innovation = x[row] - dot(state.forward_reflection[row], state.backward[0])
         expected = state.forward_energy[row, len(x) - 1] + state.prior
-        outlier = (state.count * abs2(innovation) > 100 * expected) & (
-            state.since_outlier >= len(x)
-        )
-        state.since_outlier = where(
-            outlier, 0.0, state.since_outlier + 1
-        )  # Keeps the mean cost linear in taps.
+        may_rebase = state.since_outlier >= len(x)  # Keeps the mean cost linear in taps.
+        outlier = (state.count * abs2(innovation) > 100 * expected) & may_rebase
+        state.since_outlier = where(outlier, 0.0, state.since_outlier + 1)
         if anywhere(outlier):
             self.expose_weights(state)
             self.rebase(state, outlier)

@@ -7,15 +7,7 @@ import numpy as np
 from adaptlab.checks import Array
 from adaptlab.compiled.binding import outlined
 from adaptlab.compiled.lanes import Value
-from adaptlab.compiled.primitives import (
-    abs2,
-    add_scaled,
-    anywhere,
-    copy,
-    dot,
-    energy,
-    scale,
-)
+from adaptlab.compiled.primitives import abs2, add_scaled, anywhere, copy, dot, energy, scale
 from adaptlab.filters.base import State
 from adaptlab.filters.lattice.stages import Lattice
 from adaptlab.filters.least_squares import LeastSquares

@@ -16,11 +16,7 @@ from typing import Any
 from adaptlab.checks import Array
 from adaptlab.compiled.binding import outlined
 from adaptlab.compiled.lanes import Value
-from adaptlab.compiled.primitives import (
-    add_scaled,
-    copy,
-    where,
-)
+from adaptlab.compiled.primitives import add_scaled, copy, where
 from adaptlab.compiled.records import Record
 from adaptlab.filters.base import Filter, State
 

@@ -51,11 +51,8 @@ class OneAtATime(Freezable):
         self, state: Any, x: Array, desired: Array, error: Array, blind: bool
     ) -> None:
         floats = np.empty(len(self.template.cells))
-        integers, run, cells = (
-            floats.view(np.int64),
-            laid_over(self.template, floats),
-            scalars(state.cells),
-        )
+        integers, run = floats.view(np.int64), laid_over(self.template, floats)
+        cells = scalars(state.cells)
         for lane in range(WIDTH):
             for row in range(len(self.places)):
                 if self.whole[row]:

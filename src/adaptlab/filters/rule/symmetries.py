@@ -30,9 +30,8 @@ class Symmetries:
 def find_symmetries(rule: Rule) -> Symmetries:
     """Refuse a false claim to be linear, and try a user's rule that makes none."""
     if (filter := rule.filter).linear:
-        if not (
-            found := _tried(rule.gentle().filter, _DECLARED, ("weights", *filter.scaled_state))
-        ).scaling:
+        found = _tried(rule.gentle().filter, _DECLARED, ("weights", *filter.scaled_state))
+        if not found.scaling:
             raise TypeError(
                 f"{type(filter).__name__} declares linear = True, but its errors do not scale with "
                 "the desired signal. Remove that line, or name in scaled_state all that scales"

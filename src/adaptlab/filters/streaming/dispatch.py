@@ -26,7 +26,7 @@ class Way(NamedTuple):
     frozen: bool
     blind: bool
     history: bool = False
-    rehearsal: bool = False  # It is only to see what the filter would put out.
+    dry_run: bool = False  # It is only to see what the filter would put out.
 
 
 @dataclass(slots=True)
@@ -38,7 +38,7 @@ class Pass:
     mode: int
     frozen: bool
     blind: bool
-    rehearsal: bool
+    dry_run: bool
     constants: Any = None  # Keeps what `rule` points to in memory.
     compiled_as: Any = None  # The kernel, and the types of its constants and state.
 
@@ -46,7 +46,7 @@ class Pass:
         """The same compiled pass on a copy of its state."""
         constants = copy.copy(self.constants) if self.frozen else self.constants  # `Held` writes.
         rule, way = (self.rule[0], constants.handle, state.handle), (self.frozen, self.blind)
-        return Pass(self.drive, rule, self.mode, *way, self.rehearsal, constants)
+        return Pass(self.drive, rule, self.mode, *way, self.dry_run, constants)
 
 
 def compiled_pass(filter: "Filter", state: Record, work: Record, way: Way) -> Pass:
@@ -63,7 +63,7 @@ def compiled_pass(filter: "Filter", state: Record, work: Record, way: Way) -> Pa
     address = kernel.address(*kinds, work._numba_type_, *[numba.typeof(nothing)] * 4)
     pointers = address, constants.handle, state.handle
     entry = drive.specialised(pointers, mode, work, *[nothing] * 5, 0)
-    flags = way.frozen, way.blind, way.rehearsal
+    flags = way.frozen, way.blind, way.dry_run
     return Pass(entry, pointers, mode, *flags, constants, (kernel, *kinds))
 
 
@@ -80,11 +80,11 @@ def plain_pass(filter: "Filter", state: Record, namespace: plain.Namespace, way:
             plain.store(namespace)
 
     entry = np.errstate(all="ignore")(drive.function)
-    return Pass(entry, (run,), _mode(filter, way), way.frozen, way.blind, way.rehearsal)
+    return Pass(entry, (run,), _mode(filter, way), way.frozen, way.blind, way.dry_run)
 
 
 def _choose(rule: Rule, state: Record, way: Way, quickest: bool) -> Kernel:
-    if way.rehearsal and rule.emitted_shape is not None:
+    if way.dry_run and rule.emitted_shape is not None:
         return emit
     if not way.frozen:
         return rule.stream_kernel if quickest else adapt

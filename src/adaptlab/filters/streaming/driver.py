@@ -36,13 +36,13 @@ RUNAWAY = 1e4  # This many times counts as divergence.
 STALE = 1e10  # After such a rise in power, a least-squares state has too few digits left.
 
 _PIECE_SAMPLES = 1024  # Stays in the processor's cache between the loops.
-_PATIENCE = 2**30  # Samples times bytes of state: about 0.1 s, which is how long Ctrl-C may wait.
+_WORK_BETWEEN_PAUSES = 2**30  # Samples times bytes of state: about 0.1 s, for Ctrl-C's sake.
 
 
 @lru_cache(maxsize=8)
 def blank_work(taps: int, channels: int, outputs: int, dtype: np.dtype[Any], cost: int) -> Record:
     """The driver's record, to be copied. Only `kept` matters from one block to the next."""
-    patience = max(1, _PATIENCE // max(cost, 512))
+    between_pauses = max(1, _WORK_BETWEEN_PAUSES // max(cost, 512))
     piece = max(1, min(_PIECE_SAMPLES, 64 * _PIECE_SAMPLES // channels))
     kept = {
         "recent": np.zeros((taps - 1) * channels, dtype),  # The delay line, newest first.
@@ -55,7 +55,7 @@ def blank_work(taps: int, channels: int, outputs: int, dtype: np.dtype[Any], cos
     overlapped = min(taps, max(piece, BLOCK)) & -BLOCK
     return Record(
         {"kept": kept, "size": taps * channels, "channels": channels, "outputs": outputs}
-        | {"piece": piece, "patience": patience, "power": 1.0}
+        | {"piece": piece, "between_pauses": between_pauses, "power": 1.0}
         | dict.fromkeys(["blind", "frozen", "follows_level", "restarts"], 0)
         | dict.fromkeys(["last", "lost_weights", "status"], 0)
         # The addresses that the driver will touch next, which a pass may fetch while it computes.
@@ -77,24 +77,24 @@ def _load(work: Any, line: Array, reference: Array) -> bool:
     else:
         for k in range(0, count, channels):
             copy(window(line, count - channels - k, channels), window(reference, k, channels))
-    gain, limit, surprises = kept.gain**2, kept.peak**2, 0
+    gain, limit, outliers = kept.gain**2, kept.peak**2, 0
     for k in range(count):
-        surprises += not gain * power_of(reference[k]) <= limit
-    return surprises == 0
+        outliers += not gain * power_of(reference[k]) <= limit
+    return outliers == 0
 
 
 def conclude(kept: Any, desired: Array, output: Array, error: Array) -> bool:
     """Fill `output`. Return whether no sample raises the peak or bursts."""
-    limit, surprises = kept.peak**2 * (1 + 1e-6), 0
+    limit, outliers = kept.peak**2 * (1 + 1e-6), 0
     desired_energy = error_energy = 0.0
     for k in range(len(error)):
         output[k] = desired[k] - error[k]
         wanted, missed = power_of(desired[k]), power_of(error[k])
         desired_energy, error_energy = desired_energy + wanted, error_energy + missed
-        surprises += not (wanted <= limit) & (missed <= BURST**2 * limit)
+        outliers += not (wanted <= limit) & (missed <= BURST**2 * limit)
     kept.desired_energy += desired_energy
     kept.error_energy += error_energy
-    return surprises == 0
+    return outliers == 0
 
 
 def first_fault(work: Any, line: Array, desired: Array, error: Array, trusted: float) -> int:
@@ -134,7 +134,7 @@ def _piece(
     """Run a piece stretch by stretch, and return how many of its samples are done."""
     channels, outputs, level = work.channels, work.outputs, work.kept.level
     desired, output, error, history = signals
-    count, calm = len(reference) // channels, _load(work, line, reference)
+    count, in_range = len(reference) // channels, _load(work, line, reference)
     start, searched, kept_weights = 0, 0, len(history) // count
     while start < count:
         work.power, trusted = level.power if level.power else 1.0, ONSET * level.lowest
@@ -149,7 +149,9 @@ def _piece(
             part = window(line, 0, len(line) - start * channels)
             past = window(history, start * kept_weights, (end - start) * kept_weights)
             call_through(rule, (work, part, wanted, missed, past))
-            if not (conclude(work.kept, wanted, window(output, first, length), missed) and calm):
+            if not (
+                conclude(work.kept, wanted, window(output, first, length), missed) and in_range
+            ):
                 fault = start + first_fault(work, part, wanted, missed, trusted)
                 if fault < end:
                     return int(fault)
@@ -180,7 +182,7 @@ def drive(
     work.follows_level, work.restarts = mode & FOLLOWS_LEVEL, mode & RESTARTS
     channels, outputs, recent = work.channels, work.outputs, work.kept.recent
     total = len(error) // outputs
-    stop, kept_weights = min(total, start + work.patience), len(history) // max(total, 1)
+    stop, kept_weights = min(total, start + work.between_pauses), len(history) // max(total, 1)
     work.status, work.lost_weights = PAUSED, 0
     while start < stop:
         count = min(work.piece, stop - start)

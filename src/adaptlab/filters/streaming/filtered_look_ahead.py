@@ -12,24 +12,24 @@ from adaptlab.checks import Array
 from adaptlab.compiled.blocks import BLOCK, add_block, dot_block
 from adaptlab.compiled.primitives import copy, fill
 from adaptlab.compiled.views import on_stack, window
-from adaptlab.filters.sliding import WEAR, add_up, slide
+from adaptlab.filters.sliding import MAX_ACCUMULATED, add_up, slide
 from adaptlab.filters.streaming.passes import adapting, regressor
 
 
 def _correct(
-    outputs: Array, gains: Array, j: int, overlaps: Array, x: Array, u: Array, wear: float
+    outputs: Array, gains: Array, j: int, overlaps: Array, x: Array, u: Array, accumulated: float
 ) -> float:
     """Slide the overlaps on to sample j, and add the earlier updates to its output."""
-    wear += slide(overlaps, x, u, len(x), 1)
+    accumulated += slide(overlaps, x, u, len(x), 1)
     size = 0.0
     for lag in range(BLOCK):
         size += abs(overlaps[lag].real) + abs(overlaps[lag].imag)
-    if not wear <= WEAR * BLOCK * size:
+    if not accumulated <= MAX_ACCUMULATED * BLOCK * size:
         add_up(overlaps, x, u, 1)
-        wear = 0.0
+        accumulated = 0.0
     for i in range(j):
         outputs[j] += gains[i] * overlaps[j - i]
-    return wear
+    return accumulated
 
 
 @adapting
@@ -42,7 +42,7 @@ def look_ahead(
     with_x, with_u = on_stack(line, BLOCK), on_stack(line, BLOCK)
     fill(with_x, 0.0)
     fill(with_u, 0.0)
-    x_wear = u_wear = math.inf
+    x_accumulated = u_accumulated = math.inf
     for n in range(0, whole, BLOCK):
         if state.newest < BLOCK:
             rule.make_room(state, 1)
@@ -63,14 +63,14 @@ def look_ahead(
         for j in range(BLOCK):
             state.newest -= 1
             x, u = window(rows, BLOCK - 1 - j, size), window(filtered, BLOCK - 1 - j, size)
-            x_wear = _correct(outputs, gains, j, with_x, x, u, x_wear)
+            x_accumulated = _correct(outputs, gains, j, with_x, x, u, x_accumulated)
             sent[BLOCK - 1 - j] = outputs[j]
             missed = desired[n + j] - heard[j]
             for lag in range(min(j + 1, len(path))):
                 missed -= path[lag] * outputs[j - lag]
             error[n + j] = missed
             if rule.compensated:
-                u_wear = _correct(ideal, gains, j, with_u, u, u, u_wear)
+                u_accumulated = _correct(ideal, gains, j, with_u, u, u, u_accumulated)
                 missed = rule.disturbance(state, 0, desired[n + j], missed) - ideal[j]
             rule.follow_energy(state, 1, 1)
             gains[j] = rule.step_in_force(state) * missed

@@ -41,7 +41,7 @@ class Starter:
         if original := self._originals.get(key := (channels, outputs, dtype)):
             running = copy.copy(original)
         else:
-            from adaptlab.filters.structures.outputs import with_outputs  # It subclasses Filter.
+            from adaptlab.filters.structures.sharing import with_outputs  # It subclasses Filter.
 
             filter = with_outputs(self._filter, outputs)
             signal = replace(filter.signal, channels=channels, dtype=dtype.type, sliding=True)

@@ -202,10 +202,9 @@ class Combination(Wrapper):
     ) -> None:
         wanted, missed = window(state.signals, 0, 1), window(state.signals, 1, 1)
         wanted[0] = desired[0]
-        self.law.hold_outputs(state.first, window(x, 0, self.part_sizes[0]), desired, error, blind)
-        self.other_law.hold_outputs(
-            state.second, window(x, 0, self.part_sizes[1]), wanted, missed, blind
-        )
+        first, second = window(x, 0, self.part_sizes[0]), window(x, 0, self.part_sizes[1])
+        self.law.hold_outputs(state.first, first, desired, error, blind)
+        self.other_law.hold_outputs(state.second, second, wanted, missed, blind)
         self.combine(state, desired, error, blind)
 
     def update_outputs(
@@ -213,12 +212,9 @@ class Combination(Wrapper):
     ) -> None:
         wanted, missed = window(state.signals, 0, 1), window(state.signals, 1, 1)
         wanted[0] = desired[0]
-        self.law.update_outputs(
-            state.first, window(x, 0, self.part_sizes[0]), desired, error, blind
-        )
-        self.other_law.update_outputs(
-            state.second, window(x, 0, self.part_sizes[1]), wanted, missed, blind
-        )
+        first, second = window(x, 0, self.part_sizes[0]), window(x, 0, self.part_sizes[1])
+        self.law.update_outputs(state.first, first, desired, error, blind)
+        self.other_law.update_outputs(state.second, second, wanted, missed, blind)
         gap = self.combine(state, desired, error, blind)
 
         state.power += (abs2(error[0]) + abs2(gap) - state.power) / MEMORY

@@ -170,10 +170,8 @@ class WidelyLinear(Structure):
         return 2 * self.size
 
     def build(self, state: State, x: Array) -> None:
-        direct, mirrored = (
-            window(state.regressor, 0, len(x)),
-            window(state.regressor, len(x), len(x)),
-        )
+        direct = window(state.regressor, 0, len(x))
+        mirrored = window(state.regressor, len(x), len(x))
         for k in range(len(x)):
             direct[k], mirrored[k] = x[k], x[k].conjugate()
 

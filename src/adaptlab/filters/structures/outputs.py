@@ -151,19 +151,6 @@ def _by_columns(kernel: Kernel) -> Kernel:
     return by_columns
 
 
-def with_outputs(filter: Filter, count: int) -> Filter:
-    """The filter as it runs on a desired signal with so many columns."""
-    if count == filter.output_count:
-        return filter
-    if filter.output_count > 1:
-        raise ValueError(
-            f"desired has {count} columns, but the filter has {filter.output_count} outputs"
-        )
-    from adaptlab.filters.structures.sharing import wrapper_for  # It subclasses Parallel.
-
-    return wrapper_for(filter)(filter, count)
-
-
 class Butterfly(Parallel):
     """Separates mixed sources blindly, such as the two polarisations of an optical link.
 

@@ -64,9 +64,8 @@ class PoleZero(Structure):
         """
         flat = checks.samples("weights", weights)
         numerator = flat[: -self.poles].reshape(self.taps, -1)
-        return numerator[:, 0] if numerator.shape[1] == 1 else numerator, np.r_[
-            1, flat[-self.poles :]
-        ]
+        denominator = np.r_[1, flat[-self.poles :]]
+        return numerator[:, 0] if numerator.shape[1] == 1 else numerator, denominator
 
     @property
     def length(self) -> int:
@@ -111,10 +110,8 @@ class PoleZero(Structure):
 
     def move(self, state: State, change: Array) -> None:
         add_scaled(window(state.weights, 0, self.size), 1.0, window(change, 0, self.size))
-        a, wanted = (
-            window(state.weights, self.size, self.poles),
-            window(change, self.size, self.poles),
-        )
+        a = window(state.weights, self.size, self.poles)
+        wanted = window(change, self.size, self.poles)
         add_scaled(wanted, 1.0, a)
         copy(state.reflections, wanted)
         stable = is_stable(state.reflections)

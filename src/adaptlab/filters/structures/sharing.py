@@ -21,13 +21,19 @@ from adaptlab.filters.structures.outputs import Parallel
 _CACHED = 4096  # So many weights stay in the fastest cache.
 
 
-def wrapper_for(filter: Filter) -> type[Parallel]:
-    """A user's subclass may have changed what depends on what, so it shares nothing."""
-    if type(filter) in (LMS, NLMS):
-        return SharingGain
-    if isinstance(filter, Separable) and not is_users(filter):
-        return SharingRotations if isinstance(filter, QRRLS) else Sharing
-    return Parallel
+def with_outputs(filter: Filter, count: int) -> Filter:
+    """The filter as it runs on a desired signal with so many columns."""
+    if count == filter.output_count:
+        return filter
+    if filter.output_count > 1:
+        raise ValueError(
+            f"desired has {count} columns, but the filter has {filter.output_count} outputs"
+        )
+    if is_users(filter):  # A subclass may have changed what depends on what.
+        return Parallel(filter, count)
+    if isinstance(filter, Separable):
+        return (SharingRotations if isinstance(filter, QRRLS) else Sharing)(filter, count)
+    return (SharingGain if type(filter) in (LMS, NLMS) else Parallel)(filter, count)
 
 
 class _Quicker(Parallel):

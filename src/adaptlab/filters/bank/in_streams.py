@@ -7,14 +7,14 @@ from adaptlab.filters.base import Filter
 from adaptlab.filters.result import DivergenceError, FilterResult
 
 
-class Apart:
+class InStreams:
     def __init__(self, filter: Filter, given: Array | None, signals: int, compiled: bool) -> None:
         self.streams = [
             filter.stream(None if given is None else given[..., k], compiled=compiled)
             for k in range(signals)
         ]
 
-    def fit_for(self, x: Array, d: Array | None) -> "Apart":
+    def fit_for(self, x: Array, d: Array | None) -> "InStreams":
         return self
 
     @property

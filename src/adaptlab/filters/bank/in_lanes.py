@@ -11,8 +11,8 @@ from adaptlab.checks import Array
 from adaptlab.compiled.diagnosis import RuleError
 from adaptlab.compiled.records import LanesRecord, Record, leaves
 from adaptlab.compiled.vectors import WIDTH
-from adaptlab.filters.bank.apart import about_signal
 from adaptlab.filters.bank.driver import PIECE, drive, new_guards, new_work
+from adaptlab.filters.bank.in_streams import about_signal
 from adaptlab.filters.base import Filter, Signal
 from adaptlab.filters.result import DivergenceError, FilterResult
 from adaptlab.filters.rule import describe, inherits, is_users
@@ -22,14 +22,14 @@ from adaptlab.filters.rule.probing import explaining
 from adaptlab.filters.streaming.signals import common_type
 from adaptlab.progress import progress
 
-_PATIENCE = 2**29  # Rows times bytes of state: about 0.1 s, which is how long Ctrl-C may wait.
+_WORK_BETWEEN_PAUSES = 2**29  # Rows times bytes of state: about 0.1 s, for Ctrl-C's sake.
 
 
 class _Failed(Exception):
     """Its arguments are a signal and a row."""
 
 
-class Together:
+class InLanes:
     """Lanes compute in double precision, whatever `dtype` the signals have."""
 
     def __init__(
@@ -51,7 +51,7 @@ class Together:
         states, guards = zip(*map(self._first, powers), strict=True)
         flags = dict.fromkeys(["follows_level", "restarts", "frozen", "blind", "first"], 0)
         sizes = {"signals": signals, "channels": channels}
-        self._plan = Record(sizes | flags | {"state": _law(states), "guards": _law(guards)})
+        self._settings = Record(sizes | flags | {"state": _law(states), "guards": _law(guards)})
         memory = {"recent": filter.zeros(filter.size - channels), "peak": 0.0}
         self._fields = state, new_guards(0.0, dtype), memory
         self.records = [LanesRecord(each, len(self._signal_in)) for each in self._fields]
@@ -61,7 +61,7 @@ class Together:
         work = new_work(line, states[0].cells.shape[1], guards[0].cells.shape[1])
         self._records = self.records[0].seen_as("weights"), *self.records[1:], work
         self._backups = [(each.data.data, each.data.copy().data) for each in self.records]
-        self._patience = max(1, _PATIENCE // self.records[0].data.size)
+        self._between_pauses = max(1, _WORK_BETWEEN_PAUSES // self.records[0].data.size)
         shape, count = describe(filter).weight_shape(tuple(channel_shape)), len(state["weights"])
         self._shape = *(shape if math.prod(shape) == count else (count,)), signals
         self._select(False, False)
@@ -88,29 +88,29 @@ class Together:
         return states, guards
 
     def _select(self, frozen: bool, blind: bool) -> None:
-        filter, plan = self.filter, self._plan
+        filter, settings = self.filter, self._settings
         rule = LanesRule(filter, frozen, blind, strict=True)
         follows = filter.follows_level and not frozen
         try:
             addresses = rule.addresses, rule.level_addresses if follows else rule.addresses
         except RuleError as refusal:
             raise Unsuited from refusal
-        plan["follows_level"], plan["restarts"] = follows, filter.restarts and not frozen
-        plan["frozen"], plan["blind"] = frozen, blind
-        fixed, flat = (addresses, plan, self._records), np.empty(0, self.dtype)
+        settings["follows_level"], settings["restarts"] = follows, filter.restarts and not frozen
+        settings["frozen"], settings["blind"] = frozen, blind
+        fixed, flat = (addresses, settings, self._records), np.empty(0, self.dtype)
         self._drive = partial(drive.specialised(*fixed, *[flat] * 5, 0, 0), *fixed)
         self._rule = rule
 
     def __reduce__(self) -> tuple[Any, ...]:
         kept = self.samples, [each.data for each in self.records]
-        return Together, (self.filter, self.given, self.row, self.dtype), kept
+        return InLanes, (self.filter, self.given, self.row, self.dtype), kept
 
     def __setstate__(self, kept: tuple[int, list[Array]]) -> None:
         self.samples = kept[0]
         for record, data in zip(self.records, kept[1], strict=True):
             record.data[:] = data
 
-    def fit_for(self, x: Array, d: Array | None) -> "Together":
+    def fit_for(self, x: Array, d: Array | None) -> "InLanes":
         """Itself, or a copy in a wider type if these samples need one."""
         if d is not None and d.ndim > 2:
             raise ValueError(f"a row of desired had shape {self.row[-1:]}, and now {d.shape[1:]}")
@@ -119,7 +119,7 @@ class Together:
         dtype = np.result_type(self.dtype, common_type(x.dtype, x.dtype if d is None else d.dtype))
         if dtype == self.dtype:
             return self
-        wide = Together(self.filter, self.given, self.row, dtype)
+        wide = InLanes(self.filter, self.given, self.row, dtype)
         wide.samples = self.samples
         for new, old, fields in zip(wide.records, self.records, self._fields, strict=True):
             for path, _ in leaves(fields):
@@ -147,7 +147,7 @@ class Together:
         for memory, backup in self._backups:
             backup[:] = memory
         try:
-            done = self._drive(*flat, 0, min(count, self._patience))
+            done = self._drive(*flat, 0, min(count, self._between_pauses))
             if done < count:
                 self._finish(flat, done, count)
         except BaseException as failure:
@@ -165,10 +165,10 @@ class Together:
             while not (failed := self._records[3]["restart"] == np.inf).any():
                 if done == count:
                     return
-                stop = min(count, done + self._patience)
+                stop = min(count, done + self._between_pauses)
                 start, done = done, self._drive(*flat, done, stop)
                 advance(done - start)
-        raise _Failed(int(self._plan["first"] + failed.argmax()), done)
+        raise _Failed(int(self._settings["first"] + failed.argmax()), done)
 
     def _fail(self, failure: BaseException, x: Array, d: Array | None) -> NoReturn:
         """Raise the error that best says what went wrong."""
