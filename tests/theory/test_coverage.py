@@ -122,7 +122,7 @@ def test_a_channel_colours_white_input():
         (lambda: theory.learning_curve(LMS(2, 0.1), WHITE, 0), ValueError, "steps"),
         (lambda: theory.learning_curve(LMS(2, 0.1), WHITE, 10**9), ValueError, "limited"),
         (lambda: theory.learning_curve(LMS(2, 1e200), WHITE), ValueError, "outside"),
-        (lambda: theory.learning_curve(WHITE, LMS(2, 0.1)), TypeError, "must be a filter"),
+        (lambda: theory.learning_curve(WHITE, LMS(2, 0.1)), TypeError, "expected a filter"),
         (lambda: theory.misadjustment(LMS(2, 0.1), White()), TypeError, "Scenario"),
         (lambda: theory.step_for_misadjustment(LMS(2), WHITE, -1), ValueError, "above 0"),
         (lambda: theory.best_tracking(LMS(2), WHITE), ValueError, "does not drift"),

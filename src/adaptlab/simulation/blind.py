@@ -10,6 +10,7 @@ from scipy import linalg
 
 from adaptlab.checks import Array
 from adaptlab.scenarios import Scenario
+from adaptlab.simulation import driver
 from adaptlab.simulation.experiment import Experiment
 from adaptlab.simulation.population import Population
 from adaptlab.simulation.workers import Monitor
@@ -47,5 +48,5 @@ def blind_excess(
             shares = abs(weights @ mixing)
             power = np.sum(weights @ covariance * weights.conj(), axis=1).real
             excess = power - 2 * shares.max(axis=1) + explained[shares.argmax(axis=1)]
-            means.append(np.where(excess < 1e200, excess.clip(0), 1e200).mean())
+            means.append(np.where(excess < driver.OVERFLOW, excess.clip(0), driver.OVERFLOW).mean())
     return np.asarray(np.interp(np.arange(steps), times, means[:-1]))

@@ -231,7 +231,7 @@ def simulate(
         return replace(curve, verdict=verdict(curve, seen, ensemble, found))
     curve = replace(
         seen,
-        trusted=readout.agreement(seen, mean),
+        trusted=readout.trusted_steps(seen, mean),
         departs_at=departure(seen, mean),
         _true_mean=mean,
     )
@@ -258,7 +258,7 @@ def _unsearched(experiment: Experiment, seen: LearningCurve, ensemble: Ensemble)
 
 def _sampled(mean: LearningCurve, found: TrueMean) -> LearningCurve:
     """The true mean from particles, judged by its own band."""
-    trusted = readout.agreement(mean, mean)
+    trusted = readout.trusted_steps(mean, mean)
     sentences = [f"Within 3 dB, by its band, at {trusted.sum():,} of {mean.steps:,} steps."]
     if found.lower.any():
         sentences.append(

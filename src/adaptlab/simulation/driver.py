@@ -1,7 +1,7 @@
 """The compiled loop that advances a population of weighted runs.
 
 Runs go a group of lanes at a time, for a stride of steps, so that a group's state stays in the
-fastest cache. Between strides comes a census, and resampling if the runs have come to disagree.
+fastest cache. Between strides the runs are weighed, and resampled if a few carry the mean.
 
 A run's *size* is minimum MSE + input power · |weight error|². A linear filter's run is held
 divided by 2^`exponent`, so that no size overflows or underflows.
@@ -100,18 +100,18 @@ def _measure(plan: Any, states: Any, runs: Any, g: int, status: Any) -> Value:
     gain = power_of_two(-run.exponent)
     optimum = states[1][g].weights if plan.has_optimal else run.optimum
     size = _size(plan, distance_of(state.weights, optimum, gain), gain)
-    held = math.log(size)
+    log_scaled = math.log(size)
     lost = ~(size < OVERFLOW) | (run.peak > plan.stop_above)
     if anywhere(lost):
         status.lost += total(where(lost, math.exp(run.log_weight), 0.0))
         status.overflowed |= anywhere(~(size < OVERFLOW) & (run.log_weight > -math.inf))
         run.log_weight = where(lost, -math.inf, run.log_weight)
-        held = where(lost, 0.0, held)
-    log_size = held + LOG_4 * run.exponent
+        log_scaled = where(lost, 0.0, log_scaled)
+    log_size = log_scaled + LOG_4 * run.exponent
     change = where(run.log_weight > -math.inf, abs(log_size - run.log_size), 0.0)
     run.log_size = log_size
-    if len(plan.scaled_cells) and anywhere(abs(held) > 100):
-        halvings = math.floor(held / LOG_4)
+    if len(plan.scaled_cells) and anywhere(abs(log_scaled) > 100):
+        halvings = math.floor(log_scaled / LOG_4)
         factor = power_of_two(-halvings)
         for j in range(len(plan.scaled_cells)):
             state.cells[plan.scaled_cells[j]] *= factor
@@ -183,7 +183,7 @@ def advance(
                 _trace(plan, runs[g], batch, traces[g], done, steps)
             change = max(change, _measure(plan, states, runs, g, status))
 
-        status.last_agreement, status.change = status.agreement, highest(change)
+        status.last_effective_share, status.change = status.effective_share, highest(change)
         weigh(plan, runs, batch, status)
         _record(batch, record, done, steps, unit, status.rarity)
         done += steps

@@ -27,7 +27,7 @@ class Excess:
     """MSE less the optimal filter's, with shape (populations, steps)."""
 
     curves: Array
-    is_bounded: bool  # Whether the input is a recording, which holds no unboundedly rare events.
+    on_recording: bool  # A recording holds no unboundedly rare events.
 
     @classmethod
     def sample(
@@ -46,10 +46,10 @@ class Excess:
 
     def pooled(self, values: Array) -> Estimate:
         """One value for each population, made one. A median keeps a stray burst from ruling it."""
-        middle = float(np.mean(values) if self.is_bounded else np.median(values))
+        middle = float(np.mean(values) if self.on_recording else np.median(values))
         if not abs(middle) < 1e100:
             return DIVERGED
-        if self.is_bounded:
+        if self.on_recording:
             spread, method = values.std(ddof=1), "mean"
         else:
             spread, method = _MEDIAN_SPREAD * np.median(abs(values - middle)), "median"
@@ -82,16 +82,14 @@ def _excess(
     # Taking away the optimal filter's error on the same samples removes most of the noise.
     population = populate(experiment, runs, seed)
     record = population.advance(steps, monitor)
-    logs = np.nan_to_num(record[:, [driver.ERROR, driver.OPTIMAL_ERROR]], nan=math.inf, neginf=-745)
-    error, residual = np.exp(logs.clip(max=500).T)
-    if (
-        experiment.white_noise
-        and not experiment.floors
-        and experiment.scenario.fits(experiment.filter.taps)
-    ):
+    fits = not experiment.floors and experiment.scenario.fits(experiment.filter.taps)
+    measures = [driver.ERROR, driver.OPTIMAL_ERROR, driver.EXCESS]
+    error, optimal, direct = np.exp(np.fmin(record[:, measures].T, 500))
+    if experiment.white_noise and fits:
         # The optimal error is then white noise, and the cross term with it is only scatter.
-        direct = np.nan_to_num(record[:, driver.EXCESS], nan=math.inf, neginf=-745)
-        error, residual = np.exp(direct.clip(max=500)), 0.0
-    excess: Array = np.where(error < 1e200, error - residual, 1e200) / runs
-    excess[int(population.status["finite_steps"]) :] = 1e200  # The sums leave out lost runs.
+        error, optimal = direct, 0.0
+    excess: Array = np.where(error < driver.OVERFLOW, error - optimal, driver.OVERFLOW) / runs
+    excess[int(population.status["finite_steps"]) :] = (
+        driver.OVERFLOW
+    )  # The sums leave out lost runs.
     return excess

@@ -3,7 +3,7 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,13 +12,13 @@ from adaptlab.checks import Array
 from adaptlab.compiled.records import Record
 from adaptlab.compiled.vectors import WIDTH
 from adaptlab.filters import Filter
-from adaptlab.filters.base import Signal
 from adaptlab.filters.rule import describe
 from adaptlab.filters.rule.lanes import LanesRule, numbers_in
 from adaptlab.filters.rule.symmetries import Symmetries
 from adaptlab.filters.structures.sharing import with_outputs
 from adaptlab.results import Estimate
 from adaptlab.scenarios import Generated, Independent, Process, Recorded, Scenario, Tones, White
+from adaptlab.scenarios.pairing import check_pair, in_scenario
 from adaptlab.scenarios.process import Source
 from adaptlab.simulation import generated, plan, speed
 from adaptlab.simulation.few_runs import FewRunsRule
@@ -48,10 +48,8 @@ class Experiment:
     rule: LanesRule
     scenario: Scenario
     traits: Traits
-    floors: tuple[
-        Floor, ...
-    ] = ()  # For each of the scenario's stages; none for the Wiener filter's.
-    limit: Estimate | None = None  # The floor, where no optimal filter is known at all.
+    floors: tuple[Floor, ...] = ()  # One for each stage, unless it is the Wiener filter's.
+    extrapolated_floor: Estimate | None = None  # Where no optimal filter is known at all.
     resamples: bool = False
     tilt: float = 1.0  # Draw the input louder; see `source_record`.
     impulse_chance: float = 0.0  # Draw the impulses of every signal at least this often.
@@ -63,7 +61,7 @@ class Experiment:
     state: Array | None = None  # Or from this whole state, as `Population.mean_state` gives it.
     tracked: tuple[str, ...] = ()  # The parts of the state whose mean is recorded.
     searches: bool = True  # Whether the true mean is wanted.
-    watches_weights: bool = True  # If not, their distances are right only at each census.
+    watches_weights: bool = True  # If not, their distances are right only after each stride.
     alongside: tuple[int, int] = (0, 0)  # The `lead_in` and `cells` of others on the same signals.
     longest_stride: int = 128
 
@@ -78,13 +76,14 @@ class Experiment:
                 "lack: use White or AR input"
             )
         scenario.span(filter.taps)
-        prepared = tried = _prepared(filter, scenario)
+        prepared = tried = in_scenario(with_outputs(filter, scenario.outputs), scenario)
         if isinstance(scenario, Generated):
             return cls(LanesRule(prepared), scenario, Traits.of(prepared, given_signals=True))
         large = numbers_in(describe(prepared).initial_state()) > _LARGE
         if large and filter.taps > 16:
             with suppress(ValueError):  # Its other parameters may fix the length.
-                tried = _prepared(filter.replace(taps=16), scenario)
+                short = with_outputs(filter.replace(taps=16), scenario.outputs)
+                tried = in_scenario(short, scenario)
         traits = Traits.of(tried)
         if large and runs <= WIDTH // 2 and filter.normalized and traits.transversal:
             few = cls(FewRunsRule(prepared, int(runs)), scenario, traits)
@@ -95,9 +94,7 @@ class Experiment:
     def at_any_speed(cls, filter: Filter, scenario: Scenario) -> Self:
         """For callers that will choose the speed, so that it may be missing."""
         check_pair(filter, scenario)
-        name = filter.speed_parameter
-        missing = name and filter.parameters()[name] is None
-        return cls.of(speed.at_speed(filter, 1e-3) if missing else filter, scenario)
+        return cls.of(speed.with_some_speed(filter), scenario)
 
     def but(self, **changes: Any) -> Self:
         return replace(self, **changes)
@@ -122,8 +119,7 @@ class Experiment:
         """
         filter, decay = self.filter, 0.0
         if step := filter.parameters().get("step"):
-            safe = filter.safe_step(filter.size * filter.signal.power)
-            decay = 2 * self.moment * step / safe
+            decay = 2 * self.moment * step / speed.safe_step(filter)
         chance = float(np.clip(decay, least, _MOST_IMPULSES)) / filter.size
         clusters = self.can_tilt and self.has_impulsive_input
         helps = self.resamples and (self.rarest_impulse < chance or clusters)
@@ -224,7 +220,9 @@ class Experiment:
         if isinstance(self.scenario, Generated):
             if self.knows_the_optimum:
                 return generated.true_floor(self.filter, self.scenario, self.traits)
-            return self.limit or Estimate(math.nan, 0.0, "not known without the true weights")
+            return self.extrapolated_floor or Estimate(
+                math.nan, 0.0, "not known without the true weights"
+            )
         wiener = self.scenario.minimum_mse(self.filter.taps)
         if self.traits.transversal:
             return Estimate(wiener, 0.0, "the Wiener filter's", exact=True)
@@ -293,21 +291,3 @@ def on_the_same_signals(experiments: list[Experiment]) -> list[Experiment]:
     widest = max(e.lead_in for e in experiments), max(e.cells for e in experiments)
     stride = min(e.stride for e in experiments)
     return [each.but(alongside=widest, longest_stride=stride) for each in experiments]
-
-
-def _prepared(filter: Filter, scenario: Scenario) -> Filter:
-    signal = Signal(
-        power=scenario.reference_power(filter.taps),
-        channels=scenario.channels,
-        dtype=np.complex128 if scenario.is_complex or filter.is_complex else np.float64,
-        covariance=partial(scenario.covariance, filter.taps),
-        sliding=not isinstance(scenario.input, Independent),
-    )
-    return with_outputs(filter, scenario.outputs).prepared(signal)
-
-
-def check_pair(filter: Filter, scenario: Scenario) -> None:
-    if not isinstance(filter, Filter):
-        raise TypeError(f"expected a filter such as LMS(taps=8, step=0.01), not {filter!r}")
-    if not isinstance(scenario, Scenario):
-        raise TypeError(f"expected a Scenario, not {type(scenario).__name__}")

@@ -21,7 +21,7 @@ from adaptlab.simulation import driver
 from adaptlab.simulation.experiment import Experiment, Floor
 from adaptlab.simulation.population import Population
 from adaptlab.simulation.speed import speed_for
-from adaptlab.simulation.steady import held_state
+from adaptlab.simulation.steady import steady_from_optimum
 from adaptlab.simulation.workers import Monitor, Workers
 
 _RUNS = 64
@@ -47,21 +47,19 @@ def with_floor(experiment: Experiment) -> Experiment:
     return experiment.but(floors=tuple(_find(plain.but(scenario=s.steady())) for s in stages))
 
 
-def with_limit(pool: Workers, experiment: Experiment) -> Experiment:
+def with_extrapolated_floor(pool: Workers, experiment: Experiment) -> Experiment:
     """The experiment with a floor, where each run may have an optimum of its own that is unknown.
 
     The excess error is in proportion to a slow speed, so halving that shows how much is left.
     """
     filter, zero = experiment.filter, Estimate(0.0, 0.0, "")
-    speed, steps, seed = (
-        speed_for(filter, 0.04),
-        256 + 200 * describe(filter).weight_count,
-        pool.seed(),
-    )
+    speed = speed_for(filter, 0.04)
+    steps = 256 + 200 * describe(filter).weight_count
+    seed = pool.seed()
 
     def steady_mse(speed: float) -> Estimate:
-        tuned = experiment.at_speed(speed).but(limit=zero)
-        return held_state(pool, tuned, 256, steps, seed).excess
+        tuned = experiment.at_speed(speed).but(extrapolated_floor=zero)
+        return steady_from_optimum(pool, tuned, 256, steps, seed).excess
 
     faster = steady_mse(speed)
     for _ in range(_MOST_HALVINGS):
@@ -71,7 +69,7 @@ def with_limit(pool: Workers, experiment: Experiment) -> Experiment:
         faster, steps = slower, steps * 3 // 2
     excess = max(faster.value - slower.value, 0.0)
     method = "extrapolated to no speed, from two slow ones"
-    return experiment.but(limit=Estimate(slower.value - excess, slower.error, method))
+    return experiment.but(extrapolated_floor=Estimate(slower.value - excess, slower.error, method))
 
 
 def _rounded(experiment: Experiment) -> Floor:
@@ -86,10 +84,8 @@ def _rounded(experiment: Experiment) -> Floor:
 def _find(experiment: Experiment) -> Floor:
     if describe(experiment.filter).ideal is not experiment.filter:
         return _rounded(experiment)
-    speed, steps = (
-        speed_for(experiment.filter, 0.1),
-        256 + 32 * describe(experiment.filter).weight_count,
-    )
+    speed = speed_for(experiment.filter, 0.1)
+    steps = 256 + 32 * describe(experiment.filter).weight_count
     held = experiment.at_speed(_HELD * speed)
     if not describe(experiment.filter).has_own_update:
         held = held.but(rule=LanesRule(held.filter, frozen=True))

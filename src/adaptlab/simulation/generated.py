@@ -42,11 +42,9 @@ class Truth:
 
     def __init__(self, filter: Filter, run: Run, traits: Traits) -> None:
         assert run.weights is not None
-        channels, outputs, transversal = (
-            run.reference.shape[1:],
-            run.desired.shape[1:],
-            traits.transversal,
-        )
+        channels = run.reference.shape[1:]
+        outputs = run.desired.shape[1:]
+        transversal = traits.transversal
         shape = describe(filter).weight_shape(channels) + outputs * (filter.output_count == 1)
         count = describe(filter).weight_count * (
             filter.outputs if isinstance(filter, Parallel) else 1
@@ -124,10 +122,8 @@ def _advance(
         for j in range(len(tracked)):
             group.tracked[n, j] = state.cells[tracked[j]]
         x = window(line, len(line) - size - n * channels, size)
-        desired, error = (
-            window(group.desired, n * outputs, outputs),
-            window(group.errors, n * outputs, outputs),
-        )
+        desired = window(group.desired, n * outputs, outputs)
+        error = window(group.errors, n * outputs, outputs)
         call_through(rule, (state, x, desired, error, (n + 1) % interval == 0))
 
 
@@ -138,15 +134,17 @@ class GeneratedPopulation:
         self, experiment: "Experiment", runs: int, seed: np.random.SeedSequence, traced: int = 0
     ) -> None:
         assert isinstance(experiment.scenario, Generated)
-        self.experiment, self._scenario, self._rng = (
-            experiment,
-            experiment.scenario,
-            np.random.default_rng(seed),
-        )
+        self.experiment = experiment
+        self._scenario = experiment.scenario
+        self._rng = np.random.default_rng(seed)
         self.size = self.lanes = runs  # Each run is an independent sample.
         self._traced, self._traces = traced, list[Array]()
         self.runs = {"log_weight": np.zeros(runs), "peak": np.zeros(runs)}
-        self.status: dict[str, float] = {"lost": 0, "least_agreement": 1, "plain_steps": 2**62}
+        self.status: dict[str, float] = {
+            "lost": 0,
+            "least_effective_share": 1,
+            "plain_steps": 2**62,
+        }
 
     def traces(self, steps: int) -> Array:
         return np.concatenate(self._traces, axis=1).swapaxes(1, 2)
@@ -157,21 +155,17 @@ class GeneratedPopulation:
     def advance(self, steps: int, monitor: Monitor) -> Array:
         """The record's last column is the sum of the true weights' energies."""
         sums, squares = np.zeros((2, driver.MEASURES, steps))
-        tracked, floor = (
-            np.zeros((steps, len(self.experiment.tracked_cells) + 1)),
-            self.experiment.floor.value,
-        )
+        tracked = np.zeros((steps, len(self.experiment.tracked_cells) + 1))
+        floor = self.experiment.floor.value
         for first in range(0, self.size, WIDTH):
             runs = slice(first, min(first + WIDTH, self.size))
             with np.errstate(all="ignore"):
                 measures, cells = self._group(runs.stop - first, steps, monitor)
                 if not self.experiment.knows_the_optimum:
                     measures[driver.OPTIMAL_ERROR] = floor
-                sums, squares, tracked = (
-                    sums + measures.sum(axis=1),
-                    squares + (measures**2).sum(axis=1),
-                    tracked + cells,
-                )
+                sums = sums + measures.sum(axis=1)
+                squares = squares + (measures**2).sum(axis=1)
+                tracked = tracked + cells
                 self.runs["peak"][runs] = np.nan_to_num(measures[driver.ERROR], nan=math.inf).max(
                     axis=1
                 )
@@ -219,18 +213,14 @@ class GeneratedPopulation:
                 )
             monitor.advance(count * (last - first))
 
-        errors, measures = (
-            group["errors"][:count].reshape(count, steps, -1),
-            np.ones((driver.MEASURES, count, steps)),
-        )
+        errors = group["errors"][:count].reshape(count, steps, -1)
+        measures = np.ones((driver.MEASURES, count, steps))
         measures[[driver.ERROR, driver.OWN_ERROR]] = _power(errors)
         energy = np.zeros(steps)
         if truths:
             optimal = np.array([truth.errors for truth in truths]).reshape(errors.shape)
-            measures[driver.EXCESS], measures[driver.OPTIMAL_ERROR] = (
-                _power(errors - optimal),
-                _power(optimal),
-            )
+            measures[driver.EXCESS] = _power(errors - optimal)
+            measures[driver.OPTIMAL_ERROR] = _power(optimal)
             measures[driver.DISTANCE] = group["distances"][:count] + [
                 truth.beyond for truth in truths
             ]

@@ -94,10 +94,8 @@ def run_ahead(rule: Any, state: Any, run: Any, batch: Any, reference: Array, spa
             for lag in range(BLOCK - 1 - j, 0, -1):
                 output += gains[j + lag] * (heads[lag] + tails[lag])
             desired, energy = gain * batch.residuals[span.start + k], (heads[0] + tails[0]).real
-            batch.errors[span.start + k], batch.distances[span.start + k] = (
-                desired - output,
-                distance,
-            )
+            batch.errors[span.start + k] = desired - output
+            batch.distances[span.start + k] = distance
             x = measured(window(line, k, taps), energy)
             gains[j] = move = call_correction(rule, state, x, desired, desired - output)
             distance = abs(distance + 2 * (move * output.conjugate()).real + abs2(move) * energy)

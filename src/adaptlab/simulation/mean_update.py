@@ -89,13 +89,8 @@ def _only_descends(filter: Filter) -> bool:
     """Whether A is a weighted covariance, perhaps times a positive matrix: it has no such mode."""
     if type(filter) is Subband:
         return _only_descends(filter.law)
-    return describe(filter).is_rank_one or type(filter) in (
-        LMS,
-        NLMS,
-        BlockLMS,
-        AffineProjection,
-        LMSNewton,
-    )
+    known = LMS, NLMS, BlockLMS, AffineProjection, LMSNewton
+    return describe(filter).is_rank_one or type(filter) in known
 
 
 def _settling(experiment: Experiment) -> int:

@@ -105,10 +105,8 @@ def _constants(experiment: "Experiment", scenario: Scenario, stage: int) -> dict
     drift = np.trace(scenario.drift_covariance(taps)).real if scenario.drifts else 0
     channel = [1] if scenario.channel is None else scenario.channel
     floor = floors[stage].mse.value if floors else scenario.minimum_mse(taps)
-    scaled, tracked = (
-        experiment.cells_of(experiment.traits.symmetries.scaled),
-        experiment.tracked_cells,
-    )
+    scaled = experiment.cells_of(experiment.traits.symmetries.scaled)
+    tracked = experiment.tracked_cells
     of_input, of_sensed = _misfit(scenario, taps)
     return {
         "hop": experiment.hop,
@@ -127,7 +125,7 @@ def _constants(experiment: "Experiment", scenario: Scenario, stage: int) -> dict
         "tracked": tracked,
         "tracked_scales": np.isin(tracked, scaled).astype(int),
         "weighted": experiment.is_weighted,
-        # By the first census an impulse has acted on one tap. A loud stretch is slower.
+        # After one stride an impulse has acted on one tap. A loud stretch is slower.
         "effect_to_come": 1 - 1 / taps if experiment.has_impulsive_input else 1.0,
         "moment": float(experiment.moment),
         "reserve": float(experiment.reserve),

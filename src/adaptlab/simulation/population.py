@@ -52,9 +52,9 @@ class Population:
         self._traces = LanesRecord({"log_sizes": trace, "errors_per_size": trace}, traced or 1)
         self.status = Record(
             dict.fromkeys(["step", "finite_steps", "overflowed"], 0)
-            | dict.fromkeys(["lost", "unit", "agreement", "log_moment", "rarity"], 0.0)
-            | dict.fromkeys(["last_agreement", "change"], 0.0)
-            | {"runs": runs, "stride": 1, "least_agreement": 1.0}
+            | dict.fromkeys(["lost", "unit", "effective_share", "log_moment", "rarity"], 0.0)
+            | dict.fromkeys(["last_effective_share", "change"], 0.0)
+            | {"runs": runs, "stride": 1, "least_effective_share": 1.0}
             | {"plain_steps": np.iinfo(np.int64).max, "traced_groups": -(-self._traced // WIDTH)}
         )
         self._kernels = self._compiled()

@@ -11,7 +11,8 @@ import numpy as np
 from adaptlab.checks import Array
 from adaptlab.filters import Filter, Structure
 from adaptlab.scenarios import Generated, Impulsive, Recorded, Scenario
-from adaptlab.simulation.experiment import Experiment, check_pair
+from adaptlab.scenarios.pairing import check_pair
+from adaptlab.simulation.experiment import Experiment
 from adaptlab.simulation.population import Population
 from adaptlab.simulation.tally import population_sizes
 from adaptlab.simulation.tone import loudest_tone
@@ -129,10 +130,8 @@ class Dynamics:
         elif moment:
             experiment = experiment.but(tilt=proposal)
         # A shift acts over the input's memory, which each run must hold and outlast.
-        settling, memory = (
-            max(self.settling, experiment.lead_in),
-            experiment.lead_in - experiment.line,
-        )
+        settling = max(self.settling, experiment.lead_in)
+        memory = experiment.lead_in - experiment.line
         window = max(self.window, 2 * memory)
         if (rarest := max(experiment.rarest_impulse, experiment.impulse_chance)) < 1:
             window = int(np.clip(1 / rarest, window, 4 * window))  # For a run to meet one.

@@ -108,7 +108,7 @@ def with_mse(curve: LearningCurve, levels: Levels, measure: int, log_noise: floa
     return replace(curve, mse_db=mse, low_db=low, high_db=high)
 
 
-def agreement(curve: LearningCurve, mean: LearningCurve) -> Array:
+def trusted_steps(curve: LearningCurve, mean: LearningCurve) -> Array:
     """The steps at which the whole band of the true mean lies within 3 dB of the curve."""
     with np.errstate(invalid="ignore"):
         apart = np.maximum(mean.high_db - curve.mse_db, curve.mse_db - mean.low_db)

@@ -51,7 +51,7 @@ def weigh(plan: Any, runs: Any, batch: Any, status: Any) -> None:
         top, top_reserve = max(top, chances[g]), max(top_reserve, reserve[g])
         unit = max(unit, run.log_weight + run.log_size)
     if highest(top) == -math.inf:  # Every run is lost.
-        status.agreement = 0.0
+        status.effective_share = 0.0
         return
 
     largest, largest_reserve = highest(top), highest(top_reserve)
@@ -61,24 +61,22 @@ def weigh(plan: Any, runs: Any, batch: Any, status: Any) -> None:
         reserve[g] = math.exp(reserve[g] - largest_reserve)
         mass, mass_reserve = mass + chances[g], mass_reserve + reserve[g]
         rarity += where(chances[g] > 0, chances[g] * runs[g].log_weight, 0.0)
-    share, share_reserve = (
-        (1 - plan.reserve) / total(mass),
-        plan.reserve / total(mass_reserve),
-    )
+    share = (1 - plan.reserve) / total(mass)
+    share_reserve = plan.reserve / total(mass_reserve)
     concentration = 0.0
     for g in range(groups):
         chances[g] = share * chances[g] + share_reserve * reserve[g]
         concentration += chances[g] * chances[g]
 
-    status.agreement = 1 / (status.runs * total(concentration))
+    status.effective_share = 1 / (status.runs * total(concentration))
     status.log_moment = largest + math.log(total(mass) / status.runs)
     status.rarity = total(rarity) / total(mass)
-    status.least_agreement = min(status.least_agreement, status.agreement)
+    status.least_effective_share = min(status.least_effective_share, status.effective_share)
     status.unit = highest(unit)
 
 
 def _next_stride(stride: int, longest: int, before: float, after: float, change: float) -> int:
-    """Take a census often enough to resample in time, and to rescale before anything overflows."""
+    """Weigh the runs often enough to resample in time, and to rescale before anything overflows."""
     if change > 100 or after < 0.6 * before:
         return stride // 2 if stride > 1 else 1
     if change < 30 and after > 0.85 * before:
@@ -88,8 +86,8 @@ def _next_stride(stride: int, longest: int, before: float, after: float, change:
 
 @LanesKernel
 def steer(plan: Any, states: Any, runs: Any, batch: Any, status: Any) -> None:
-    """After a census, choose the next stride, and resample if the runs have come to disagree."""
-    before, after = status.last_agreement, status.agreement
+    """After `weigh`, choose the next stride, and resample if too few runs carry the mean."""
+    before, after = status.last_effective_share, status.effective_share
     status.stride = _next_stride(status.stride, len(batch.sums), before, after, status.change)
     if 0 < after < RESAMPLE_BELOW:
         _resample(plan, states, runs, batch, status)
@@ -139,5 +137,5 @@ def _resample(plan: Any, states: Any, runs: Any, batch: Any, status: Any) -> Non
         for k in range(1 + plan.has_optimal):
             _clone(states[k].cells, parents, g)
         _clone(runs.cells, parents, g)
-    status.unit, status.agreement = highest(unit), 1.0
+    status.unit, status.effective_share = highest(unit), 1.0
     status.plain_steps = min(status.plain_steps, status.step)

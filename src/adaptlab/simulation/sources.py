@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
+import scipy
 from numba import types
-from scipy import fft, linalg, optimize
+from scipy import fft, linalg
 
 from adaptlab.checks import Array
 from adaptlab.compiled.kernels import LanesKernel
@@ -46,17 +47,13 @@ def source_record(
     innovations = recipe.distribution or distribution(
         "complex" if dtype is np.complex128 else "gaussian"
     )
-    feedback, table = (
-        recipe.feedback,
-        innovations.points if recipe.recording is None else recipe.recording,
-    )
+    feedback = recipe.feedback
+    table = innovations.points if recipe.recording is None else recipe.recording
     proposal, widening = (
         _tilted(feedback, tilt) if len(feedback) and tilt != 1 else (feedback, tilt)
     )
-    spread, log_normaliser = (
-        np.sqrt(widening),
-        np.log(widening) / (1 if innovations.is_complex else 2),
-    )
+    spread = np.sqrt(widening)
+    log_normaliser = np.log(widening) / (1 if innovations.is_complex else 2)
     if (
         innovations.family == Family.UNIFORM and tilt != 1
     ):  # The density goes as exp(spread · |x| / bound).
@@ -149,7 +146,7 @@ def _tilted(feedback: Array, tilt: float) -> tuple[Array, float]:
     inverse = abs(fft.fft(np.concatenate([[1], -feedback]), 2**15)) ** 2
     wanted = np.mean(1 / inverse) * tilt
     lowest = inverse.min()
-    theta = optimize.brentq(
+    theta = scipy.optimize.brentq(
         lambda share: np.mean(1 / (inverse - share * lowest)) - wanted, 0, 1 - 1e-12
     )
     correlation = fft.ifft(1 / (inverse - theta * lowest))[: len(feedback) + 1]

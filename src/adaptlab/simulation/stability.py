@@ -105,17 +105,19 @@ def growth(
         if "typical" not in known:
             dynamics = _settled(pool, dynamics)
             rate = dynamics.start(pool, 0, FEW)()
-            known["typical"] = qualified(Estimate(rate.value, rate.error, "sampled"), dynamics)
+            known["typical"] = noting_a_recording(
+                Estimate(rate.value, rate.error, "sampled"), dynamics
+            )
         if "mean_square" not in known:
-            known["mean_square"] = qualified(_mean_square(pool, dynamics), dynamics)
+            known["mean_square"] = noting_a_recording(_mean_square(pool, dynamics), dynamics)
         if known["typical"].value >= 0:
             known.setdefault("tail_index", Estimate(0.0, 0.0, "none, since typical runs grow"))
         if "tail_index" not in known:
-            known["tail_index"] = qualified(_tail_index(pool, dynamics), dynamics)
+            known["tail_index"] = noting_a_recording(_tail_index(pool, dynamics), dynamics)
     return Growth(str(filter), **known)
 
 
-def qualified(estimate: Estimate, dynamics: Dynamics) -> Estimate:
+def noting_a_recording(estimate: Estimate, dynamics: Dynamics) -> Estimate:
     """A recording holds only so many events, and has no long run of its own."""
     if not isinstance(dynamics.experiment.scenario.input, Recorded):
         return estimate

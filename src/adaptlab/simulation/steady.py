@@ -26,7 +26,7 @@ _CHECK_RUNS, _LONGER = 64, 4
 _LONG, _LONG_RUNS = 2**13, 128  # Runs of so many steps average their own noise, so fewer will do.
 _PATIENCE = 2**15  # Steps for which runs that still draw closer are always followed.
 _APART = 0.03  # Levels that differ by less than this share, and their noise, are the same.
-_ROUNDING = 1e-20  # Of the desired signal's power.
+ROUNDING = 1e-20  # Of the desired signal's power.
 
 
 @dataclass(frozen=True)
@@ -47,34 +47,34 @@ def steady_state(
     seed: np.random.SeedSequence,
     known: Steady | None = None,
 ) -> Steady:
-    """The steady excess MSE, from runs of at least `steps` steps. `held_state` may be `known`."""
+    """The steady excess MSE, from runs of at least `steps`. That from the optimum may be `known`."""
     experiment = experiment.but(watches_weights=False)
-    found = known or held_state(pool, experiment, runs, steps, seed)
+    found = known or steady_from_optimum(pool, experiment, runs, steps, seed)
     if found.excess.value == math.inf:
         return found
-    own, held, met = _from_both_starts(pool, experiment, found, runs, seed)
-    if held.late.value > _runaway(experiment):
+    own, optimal, met = _from_both_starts(pool, experiment, found, runs, seed)
+    if optimal.late.value > _runaway(experiment):
         return Steady(DIVERGED, found.steps, settled=False)
-    while _differ(experiment, held.late, found.excess) and found.steps < held.steps:
+    while _differ(experiment, optimal.late, found.excess) and found.steps < optimal.steps:
         if not _affordable(experiment, runs, steps := _LONGER * found.steps):
-            found = Steady(_unsteady(held.late, held.steps), found.steps, settled=False)
+            found = Steady(_unsteady(optimal.late, optimal.steps), found.steps, settled=False)
             break
-        found = held_state(pool, experiment, runs, steps, seed)
+        found = steady_from_optimum(pool, experiment, runs, steps, seed)
     if met:
         return found
     if _diverges(experiment, own):
         return Steady(DIVERGED, found.steps, False, found.excess)
 
     reached = own.late
-    if found.settled and own.is_bounded:  # So few runs cover a recording badly, but both alike.
-        gap = own.less(held).late
+    if found.settled and own.on_recording:  # So few runs cover a recording badly, but both alike.
+        gap = own.less(optimal).late
         value, error = found.excess.value + gap.value, math.hypot(found.excess.error, gap.error)
         reached = replace(gap, value=value, error=error)
     method = f"simulated from the start, by step {own.steps:,}"
     return Steady(replace(reached, method=method), found.steps, False, found.excess)
 
 
-def held_state(
+def steady_from_optimum(
     pool: Workers,
     experiment: Experiment,
     runs: int,
@@ -108,33 +108,33 @@ def _from_both_starts(
     """Runs from the filter's own start and from the optimum, and whether they meet."""
     work = max(_CHECK_WORK, _runs(experiment, runs, found.steps) * found.steps * experiment.cells)
     longest = min(work // (_CHECK_RUNS * experiment.cells), MAX_STEPS)
-    optimal, steps = _at_optimum(experiment), min(_LONGER * found.steps, MAX_STEPS)
+    at_optimum, steps = _at_optimum(experiment), min(_LONGER * found.steps, MAX_STEPS)
     wait = math.inf
     while True:
-        own = held = Excess.sample(pool, experiment, _CHECK_RUNS, steps, seed)
+        own = optimal = Excess.sample(pool, experiment, _CHECK_RUNS, steps, seed)
         precise = own.late.error < _APART * own.late.value / 2
         arrived = precise and not _differ(experiment, own.late, found.excess)
-        if optimal is not experiment and not arrived:
-            held = Excess.sample(pool, optimal, _CHECK_RUNS, steps, seed)
+        if at_optimum is not experiment and not arrived:
+            optimal = Excess.sample(pool, at_optimum, _CHECK_RUNS, steps, seed)
         if _diverges(experiment, own):
-            return own, held, False
-        wait, before = _steps_to_meet(experiment, own, held), wait
+            return own, optimal, False
+        wait, before = _steps_to_meet(experiment, own, optimal), wait
         # A linear filter can't stall: its error falls in the same way at every size.
         if wait <= MAX_STEPS * experiment.traits.symmetries.scaling:
-            return own, held, True
+            return own, optimal, True
         # A gap that closes ever more slowly is given up. That of a sign rule closes ever faster.
         creeps = wait > max(before, longest) and steps >= _PATIENCE
         if wait == math.inf or 2 * steps > longest or creeps:
-            return own, held, False
+            return own, optimal, False
         steps = min(_LONGER * steps, longest)
 
 
-def _steps_to_meet(experiment: Experiment, own: Excess, held: Excess) -> float:
+def _steps_to_meet(experiment: Experiment, own: Excess, optimal: Excess) -> float:
     """How much longer the gap between them would last, if it went on closing at its rate."""
-    gap, level = own.less(held), abs(held.late.value)
+    gap, level = own.less(optimal), abs(optimal.late.value)
     early, late = abs(gap.early.value), abs(gap.late.value)
     # Runs that stall scatter widely, and that scatter must not pass for agreement.
-    noise = min(3 * gap.late.error, 0.25 * level + 3 * held.late.error)
+    noise = min(3 * gap.late.error, 0.25 * level + 3 * optimal.late.error)
     allowed = _APART * level + noise + _rounding(experiment)
     if late <= allowed:
         return 0.0
@@ -186,4 +186,4 @@ def _runaway(experiment: Experiment) -> float:
 
 
 def _rounding(experiment: Experiment) -> float:
-    return _ROUNDING * experiment.scenario.tamed.desired_power + driver.TINY
+    return ROUNDING * experiment.scenario.tamed.desired_power + driver.TINY

@@ -48,7 +48,7 @@ class Tally:
     log_errors: Array  # Σ over populations of ln(their mean own error).
     rarity: Array  # The log weight of the runs that carry the mean.
     plain_steps: int  # Until then no population had resampled.
-    agreement: float  # The least share of any population's runs that ever carried its mean.
+    effective_share: float  # The least share of any population's runs that ever carried its mean.
     whole_steps: int  # From then on the sums lack a weighted run that overflowed.
 
     @classmethod
@@ -73,7 +73,7 @@ class Tally:
             log_errors=sums[driver.OWN_ERROR] - math.log(runs),
             rarity=record[:, driver.RARITY].copy(),
             plain_steps=int(status["plain_steps"]),
-            agreement=float(status["least_agreement"]),
+            effective_share=float(status["least_effective_share"]),
             whole_steps=whole,
         )
 
@@ -92,7 +92,7 @@ class Tally:
             log_errors,
             share * self.rarity + (1 - share) * other.rarity,
             min(self.plain_steps, other.plain_steps),
-            min(self.agreement, other.agreement),
+            min(self.effective_share, other.effective_share),
             min(self.whole_steps, other.whole_steps),
         )
 

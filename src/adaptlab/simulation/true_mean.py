@@ -86,7 +86,7 @@ def _beyond_reach(experiment: Experiment) -> str:
 def _search(pool: Workers, experiment: Experiment, plain: Tally, runs: int, steps: int) -> TrueMean:
     particles = experiment.cloning().with_impulses(_LEAST_IMPULSES)
     tone = _dangerous_tone(experiment)
-    agreed = plain.agreement >= RESAMPLE_BELOW or not particles.resamples
+    agreed = plain.effective_share >= RESAMPLE_BELOW or not particles.resamples
     # More runs would find nothing where loud input does no harm, or a recording holds no more.
     tried = _has_loud_stretches(experiment) and not tone.strength
     harmless = tried or experiment.filter.normalized or not particles.resamples

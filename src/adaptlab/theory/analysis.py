@@ -1,7 +1,7 @@
 """Chooses the theory for a filter and a scenario, and says what it assumes."""
 
 from dataclasses import dataclass, replace
-from typing import TypeGuard, TypeVar
+from typing import TypeGuard
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from adaptlab.filters import (
     LatticeRLS,
     LMSNewton,
 )
-from adaptlab.filters.base import Signal
 from adaptlab.filters.least_squares import LeastSquares
 from adaptlab.results import Estimate
 from adaptlab.scenarios import (
@@ -29,6 +28,7 @@ from adaptlab.scenarios import (
     White,
     distribution,
 )
+from adaptlab.scenarios.pairing import check_pair, in_scenario
 from adaptlab.theory.any_law import AnyLaw
 from adaptlab.theory.autoregressive import AutoregressiveLine, is_quick
 from adaptlab.theory.coordinates import Coordinates, is_diagonal
@@ -42,8 +42,6 @@ from adaptlab.theory.moments import Moments, check_gain
 from adaptlab.theory.projection import Projection
 from adaptlab.theory.regressors import Regressors
 from adaptlab.theory.rls import RLSMoments
-
-AnyFilter = TypeVar("AnyFilter", bound=Filter)
 
 INDEPENDENCE = "independence theory, which treats each regressor as independent of the past"
 _GAUSSIAN_INDEPENDENCE = f"{INDEPENDENCE}, and as Gaussian"
@@ -129,10 +127,7 @@ def is_lms(f: Filter) -> bool:
 
 
 def check_scenario(f: Filter, scenario: Scenario, instead: str) -> None:
-    if not isinstance(f, Filter):
-        raise TypeError(f"the first argument must be a filter, such as LMS(4, 0.1), not {f!r}")
-    if not isinstance(scenario, Scenario):
-        raise TypeError(f"the second argument must be a Scenario, not {type(scenario).__name__}")
+    check_pair(f, scenario)
     if isinstance(scenario, Generated) or scenario.channels > 1 or scenario.noise_power == np.inf:
         raise NoTheory("formulas need one channel of built-in signals of finite power", instead)
 
@@ -186,13 +181,6 @@ def coordinates_of(f: Filter, scenario: Scenario) -> Coordinates:
         ideal = f.covariance is None or np.array_equal(f.covariance, covariance)
         return Coordinates.of(covariance, newton=True, whitener=None if ideal else whitener)
     return Coordinates.of(covariance)
-
-
-def in_scenario(f: AnyFilter, scenario: Scenario) -> AnyFilter:
-    """The filter with the defaults that it would take from this input."""
-    power = scenario.reference_power(f.taps)
-    dtype = np.complex128 if scenario.is_complex or f.is_complex else np.float64
-    return f.prepared(Signal(power, dtype=dtype, covariance=lambda: scenario.covariance(f.taps)))
 
 
 def gentle_step(f: Filter, scenario: Scenario) -> float:

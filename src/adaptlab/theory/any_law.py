@@ -69,10 +69,8 @@ class AnyLaw:
     def modal(self) -> Modal:
         gains = self._gains(self.law.errors[:1]) / self.law.errors[0] / self.law.filter.step
         sample, gains = self.regressors, gains.real
-        mean_gain, noise_gain = (
-            sample.mean(gains, sample.mean_gains),
-            sample.mean(gains**2, sample.update_powers),
-        )
+        mean_gain = sample.mean(gains, sample.mean_gains)
+        noise_gain = sample.mean(gains**2, sample.update_powers)
         if mean_gain.min() <= 0:
             self.law.refuse("its gain is not positive")
         own, overlap = sample.overlaps(gains**2)
@@ -128,10 +126,8 @@ class AnyLaw:
         totals = np.maximum(powers.sum(axis=1, keepdims=True), np.finfo(float).tiny)
         own, overlap = sample.overlaps(np.mean(powers / totals, axis=0) @ weights**2)
         mean_gain = slopes @ sample.mean(weights, sample.mean_gains)
-        noise_gain, logs = (
-            (powers @ sample.mean(weights**2, sample.update_powers)).T,
-            np.log(levels),
-        )
+        noise_gain = (powers @ sample.mean(weights**2, sample.update_powers)).T
+        logs = np.log(levels)
         # Each mode's noise gain is that at the excess error which its updates meet.
         met, noise = np.outer(levels, overlap.clip(1e-6)), self.density.power
         noise_gain = np.transpose(

@@ -96,10 +96,8 @@ def _close(pole: float, taps: int) -> Closure:
     ends = np.concatenate([paths[:, 1:], paths[:, :-1]])
     states, indices = np.unique(ends, axis=0, return_inverse=True)
     (before, after), count, values = indices.reshape(2, -1), len(states), spacing * paths
-    log_path, log_root = (
-        _log_probability(pole, values),
-        _log_probability(pole, spacing * states) / 2,
-    )
+    log_path = _log_probability(pole, values)
+    log_root = _log_probability(pole, spacing * states) / 2
     leaving, arriving = (np.exp(log_path - log_root[state]) for state in (before, after))
     moving, root = np.exp(log_path - log_root[before] - log_root[after]), np.exp(log_root)
 

@@ -10,12 +10,12 @@ from adaptlab.checks import Array
 from adaptlab.filters import LMS, Filter
 from adaptlab.results import Estimate, LearningCurve
 from adaptlab.scenarios import Scenario
+from adaptlab.scenarios.pairing import in_scenario
 from adaptlab.theory.analysis import (
     Analysis,
     LawAnalysis,
     analyse,
     check_covered,
-    in_scenario,
     is_lms,
     may_be_exact,
 )

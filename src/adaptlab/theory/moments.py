@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy.optimize import brentq, minimize_scalar
+import scipy
 
 from adaptlab.checks import Array
 from adaptlab.theory.errors import NoTheory
@@ -77,12 +77,13 @@ def minimizer(
 ) -> float:
     """Where a function with one minimum has it."""
     options: Any = {"xatol": tolerance}
-    return float(minimize_scalar(function, bounds=(low, high), method="bounded", options=options).x)
+    found = scipy.optimize.minimize_scalar(function, bounds=(low, high), options=options)
+    return float(found.x)
 
 
 def root(function: Callable[[float], float], low: float, high: float, rtol: float = 1e-13) -> float:
     """The zero between two positive numbers, to a relative accuracy that ignores their units."""
-    return float(brentq(function, low, high, xtol=1e-160, rtol=rtol, maxiter=500))
+    return float(scipy.optimize.brentq(function, low, high, xtol=1e-160, rtol=rtol, maxiter=500))
 
 
 def root_near(

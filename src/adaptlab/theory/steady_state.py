@@ -13,6 +13,7 @@ from adaptlab.filters import CMA, AffineProjection, Filter, LMSNewton
 from adaptlab.results import Estimate, Summary
 from adaptlab.results.estimate import Bound
 from adaptlab.scenarios import Scenario
+from adaptlab.scenarios.pairing import in_scenario
 from adaptlab.theory import blind
 from adaptlab.theory.analysis import (
     Analysis,
@@ -22,7 +23,6 @@ from adaptlab.theory.analysis import (
     check_scenario,
     coordinates_of,
     gentle_step,
-    in_scenario,
     is_lms,
     is_rls,
     step_of,
@@ -316,10 +316,8 @@ class _MovingPlant:
         if analysis.first_order:
             undone, norm = mean_gain / (mean_gain + gains), 2.0
         else:
-            undone, norm = (
-                mean_gain * (1 - gains) / (mean_gain + self.correlation * gains),
-                2 - mean_gain,
-            )
+            undone = mean_gain * (1 - gains) / (mean_gain + self.correlation * gains)
+            norm = 2 - mean_gain
         drift = coordinates.covariance_of(self.drift) * (2 - np.add.outer(undone, undone)) / norm
         return np.asarray(coordinates.back @ drift @ coordinates.back.conj().T)
 

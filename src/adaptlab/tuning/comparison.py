@@ -14,8 +14,9 @@ from adaptlab.checks import Seed
 from adaptlab.filters import Filter, LMSNewton
 from adaptlab.results import Estimate, LearningCurve, Summary
 from adaptlab.scenarios import Scenario
+from adaptlab.scenarios.pairing import check_pair
 from adaptlab.simulation.curve import simulate
-from adaptlab.simulation.experiment import Experiment, check_pair, on_the_same_signals
+from adaptlab.simulation.experiment import Experiment, on_the_same_signals
 from adaptlab.simulation.floor import with_floor
 from adaptlab.simulation.readout import label_among
 from adaptlab.simulation.speed import at_speed

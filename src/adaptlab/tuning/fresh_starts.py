@@ -15,7 +15,7 @@ from adaptlab.filters import DivergenceError
 from adaptlab.results import Estimate, LearningCurve
 from adaptlab.results.curve import DB_PER_NEPER
 from adaptlab.theory.recursion import log_power
-from adaptlab.tuning.learning import Learning
+from adaptlab.tuning.learning import NO_LEARNING, Learning
 from adaptlab.tuning.recorded import Playback, late_part
 
 _GROUPS = 8  # Of starts, for the standard errors.
@@ -40,7 +40,7 @@ def fresh_starts(played: Playback) -> tuple[Learning, LearningCurve]:
     method = f"from {runs} starts in the recording"
     time = Estimate(area, float(errors[0]), method)
     if math.isnan(area):
-        time = Estimate(math.nan, 0.0, "none: it settles no lower than it starts")
+        time = NO_LEARNING.time
     settled = Estimate(settling, float(errors[1]), method)
     if settling == steps:
         settled = Estimate(steps, 0.0, "at least: the recording is too short", bound="lower")

@@ -12,11 +12,12 @@ from adaptlab.filters import Filter
 from adaptlab.filters.rule import describe
 from adaptlab.results import Estimate, Summary
 from adaptlab.scenarios import Scenario
+from adaptlab.scenarios.pairing import check_pair
 from adaptlab.simulation.edge import FEW, find_edge
-from adaptlab.simulation.experiment import check_pair
 from adaptlab.simulation.mean_update import applied, unstable_mode
 from adaptlab.simulation.rates import Dynamics
-from adaptlab.simulation.stability import qualified
+from adaptlab.simulation.speed import safe_step
+from adaptlab.simulation.stability import noting_a_recording
 from adaptlab.simulation.workers import Workers, workers
 
 # Each limit is where this moment of |weight error|² begins to grow. Each bounds the next.
@@ -104,23 +105,20 @@ def step_limits(
         for name, moment in _MOMENTS.items():
             pool.bar.begin(moment, of=len(_MOMENTS))
             if name not in known:
-                known[name] = qualified(_limit(pool, dynamics, moment, ceiling), dynamics)
+                known[name] = noting_a_recording(_limit(pool, dynamics, moment, ceiling), dynamics)
             ceiling = known[name]
         if "mean" not in known:
             known["mean"] = _mean_limit(pool, dynamics)
     return StepLimits(label, **known)
 
 
-def _safe_step(dynamics: Dynamics) -> float:
-    filter = dynamics.experiment.filter
-    return filter.safe_step(filter.taps * filter.signal.power)
-
-
 def _first_guess(dynamics: Dynamics) -> float:
     """Impulses may upset steps far below those that their share of the power suggests."""
     experiment = dynamics.experiment
     loudest = experiment.scenario.input.recipe().impulses[1]
-    return min(_safe_step(dynamics), experiment.filter.safe_step(loudest) if loudest else math.inf)
+    return min(
+        safe_step(experiment.filter), experiment.filter.safe_step(loudest) if loudest else math.inf
+    )
 
 
 def _unless_impulses_are_missed(limit: Estimate, dynamics: Dynamics, samples: float) -> Estimate:
@@ -132,7 +130,7 @@ def _unless_impulses_are_missed(limit: Estimate, dynamics: Dynamics, samples: fl
 
 def _limit(pool: Workers, dynamics: Dynamics, moment: int, ceiling: Estimate | None) -> Estimate:
     # Common random numbers steady a plain search. With clones, they would only repeat bad luck.
-    seed, safe = None if moment else pool.seed(), _safe_step(dynamics)
+    seed, safe = None if moment else pool.seed(), safe_step(dynamics.experiment.filter)
     first = _first_guess(dynamics)
     # Each limit lies a little below the last. The search gives up at 10⁴ safe steps.
     limit = find_edge(

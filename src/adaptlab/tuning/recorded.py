@@ -10,7 +10,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal, TypeGuard
+from typing import TypeGuard
 
 import numpy as np
 
@@ -23,16 +23,14 @@ from adaptlab.progress import progress
 from adaptlab.results import Estimate
 from adaptlab.scenarios import Fitted, Scenario
 from adaptlab.simulation.risk import burst_level
-from adaptlab.simulation.speed import at_speed, speed_for
-from adaptlab.tuning.tuner import tuned_parameter
+from adaptlab.simulation.speed import at_speed, greatest_speed, speed_for, with_some_speed
+from adaptlab.tuning.tuner import Reason, tuned_parameter
 
 _OCTAVE = 16  # Speeds lie on a grid with so many to a factor of two.
 _REACH = 24 * _OCTAVE  # From the first guess, either way.
 _AS_GOOD = 1.02  # Errors within this factor are alike, and the faster filter is preferred.
 _WORSE, _MUCH_WORSE = 1.5, 3
 _PARTS = 16  # Of a signal, to see how much it varies.
-
-Reason = Literal["misadjustment", "risk", "tracking", "recording"]
 
 
 def is_recorded(scenario: Scenario) -> TypeGuard[Fitted]:
@@ -87,12 +85,12 @@ class _Speeds:
     """A filter at each speed of a grid, and its error there. Index 0 is a first guess."""
 
     def __init__(self, filter: Filter, recording: Fitted) -> None:
-        name, self._filter, self._pair = tuned_parameter(filter), filter, recording.pair
+        tuned_parameter(filter)
+        self._filter, self._pair = filter, recording.pair
         signal = Signal(recording.input.power, recording.channels, np.result_type(*self._pair).type)
-        lacks_speed = filter.parameters()[name] is None
-        prepared = (at_speed(filter, 1e-3) if lacks_speed else filter).prepared(signal)
+        prepared = with_some_speed(filter).prepared(signal)
         self._guess, self._burst = speed_for(prepared, 0.5), burst_level(recording)
-        self._fastest = 0.5 if name == "forgetting" else describe(prepared).greatest_step
+        self._fastest = greatest_speed(prepared)
         # From here down, a time constant is longer than the recording.
         self._too_slow = _OCTAVE * math.log2(describe(prepared).weight_count / len(self._pair[1]))
         self._late = late_part(recording)

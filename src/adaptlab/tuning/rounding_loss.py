@@ -18,9 +18,9 @@ from adaptlab.scenarios import Scenario
 from adaptlab.scenarios.fitted import Fitted
 from adaptlab.simulation import driver
 from adaptlab.simulation.experiment import Experiment
-from adaptlab.simulation.floor import with_floor, with_limit
+from adaptlab.simulation.floor import with_extrapolated_floor, with_floor
 from adaptlab.simulation.population import populate
-from adaptlab.simulation.steady import held_state
+from adaptlab.simulation.steady import steady_from_optimum
 from adaptlab.simulation.workers import Monitor, Workers
 
 _POPULATIONS, _PARTS = 8, 16
@@ -117,8 +117,8 @@ class _Simulation(Baseline):
         self.peak = _CREST * max(signal.power, scenario.desired_power) ** 0.5
 
         known = with_floor(floating)
-        known = known if known.knows_the_optimum else with_limit(pool, known)
-        steady = held_state(pool, known, 256, 256 + 32 * filter.taps, self.seed)
+        known = known if known.knows_the_optimum else with_extrapolated_floor(pool, known)
+        steady = steady_from_optimum(pool, known, 256, 256 + 32 * filter.taps, self.seed)
         if steady.excess.value == math.inf:
             raise ValueError(f"{filter} diverges here even in floating point")
         level, self.steps = known.floor.value + steady.excess.value, max(steady.steps, 2048)

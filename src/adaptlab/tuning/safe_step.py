@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -13,7 +12,8 @@ from adaptlab.checks import Seed
 from adaptlab.filters import Filter
 from adaptlab.results import Estimate, Summary
 from adaptlab.scenarios import Fitted, Scenario
-from adaptlab.simulation.experiment import Experiment, check_pair
+from adaptlab.scenarios.pairing import check_pair
+from adaptlab.simulation.experiment import Experiment
 from adaptlab.simulation.risk import sample_risk
 from adaptlab.simulation.search import crossing, side
 from adaptlab.simulation.speed import at_speed, rounded
@@ -21,14 +21,12 @@ from adaptlab.simulation.workers import workers
 from adaptlab.tuning import recorded
 from adaptlab.tuning.fresh_starts import fresh_starts
 from adaptlab.tuning.learning import measure_learning
-from adaptlab.tuning.tuner import MATCH, Setting, Tuner
+from adaptlab.tuning.tuner import MATCH, Reason, Setting, Tuner
 
 LEAST_RISK = 1e-9  # Rarer bursts than this, no experiment meets.
 _BURSTS = 6  # Plain runs are enough to expect this many at the risk allowed,
 _FEWEST_RUNS, _MOST_RUNS = 1024, 2**16  # within bounds. Rarer bursts are left to the tilted runs.
 _TILTED_RUNS = 2048
-
-Reason = Literal["misadjustment", "risk", "tracking", "stalling", "recording"]
 
 
 @dataclass(frozen=True, repr=False)

@@ -14,11 +14,13 @@ from adaptlab.filters import Filter
 from adaptlab.results import Estimate, Summary
 from adaptlab.results.estimate import Bound
 from adaptlab.scenarios import Scenario
+from adaptlab.scenarios.pairing import check_pair
 from adaptlab.simulation import blind
 from adaptlab.simulation.excess import DIVERGED
-from adaptlab.simulation.experiment import Experiment, check_pair
-from adaptlab.simulation.floor import with_floor, with_limit
+from adaptlab.simulation.experiment import Experiment
+from adaptlab.simulation.floor import with_extrapolated_floor, with_floor
 from adaptlab.simulation.mean_update import unstable_mode
+from adaptlab.simulation.speed import safe_step
 from adaptlab.simulation.steady import Steady, steady_state
 from adaptlab.simulation.workers import workers
 from adaptlab.tuning.varying import VARIED, varied
@@ -116,10 +118,10 @@ class Sweep(Summary):
         text = "runs diverge"
         if self.emse[k] < math.inf:
             text = f"mse {self.mse[k]:.4g}, excess {self.emse[k]:.4g} ± {self.error[k]:.2g}"
-        if (held := self.emse_from_optimum[k]) != self.emse[k]:
+        if (optimal := self.emse_from_optimum[k]) != self.emse[k]:
             text += f" ({self._methods[k]}), not steady" * bool(self.emse[k] < math.inf)
-            text += f"; runs from the optimum keep {held:.4g}"
-        elif held < math.inf and not self.settled[k]:
+            text += f"; runs from the optimum keep {optimal:.4g}"
+        elif optimal < math.inf and not self.settled[k]:
             text += ", not yet steady"
         if self.theory_emse[k] == math.inf:
             return f"{text}; unstable in theory"
@@ -198,17 +200,21 @@ def sweep(
     keeps_floor = name == ("drift" if of_scenario else filter.speed_parameter)
 
     points: list[Steady] = []
-    floors, experiment, limit = [], None, None
+    floors: list[float] = []
+    experiment: Experiment | None = None
     with workers(f"Sweeping the {name} of {kind}", executor, rng) as pool:
         seed = pool.seed()
         for case in cases:
+            last, experiment = experiment, _experiment(*case)
             # The floor does not depend on the speed or the drift, and may be costly to find.
-            known = experiment.floors if experiment and keeps_floor else ()
-            experiment = _experiment(*case)
-            experiment = experiment.but(floors=known) if known else with_floor(experiment)
-            if not experiment.knows_the_optimum:
-                experiment = experiment.but(limit=limit) if limit else with_limit(pool, experiment)
-                limit = experiment.limit if keeps_floor else None
+            if last and keeps_floor:
+                experiment = experiment.but(
+                    floors=last.floors, extrapolated_floor=last.extrapolated_floor
+                )
+            elif experiment.knows_the_optimum:
+                experiment = with_floor(experiment)
+            else:
+                experiment = with_extrapolated_floor(pool, experiment)
             count, steps = _first_size(experiment, runs)
             if not (points and (keeps_floor or of_scenario)):
                 unstable = unstable_mode(pool, experiment) is not None
@@ -256,7 +262,7 @@ def _first_size(experiment: Experiment, runs: int) -> tuple[int, int]:
     step = filter.parameters().get("step")
     if not (step and experiment.traits.symmetries.scaling):
         return runs, steps
-    time_constant = filter.size * filter.safe_step(filter.size * filter.signal.power) / (2 * step)
+    time_constant = filter.size * safe_step(filter) / (2 * step)
     longer = float(np.clip(16 * time_constant / steps, 1, 16))
     return round(runs / longer), round(steps * longer)
 

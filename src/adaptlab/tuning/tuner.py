@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -11,19 +12,21 @@ from adaptlab.filters import Filter
 from adaptlab.filters.rule import describe
 from adaptlab.results import Estimate
 from adaptlab.scenarios import Scenario
-from adaptlab.simulation.experiment import Experiment, check_pair
-from adaptlab.simulation.floor import with_floor, with_limit
+from adaptlab.scenarios.pairing import check_pair
+from adaptlab.simulation.experiment import Experiment
+from adaptlab.simulation.floor import with_extrapolated_floor, with_floor
 from adaptlab.simulation.mean_update import unstable_mode
 from adaptlab.simulation.search import crossing
-from adaptlab.simulation.speed import rounded, speed_for
-from adaptlab.simulation.steady import Steady, held_state, steady_state
+from adaptlab.simulation.speed import greatest_speed, rounded, speed_for
+from adaptlab.simulation.steady import ROUNDING, Steady, steady_from_optimum, steady_state
 from adaptlab.simulation.workers import Workers
+
+Reason = Literal["misadjustment", "risk", "tracking", "stalling", "recording"]
 
 MATCH = 0.1  # A misadjustment within this share of its target (0.4 dB) has met it.
 
 _NEEDS_NOISE = "misadjustment is a ratio to the noise: give the scenario some noise"
 _ADDED_NOISE = 1e-4  # 40 dB below the desired signal, for a scenario that has none.
-_ROUNDING = 1e-20  # Of the desired signal's power. Less noise than this is none.
 _SAMPLES, _MOST_RUNS = 3e5, 4096  # Divided by the target, enough to measure it within 2% or so.
 _SPACING = 2**0.5  # Between the speeds tried for tracking. Off its best by that, a step costs 6%.
 _MOST_MOVES = 60  # A factor of 10⁹ from the first guess.
@@ -75,8 +78,10 @@ class Tuner:
         self._pool, self._seed = pool, pool.seed()
         self.tracks = scenario.drifts  # Whether the least misadjustment is sought, not the target.
         self.stalled = False  # Whether stalling kept it from the speed that it would have chosen.
-        self._lowest = 0.0  # Of the misadjustments glanced at.
-        self._held: dict[tuple[float, int], Steady] = {}  # Glances, by speed and first length.
+        self._lowest = 0.0  # Of the misadjustments from the optimum.
+        self._known: dict[
+            tuple[float, int], Steady
+        ] = {}  # From the optimum, by speed and first length.
         if unstable_mode(pool, Experiment.at_any_speed(filter, scenario)) is not None:
             raise ValueError(
                 f"no step is stable for {type(filter).__name__} on this input: its mean update "
@@ -84,18 +89,14 @@ class Tuner:
             )
         self.steady = steady_experiment(filter, scenario)
         if not self.steady.knows_the_optimum:
-            self.steady = with_limit(pool, self.steady)
-        if not self.steady.floor.value > _ROUNDING * self.steady.scenario.desired_power:
+            self.steady = with_extrapolated_floor(pool, self.steady)
+        if not self.steady.floor.value > ROUNDING * self.steady.scenario.desired_power:
             raise ValueError(_NEEDS_NOISE)
+        self.fastest = greatest_speed(self.steady.filter)
         # A time constant is about weights / (4 · misadjustment) steps, so a run spans 32 of them,
         # and at least 16 updates of a block filter.
         self._steps = 256 + round(8 * describe(self.steady.filter).weight_count / min(target, 1))
         self._steps += 16 * (filter.parameters().get("block") or 0)
-
-    @property
-    def fastest(self) -> float:
-        """A forgetting factor stops at one half, which is a memory of two samples."""
-        return 0.5 if self.name == "forgetting" else describe(self.steady.filter).greatest_step
 
     def first_guess(self) -> float:
         filter = self.steady.filter
@@ -122,7 +123,7 @@ class Tuner:
         """From the filter's own start as well as from the optimum."""
         speed = min(rounded(speed), self.fastest)
         experiment, floor = self.steady.at_speed(speed), self.steady.floor.value
-        known = self._held.get((speed, self._steps))
+        known = self._known.get((speed, self._steps))
         found = steady_state(self._pool, experiment, self._runs, self._steps, self._seed, known)
         self._steps = found.steps
         if not found.from_optimum:
@@ -130,13 +131,15 @@ class Tuner:
         stalls = found.excess.value < math.inf and not experiment.traits.symmetries.scaling
         return Setting(speed, found.excess.over(floor), found.from_optimum.over(floor), stalls)
 
-    def glance(self, speed: float) -> Setting:
+    def measure_from_optimum(self, speed: float) -> Setting:
         """From the optimum alone, which is quicker, and for most filters the same."""
         speed = min(rounded(speed), self.fastest)
         experiment, enough = self.steady.at_speed(speed), 10 * self.target
-        found = held_state(self._pool, experiment, self._runs, self._steps, self._seed, enough)
+        found = steady_from_optimum(
+            self._pool, experiment, self._runs, self._steps, self._seed, enough
+        )
         if found.settled:
-            self._held[speed, self._steps] = found
+            self._known[speed, self._steps] = found
         self._steps = found.steps
         misadjustment = found.excess.over(experiment.floor.value)
         self._lowest = min(self._lowest, misadjustment.value)
@@ -153,12 +156,12 @@ class Tuner:
         path moves. With `may_track` that counts as drift: a target above the floor is no aim then.
         """
         search = self._least if self.tracks else self._meet_target
-        glanced = search(self.glance, self.first_guess())
+        rough = search(self.measure_from_optimum, self.first_guess())
         if may_track and not self.tracks and self._lowest < -self.target:
             self.tracks, search = True, self._least
-            glanced = search(self.glance, self.first_guess())
-        setting = self.measure(glanced.speed)
-        if not setting.stalls and abs(self._log_ratio(setting) - self._log_ratio(glanced)) < MATCH:
+            rough = search(self.measure_from_optimum, self.first_guess())
+        setting = self.measure(rough.speed)
+        if not setting.stalls and abs(self._log_ratio(setting) - self._log_ratio(rough)) < MATCH:
             return setting
         if setting.stalls and not (self.allows(setting) or self.tracks):
             # Slower adaptation stalls sooner, so the target is met in a range of speeds, or none.
@@ -248,7 +251,7 @@ def steady_experiment(filter: Filter, scenario: Scenario) -> Experiment:
             "misadjustment is a ratio to the noise's power, and this noise's is infinite"
         )
     experiment = with_floor(Experiment.at_any_speed(filter, scenario))
-    noisy = not scenario.noise_power <= _ROUNDING * scenario.desired_power
+    noisy = not scenario.noise_power <= ROUNDING * scenario.desired_power
     if noisy or experiment.floor.value > 1e-12 * scenario.desired_power:
         return experiment
     if scenario.drifts:

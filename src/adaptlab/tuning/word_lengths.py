@@ -16,7 +16,7 @@ from adaptlab.filters import Filter, FixedPoint
 from adaptlab.filters.fixed.filter import FEWEST_BITS, MOST_BITS
 from adaptlab.results import Estimate, Summary
 from adaptlab.scenarios import Fitted, Scenario
-from adaptlab.simulation.experiment import check_pair
+from adaptlab.scenarios.pairing import check_pair
 from adaptlab.simulation.workers import workers
 from adaptlab.tuning.rounding_loss import Baseline, Outcome, baseline_for
 
