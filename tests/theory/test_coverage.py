@@ -148,3 +148,10 @@ def test_results_print_their_method():
         assert result.exact
         assert result.method in repr(result)
     assert "0.666667" in repr(theory.textbook_bounds(f, scenario))
+
+
+def test_a_limit_that_is_not_exact_on_a_delay_line_is_an_upper_estimate():
+    line = Scenario(White(), [1.0])
+    exact, rough = (theory.mean_square_limit(LMS(taps), line) for taps in (4, 8))
+    assert (exact.bound, rough.bound) == (None, "upper")
+    assert rough.value > 0.118452  # The exact limit of 7 taps, which is above that of 8.

@@ -44,7 +44,7 @@ def test_a_target_that_the_measurements_jump_over_is_met_from_below(monkeypatch,
         return Setting(speed, al.Estimate(below if speed < 0.02 else above, 0.0, "given"))
 
     monkeypatch.setattr(Tuner, "measure", measure)
-    monkeypatch.setattr(Tuner, "glance", measure)
+    monkeypatch.setattr(Tuner, "measure_from_optimum", measure)
     found = al.design(al.LMS(8), independent(8, 0.01), 0.1, 0.01, 100, rng=0)
     assert found.filter.step < 0.02
     assert "uses all of the misadjustment" in found.verdict

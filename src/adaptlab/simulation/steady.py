@@ -47,7 +47,7 @@ def steady_state(
     seed: np.random.SeedSequence,
     known: Steady | None = None,
 ) -> Steady:
-    """The steady excess MSE, from runs of at least `steps`. That from the optimum may be `known`."""
+    """The steady excess MSE, from runs of `steps` or more. The optimum's may be `known`."""
     experiment = experiment.but(watches_weights=False)
     found = known or steady_from_optimum(pool, experiment, runs, steps, seed)
     if found.excess.value == math.inf:

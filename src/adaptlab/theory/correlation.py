@@ -22,8 +22,7 @@ def _filtered(signal: Process, response: Array) -> Array:
 
 
 def reference_autocorrelation(scenario: Scenario) -> Array:
-    if isinstance(scenario.input, Independent):
-        return np.eye(1, 2 * LAGS + 1, LAGS).ravel()
+    assert isinstance(scenario.input, Process)
     channel = np.asarray([1.0] if scenario.channel is None else scenario.channel)
     sensor = scenario.as_process(scenario.reference_noise)
     return np.asarray(_filtered(scenario.input, channel) + _filtered(sensor, np.ones(1)))

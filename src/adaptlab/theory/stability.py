@@ -1,13 +1,13 @@
 """Growth rates and step limits, where they have a formula, and the textbook's bounds."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from adaptlab.filters import LMS, Filter, LMSNewton
 from adaptlab.results import Estimate, Summary
-from adaptlab.scenarios import Scenario, White
+from adaptlab.scenarios import Independent, Scenario, White
 from adaptlab.theory import energy
 from adaptlab.theory.analysis import (
     INDEPENDENCE,
@@ -173,7 +173,15 @@ def mean_square_limit(f: Filter, scenario: Scenario, *, independence: bool = Fal
     if is_rls(f):
         raise NoTheory("RLS has no step", _LIMITS)
     analysis = dynamics(f, scenario, independence=independence, instead=_LIMITS)
-    return analysis.estimate(analysis.moments.limit())
+    limit, recipe = analysis.estimate(analysis.moments.limit()), scenario.input.recipe()
+    can_be_loud = recipe.is_linear and (
+        not recipe.distribution or recipe.distribution.points is None
+    )
+    assumed = not (independence or limit.exact or isinstance(scenario.input, Independent))
+    if is_lms(f) and assumed and can_be_loud:
+        method = f"an upper estimate, since loud stretches of input are left out; {limit.method}"
+        return replace(limit, method=method, bound="upper")
+    return limit
 
 
 @dataclass(frozen=True, repr=False, eq=False)
