@@ -95,11 +95,11 @@ class BankStream(ForOneVersion):
     """
 
     def __init__(self, filter: Filter, weights: ArrayLike | None, compiled: bool) -> None:
+        filter.stream()  # Refuses a missing step now.
         self.filter, self.frozen, self.samples, self._compiled = filter, False, 0, compiled
         self._given = None if weights is None else np.array(weights)
         if self._given is not None:
             checks.constant("weights", self._given, (2, 3, 4))
-        filter.stream(None if self._given is None else self._given[..., 0])  # It checks both.
         self._columns: InLanes | InStreams | None = None
         self._row: tuple[int, ...] = ()
 
@@ -145,6 +145,8 @@ class BankStream(ForOneVersion):
             raise ValueError(
                 f"weights have shape {self._given.shape}, but need a last axis of {signals} signals"
             )
+        if self._given is not None:
+            self.filter.stream(self._given[..., 0])  # Refuses them as a stream would.
         starter = starter_of(self.filter, self._compiled)
         samples = common_type(x.dtype, x.dtype if d is None else d.dtype)
         dtype, channels = starter.dtype(samples, self._given), math.prod(x.shape[1:-1])
