@@ -20,7 +20,7 @@ from adaptlab.filters.streaming.passes import regressor
 
 
 class LMSNewton(WithInverse):
-    """Widrow's eq. (5): w ← w + step · λ_ave · e · conj(R⁻¹ x), where R = E[x xᴴ].
+    """Widrow's LMS/Newton: w ← w + step · λ_ave · e · conj(R⁻¹ x), where R = E[x xᴴ].
 
     Without `covariance`, R is the scenario's. On a signal it is then estimated from the samples
     so far, which makes the filter an approximation to the ideal one.

@@ -13,7 +13,7 @@ from adaptlab.filters.gradient import LMS, NLMS, ratio
 
 
 class SignError(LMS):
-    """w ← w + step · sign(e) · conj(x). A complex number's sign is that of each part.
+    """Sign-error LMS: w ← w + step · sign(e) · conj(x). A complex number's sign is that of each part.
 
     Parameters
     ----------
@@ -38,7 +38,7 @@ class SignError(LMS):
 
 
 class SignData(LMS):
-    """w ← w + step · e · conj(sign(x))
+    """Sign-data LMS: w ← w + step · e · conj(sign(x)).
 
     Parameters
     ----------
@@ -72,7 +72,7 @@ class SignData(LMS):
 
 
 class SignSign(SignData, SignError):
-    """w ← w + step · sign(e) · conj(sign(x))
+    """Sign-sign LMS: w ← w + step · sign(e) · conj(sign(x)).
 
     Parameters
     ----------
