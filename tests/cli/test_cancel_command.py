@@ -95,8 +95,8 @@ def test_many_channels_get_a_line_each(capsys):
     noise[:, 1] += np.sin(2 * np.pi * 50 * np.arange(2000) / 500)
     np.savetxt("eeg.csv", noise, delimiter=",", header="Fz,Cz,signal", comments="")
     assert main(["cancel", "eeg.csv:1-3", "--hum", "--rate", "500"]) == 0
-    title, length, fz, cz, *_, last = capsys.readouterr().out.splitlines()
-    assert (title, length.split()[1]) == ("Hum cancellation: 3 channels", "2,000")
+    title, length, fz, cz, last = capsys.readouterr().out.splitlines()
+    assert (title, length.split()[1]) == ("Hum cancellation", "2,000")
     assert re.match(r"  Fz .* No hum", fz)
-    assert re.match(r"  Cz +17.\d dB.* \(mains (50.0|49.9)", cz)
+    assert re.match(r"  Cz +50.00 Hz, harmonics 1. Hum made up 98", cz)
     assert last.startswith("  signal (3)")

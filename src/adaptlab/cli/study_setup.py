@@ -230,7 +230,7 @@ def _fitted(setup: Setup, x: Array, d: Array, taps: int, options: PlantOptions) 
     setup.choices |= {
         "delay": f"{abs(scenario.delay)} samples, of the {late}" if scenario.delay else "none",
         "plant": f"{len(scenario.response)} taps by least squares",
-        "noise": f"what they leave, {-left:.1f} dB below the desired signal",
+        "noise": f"what that plant leaves, {-left:.1f} dB below the desired signal",
     }
     if options.drift:
         setup.choices["drift"] = _drift(options)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from adaptlab.jobs.cancel.result import Cleaning
+from adaptlab.jobs.cancel.result import Cancellation, Cleaning
 from adaptlab.results import Summary
 
 MOST_IN_FULL = 2
@@ -17,7 +17,7 @@ class Overview(Summary):
     names: Sequence[str]
 
     def title(self) -> str:
-        return f"{self.results[0].title()}: {len(self.results)} channels"
+        return self.results[0].title()
 
     def rows(self) -> dict[str, str]:
         rows = {"signal": self.results[0].rows()["signal"]}
@@ -29,6 +29,8 @@ class Overview(Summary):
 
 def _line(result: Cleaning) -> str:
     rows = result.rows()
-    found = [f"{label} {rows[label]}" for label in ("delay", "mains", "harmonics") if label in rows]
-    details = f" ({'; '.join(found)})" if found else ""
-    return f"{rows['reduction']}. {rows['verdict'].removesuffix('.')}{details}."
+    if mains := result.derived().get("frequency"):
+        return f"{mains:.2f} Hz, harmonics {rows['harmonics']}. {result.verdict}"
+    if isinstance(result, Cancellation) and result.explained:
+        return f"{rows['reduction']}, at a delay of {result.delay:z.0f}. {result.verdict}"
+    return result.verdict

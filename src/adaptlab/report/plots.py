@@ -30,6 +30,7 @@ _AXIS = {
     "misalignment": "Misalignment (dB)",
     "misadjustment": "Misadjustment (dB)",
 }
+_SWEPT = {"noise": "Variance of the noise", "drift": "Variance of the drift, per iteration and tap"}
 _DEPTH_DB = 80  # Digital silence would squeeze the rest of a plot.
 _DASHED: dict[str, Any] = {"linestyle": (0, (5, 2.5)), "linewidth": 1.1, "zorder": 4}
 
@@ -87,8 +88,10 @@ def plot_curve(
             (run,) = ax.plot(*typical, color=_darker(line.get_color()), linewidth=0.7)
             run.set_label("typical run")
             framing.register(run, curve.typical_db, in_view=True)
-    if theory is not None:
-        _draw(ax, theory, metric, "exact mean" if theory.exact else "approximate theory", INK)
+    if theory and theory.exact:
+        _draw(ax, theory, metric, "exact mean", INK)
+    elif theory:  # Dotted, since the true mean beside it is dashed and nearly as dark.
+        _draw(ax, theory, metric, "approximate theory", INK).set(linestyle=":", linewidth=1.8)
     ax.set(xlabel="Iteration", ylabel=_AXIS[metric], xmargin=0)
     if ax.get_xscale() == "linear":
         ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
@@ -236,7 +239,8 @@ def plot_sweep(sweep: "Sweep", ax: Axes | None = None, *, metric: "SweepMetric" 
         ax.xaxis.set_minor_formatter(NullFormatter())
         if len(values) <= 10:
             ax.set_xticks(values, [f"{value:.3g}" for value in values])
-    ax.set(xlabel=literal(sweep.parameter.capitalize()), ylabel=_AXIS[metric])
+    swept = _SWEPT.get(sweep.parameter, sweep.parameter.capitalize())
+    ax.set(xlabel=literal(swept), ylabel=_AXIS[metric])
     with styled():
         ax.legend()
     return ax

@@ -74,6 +74,8 @@ def command(
     setup = set_up([filter], parameters, source, plant)
     (chosen,), scenario, settling = setup.filters, setup.scenario, math.nan
     weights = None if start is None else read_response(setup, "weights", start)
+    if chosen.blind:
+        setup.choices["error"] = "the blind filter's own, since it never sees the desired signal"
     with study.started(setup, run) as executor:
         if chosen.parameters().get("step", 0) is None:
             horizon = min(steps or study.steps_to_show(chosen), LONGEST_HORIZON)

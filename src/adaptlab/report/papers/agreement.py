@@ -96,7 +96,7 @@ def families(**sampling: Any) -> Exhibit:
         ax.legend(loc="upper left")
     caption = (
         f"The steady excess error at {TAPS} taps, in noise of power {NOISE:g}. Theory chose each "
-        f"speed for a misadjustment of {MISADJUSTMENT:.0%}, but for least mean fourth, which would "
-        "then diverge, and for CMA, which equalises a channel of three taps."
+        f"speed for a misadjustment of {MISADJUSTMENT:.0%}. The exceptions are least mean fourth, "
+        "which would then diverge, and CMA, which equalises a channel of three taps."
     )
     return Exhibit("theory", "The steady error of each family", caption, drawing, tuple(gaps))
