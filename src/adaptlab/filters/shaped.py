@@ -13,7 +13,9 @@ from adaptlab.filters.gradient import LMS, NLMS, ratio
 
 
 class SignError(LMS):
-    """Sign-error LMS: w ← w + step · sign(e) · conj(x). A complex number's sign is that of each part.
+    """Sign-error LMS: w ← w + step · sign(e) · conj(x).
+
+    A complex number's sign is that of each part.
 
     Parameters
     ----------
