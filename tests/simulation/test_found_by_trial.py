@@ -145,3 +145,12 @@ def test_a_legend_names_whatever_differs():
     assert labels[1] == "NLMS(taps=4, step=0.5, leak=0.01, regularization=default)"
     assert labels[3] == "LMS(taps=4, step=0.1)"
     assert "secondary=[1, 0.2]" in labels[5]
+
+
+def test_a_tone_with_no_noise_can_be_studied():
+    scenario = al.Scenario(al.Tones([0.25]), [1.0, 0.5])
+    curve = al.learning_curve(al.NLMS(2, 0.5, 0), scenario, 9, 96, rng=0)
+    # Successive regressors are orthogonal, so two steps halve the whole weight error.
+    assert curve.weight_error[::2] == pytest.approx(1.25 * 0.25 ** np.arange(5))
+    with pytest.raises(ValueError, match="never excites"):  # A rate of zero is no divergence.
+        al.growth(al.LMS(4, 0.1), scenario)

@@ -381,3 +381,11 @@ def test_a_step_for_more_misadjustment_than_lmf_can_keep_is_an_upper_estimate():
     scenario = al.Scenario(al.White(), plant(16), NOISE)
     steps = [theory.step_for_misadjustment(al.LMF(16), scenario, m) for m in (0.02, 0.2)]
     assert [step.bound for step in steps] == [None, "upper"]
+
+
+def test_on_a_tone_nlms_is_lms_since_the_energy_is_constant():
+    scenario = al.Scenario(al.Tones([0.125], noise=1e-3), plant(16), 1e-6, 1e-5)
+    lms = theory.tracking(al.LMS(16, 0.05 / 16), scenario)
+    assert theory.tracking(al.NLMS(16, 0.05, 0), scenario).lag == pytest.approx(lms.lag, rel=0.05)
+    beating = al.Scenario(al.Tones([0.03, 0.2], noise=0.05), [1.0], NOISE)
+    assert [theory.tracking(al.NLMS(taps), beating).bound for taps in (2, 24)] == ["lower", None]

@@ -17,6 +17,7 @@ from adaptlab.simulation.population import Population
 from adaptlab.simulation.tally import population_sizes
 from adaptlab.simulation.tone import loudest_tone
 from adaptlab.simulation.workers import Monitor, Workers
+from adaptlab.theory.coordinates import is_excited
 
 #: How the input is drawn: at this many times its power, or shifted towards the loudest tone.
 Proposal = float | Literal["shift"]
@@ -61,7 +62,12 @@ class Dynamics:
                 "its error, so how fast an error grows depends on its size. Use burst_risk() or "
                 "design()"
             )
-        modes = np.linalg.eigh(quiet.covariance(filter.taps))[1].conj()
+        powers, modes = np.linalg.eigh(quiet.covariance(filter.taps).conj())
+        if not is_excited(powers).all():
+            raise ValueError(
+                "this input never excites a part of the weights, whose error can neither grow nor "
+                "decay, so no rate can be sampled. Add a little noise to it, or use burst_risk()"
+            )
         # The slowest mode rules a decay, and must be there from the start. The strongest rules
         # a growth, and soon emerges from a trace.
         experiment = experiment.but(weights=modes[:, 0] + 1e-2 * modes[:, -1])

@@ -72,7 +72,7 @@ def tone_constants(tone: Tone, scenario: Scenario, taps: int) -> dict[str, Any]:
     to_come = _share_to_come(tone.frequency, scenario, taps) if tone.strength else np.zeros(0)
     is_complex, deviation = scenario.input.is_complex, _deviation(scenario)
     amplitude = tone.strength * (1.0 if is_complex else float(_crest(np.array(tone.frequency))))
-    coupling = (2 if is_complex else 1) * amplitude / deviation
+    coupling = (2 if is_complex else 1) * amplitude / deviation if amplitude else 0.0
     turns = np.exp(1j * tone.frequency * np.arange(len(to_come)))
     return {
         "amplitude": amplitude * deviation,

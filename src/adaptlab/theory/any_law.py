@@ -52,7 +52,7 @@ class AnyLaw:
         quietest = density.powers.min()  # Far below the noise, the level makes no difference.
         lowest = max(1e-5 * quietest, 1e-30 * top) if quietest else 1e-14 * top
         levels = np.exp(np.arange(math.log(lowest), math.log(top), SPACING))
-        regressors = Regressors.of(coordinates, entries, is_signed(f))
+        regressors = Regressors.of(coordinates, entries, is_signed(f), _tonal(scenario, f.taps))
         turns = np.arange(_PROBED_ERRORS)
         errors = np.geomspace(math.sqrt(lowest), 10 * math.sqrt(top), _PROBED_ERRORS)
         errors = errors * ((-1.0) ** turns if parts == 1 else np.exp(2.4j * turns))
@@ -172,3 +172,11 @@ class AnyLaw:
         if self.law.is_proportional:
             return LawRecursion(self.coordinates, self._table, self._width, step / own, leak)
         return self.reread(step).at(step)
+
+
+def _tonal(scenario: Scenario, taps: int) -> int:
+    """How many modes hold tones of constant energy. A real tone must turn within the filter."""
+    frequencies = scenario.input.recipe().frequencies
+    if scenario.input.is_complex:
+        return len(frequencies)
+    return 2 * int(np.sum(taps * abs(np.sin(2 * np.pi * frequencies)) > 2))

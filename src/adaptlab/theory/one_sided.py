@@ -54,6 +54,8 @@ def _broken(
         yield "lower", "the input stays loud long enough for bursts at this step"
     if isinstance(source, Impulsive | Recorded) and kurtosis(source) > 3 * _FAR:
         yield "lower", "the input's level varies far more than a Gaussian signal's"
+    if f.normalized and law and len(source.recipe().frequencies) * (2 - source.is_complex) > f.taps:
+        yield "lower", "the filter is too short to part the tones, whose beats it meets as pauses"
     if not scenario.identifies(f.taps):
         factor = _predicted_noise(f, scenario)
         if factor < 1 / _FAR:

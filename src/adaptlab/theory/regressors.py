@@ -33,10 +33,18 @@ class Regressors:
     coordinates: Coordinates
 
     @classmethod
-    def of(cls, coordinates: Coordinates, entries: Distribution, signed: bool) -> Self:
-        """If `signed`, the update runs along the signs of the regressor."""
+    def of(
+        cls, coordinates: Coordinates, entries: Distribution, signed: bool, tonal: int = 0
+    ) -> Self:
+        """If `signed`, the update runs along the signs of the regressor.
+
+        Up to `tonal` of the strongest modes hold tones, whose energy never varies.
+        """
         gains, into = coordinates.gains, coordinates.into
         z = _points(entries, len(gains))
+        strongest = np.argsort(-gains)[:tonal]
+        tones = strongest[gains[strongest] > 2 * gains.min() * (len(gains) > tonal)]
+        z[:, tones] /= abs(z[:, tones])
         z /= np.sqrt(np.mean(abs(z) ** 2, axis=0))
         z = z[np.argsort(abs(z) ** 2 @ gains)]
         x, squares = z @ into, abs(z) ** 2
