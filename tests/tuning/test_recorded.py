@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.signal import lfilter
+from scipy.signal import butter, lfilter
 
 import adaptlab as al
 
@@ -83,3 +83,14 @@ def test_a_filter_that_starts_slowly_and_ends_better_is_named():
     found = al.compare([al.LMS(64), al.LMS(1)], al.Scenario.fitted(x, d, 64))
     assert found.ranking[0].filter.taps == 1
     assert f"Once it has learned, {found.ranking[1].filter} removes" in found.verdict
+
+
+def test_least_squares_is_not_left_with_so_short_a_memory_that_it_fits_anything():
+    """A slow wander that no path explains is best "removed" by the shortest memory of all."""
+    rng = np.random.default_rng(0)
+    x, other = lfilter(*butter(4, 0.02), rng.normal(size=(2, N)))
+    x += 1e-4 * rng.normal(size=N)
+    d = 0.5 * x + 0.1 * other
+    found = al.design(al.RLS(8), al.Scenario.fitted(x, d, 8)).filter
+    assert late(al.RLS(8, 0.6), x, d) < late(found, x, d) / 2
+    assert 1 / (1 - found.forgetting) > 15

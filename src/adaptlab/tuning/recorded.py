@@ -30,6 +30,7 @@ _OCTAVE = 16  # Speeds lie on a grid with so many to a factor of two.
 _REACH = 24 * _OCTAVE  # From the first guess, either way.
 _AS_GOOD = 1.02  # Errors within this factor are alike, and the faster filter is preferred.
 _WORSE, _MUCH_WORSE = 1.5, 3
+_LEAST_MEMORY = 2  # Samples for each weight.
 _PARTS = 16  # Of a signal, to see how much it varies.
 
 
@@ -65,7 +66,7 @@ class Playback:
     def verdict(self) -> str:
         reason = {
             "misadjustment": "The misadjustment sets the speed.",
-            "risk": "Any faster, and a louder signal might make it burst.",
+            "risk": "Any faster, and another signal might make it burst.",
             "tracking": "This setting leaves the least error.",
             "recording": "This setting leaves the least error, and none reaches the misadjustment "
             "asked for within this recording.",
@@ -91,8 +92,12 @@ class _Speeds:
         prepared = with_some_speed(filter).prepared(signal)
         self._guess, self._burst = speed_for(prepared, 0.5), burst_level(recording)
         self._fastest = greatest_speed(prepared)
+        weights = describe(prepared).weight_count
         # From here down, a time constant is longer than the recording.
-        self._too_slow = _OCTAVE * math.log2(describe(prepared).weight_count / len(self._pair[1]))
+        self._too_slow = _OCTAVE * math.log2(weights / len(self._pair[1]))
+        # With a memory near its length, least squares fits any signal, and would remove a talker.
+        shortest = _OCTAVE * math.log2(1 / (_LEAST_MEMORY * weights * self._guess))
+        self._highest = shortest if filter.speed_parameter == "forgetting" else math.inf
         self._late = late_part(recording)
         self._errors: dict[Filter, float] = {}
         # To a filter that is not normalised, a louder reference is a larger step.
@@ -118,12 +123,14 @@ class _Speeds:
 
     def is_safe(self, index: int) -> bool:
         """Later signals will differ, so a higher speed must not be much worse."""
+        if index > self._highest:
+            return False
         return self.error(index + self._margin) < _MUCH_WORSE * self.error(index) < math.inf
 
     def octaves(self, wanted: float) -> range:
         """Whole octaves that span the least error, and every speed with the one wanted."""
         low = high = 0
-        while high < _REACH and self.error(high) < _WORSE * max(wanted, self.error(0)):
+        while high < min(_REACH, self._highest) and self.error(high) < _WORSE * max(wanted, self.error(0)):
             high += _OCTAVE
         least = math.inf
         while low > -_REACH:
