@@ -10,10 +10,14 @@ from adaptlab.filters import FILTERS
 PLANT = np.array([0.1, 0.2, 0.3, 0.4])
 
 
-def every(condition=lambda rule: True):
-    """Run a test on each filter class that meets the condition."""
-    chosen = {name: rule for name, rule in sorted(FILTERS.items()) if condition(rule)}
-    return pytest.mark.parametrize("rule", chosen.values(), ids=list(chosen))
+def every(condition=lambda rule: True, slow=()):
+    """Run a test on each filter class that meets the condition. Those named in `slow` are so."""
+    chosen = [
+        pytest.param(rule, id=name, marks=[pytest.mark.slow] * (name in slow))
+        for name, rule in sorted(FILTERS.items())
+        if condition(rule)
+    ]
+    return pytest.mark.parametrize("rule", chosen)
 
 
 def has(rule, parameter):

@@ -76,7 +76,8 @@ def test_a_real_stream_can_turn_complex_and_keeps_what_it_has_learned(rule):
     np.testing.assert_allclose(stream.process(x, 1j * d).weights, 1j * PLANT, atol=0.06)
 
 
-@every()
+# Each takes a compilation, and these have a close relative among the rest.
+@every(slow=("sign-error", "sign-data", "lmf", "nlmf", "correntropy", "mma", "dd", "fxlms"))
 def test_single_precision_is_kept_only_by_filters_that_are_safe_in_it(rule):
     x, d = (signal.astype(np.float32) for signal in system(3000))
     single, double = usual(rule).run(x, d), usual(rule).run(x.astype(float), d.astype(float))

@@ -16,7 +16,10 @@ def plain_nlms(x, d, taps):
         weights += 0.5 * error * row.conj() / np.vdot(row, row).real
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.complex128, np.float32, np.complex64])
+@pytest.mark.parametrize(
+    "dtype",
+    [np.float64, np.complex128, np.float32, pytest.param(np.complex64, marks=pytest.mark.slow)],
+)
 def test_any_length_channels_and_split_even_as_the_level_drops_by_160_db(dtype):
     kind = complex if np.dtype(dtype).kind == "c" else float
     for seed in range(30):
