@@ -40,7 +40,7 @@ def describe(filter: "Filter") -> "Rule":
 
 def is_users(filter: "Filter") -> bool:
     """Whether a user wrote its class, or that of a filter inside it."""
-    return not all(is_ours(type(layer)) for layer in _layers(filter))
+    return not is_ours(type(filter)) or any(map(is_users, _parts(filter)))
 
 
 def inherits(filter: "Filter", *hooks: str) -> bool:
@@ -177,7 +177,8 @@ class Rule:
 
 
 def _parts(filter: "Filter") -> list["Filter"]:
-    return [value for value in filter._arguments().values() if hasattr(value, "update_outputs")]
+    values = (getattr(filter, name) for name in filter._argument_names)
+    return [value for value in values if hasattr(value, "update_outputs")]
 
 
 def _layers(filter: "Filter") -> Iterator["Filter"]:
