@@ -30,6 +30,7 @@ def anywhere(condition: Value) -> bool:
 
 @native
 def as_complex(real: Value, imag: Value) -> Value:
+    """`real + 1j * imag`"""
     return complex(real, imag)
 
 
@@ -40,6 +41,7 @@ def from_parts(example: Value, real: Value, imag: Value) -> Value:
 
 
 def abs2(z: Value) -> Value:
+    """The squared magnitude of a real or complex number."""
     return (z * z.conjugate()).real
 
 
@@ -97,6 +99,7 @@ def scale(y: Array, gain: Value) -> None:
 
 
 def fill(y: Array, value: Value) -> None:
+    """y[:] = value"""
     for k in range(len(y)):
         y[k] = value
 
