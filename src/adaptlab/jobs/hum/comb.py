@@ -16,6 +16,7 @@ from adaptlab.compiled.primitives import abs2, add_conjugate, dot
 from adaptlab.compiled.records import Record
 from adaptlab.jobs.hum.harmonics import FAINT, TOLERANCE, TOWERING, are_mains, folded, harmonics_of
 from adaptlab.jobs.hum.line import PERSISTENT, clip, measure, new_line
+from adaptlab.jobs.hum.notch import new_notch, notched, retune
 
 WANDER = 1e-4  # Radians a cycle by which the speed strays each cycle: 0.04 Hz/s, a restless grid.
 LEAST_GAIN, MOST_GAIN = 0.1, 0.45  # Of the phase. With more, the window's delay would make it ring.
@@ -33,14 +34,14 @@ def new_comb(frequency: float) -> Record:
     state: dict[str, Any] = {"orders": orders.astype(float), "hop": hop, "pole": pole}
     state["scales"] = 2 / hop * ((1 - pole * back) / (pole - pole * back)) ** POLES
     state["scales"] /= 1 + (folded(2 * orders * frequency) < frequency / 4)  # Seen with its image.
-    state["baselines"] = np.full((2, POLES), np.nan)  # Of the signal and of the error.
+    state["baselines"] = np.full((3, POLES), np.nan)  # Of the signal, and of each error.
     state |= {"lines": [new_line()] * len(orders), "is_there": np.zeros(len(orders))}
     state |= dict.fromkeys(("nominal", "speed"), 2 * np.pi * frequency)
     state |= dict.fromkeys(("phase", "merit", "locked", "before", "after", "second", "last"), 0.0)
     state |= {"usual": 0.0, "position": 0, "missing": 0, "repeats": 0, "blank": 1}
     for name in ("carriers", "turns", "rising", "falling", "risen", "amplitudes", "earlier"):
         state[name] = np.zeros(len(orders), complex)
-    return Record(state)
+    return Record(state | {"notch": new_notch(len(orders))})
 
 
 @Kernel
@@ -61,15 +62,24 @@ def _predict(comb: Any, sample: float) -> float:
         for k in range(len(carriers)):
             carriers[k] = cmath.rect(1.0, comb.orders[k] * comb.phase)
             turns[k] = cmath.rect(1.0, comb.orders[k] * comb.speed)
+        retune(comb)
     hum = dot(comb.amplitudes, carriers).real
     comb.repeats, comb.last = (comb.repeats + 1) * (sample == comb.last), sample
     if math.isnan(sample) or comb.repeats > comb.hop:  # A gap, or a recorder that has stuck.
+        if comb.notch.share:
+            notched(comb, hum, 0.0)
         hum, comb.missing = 0.0, comb.missing + 1
     else:
         error = _high_passed(comb.baselines[1], comb.pole, sample - hum)
         share = (comb.position + 0.5) / comb.hop
         add_conjugate(comb.rising, complex(share * error), carriers)
         add_conjugate(comb.falling, complex((1 - share) * error), carriers)
+        if comb.notch.share:
+            error = _high_passed(comb.baselines[2], comb.pole, sample - comb.notch.predicted)
+            hum = notched(comb, hum, error)
+        elif comb.position == comb.hop - 1:
+            for k in range(POLES):
+                comb.baselines[2, k] = comb.baselines[1, k]
         if _is_louder(comb, _high_passed(comb.baselines[0], comb.pole, sample), error):
             hum = 0.0
     for k in range(len(carriers)):
