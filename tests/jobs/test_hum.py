@@ -367,7 +367,8 @@ def test_carriers_by_matrix_products_equal_plain_sums():
         [(samples * carriers.conj())[:, k : k + 20] @ window for k in range(0, 40, hop)]
     )
     np.testing.assert_allclose(demodulated(samples, phase, orders, hop), frames, atol=1e-12)
-    lines = [np.interp(np.arange(57), hop * np.arange(1, 5) - 0.5, row) for row in frames]
+    ends = np.c_[2 * frames[:, 0] - frames[:, 1], frames, 2 * frames[:, [3]] - frames[:, [2, 1]]]
+    lines = [np.interp(np.arange(57), hop * np.arange(7) - 0.5, row) for row in ends]
     expected = (lines * carriers).sum(axis=0).real
     np.testing.assert_allclose(modulated(frames, phase, orders, hop), expected, atol=1e-12)
 
@@ -384,13 +385,21 @@ def test_a_sweep_through_the_mains_is_kept(rate, hertz_a_second, causal, least):
     assert removed(cleaned(wanted + buzz, rate, causal)[rate:], buzz, wanted[rate:]) > least
 
 
+@pytest.mark.parametrize("crossing", [0.5, 19.4])
+def test_a_sweep_that_crosses_the_mains_at_an_end_of_the_record_is_kept(crossing):
+    t = np.arange(10_000) / 500
+    sweep = 3 * np.sin(2 * np.pi * (50 + 2 * (t - crossing)) * (t - crossing))
+    wanted = sweep * (abs(t - crossing) < 5) + np.random.default_rng(0).normal(0, 0.03, len(t))
+    assert removed(cleaned(wanted + sines(t, 50.04), 500), sines(t, 50.04), wanted) > 20
+
+
 def test_a_harmonic_that_folds_into_the_band_of_an_eeg_is_removed():
     t, wanted = np.arange(7680) / 256, np.random.default_rng(0).normal(0, 0.01, 7680)
     fourth = 0.01 * sines(t, 4 * 60.01)  # At 16 Hz, where the baseline filter takes most of it.
     assert removed(cleaned(wanted + sines(t, 60.01) + fourth, 256), fourth, wanted) > 10
 
 
-@pytest.mark.parametrize("rate", [500, 1000])
+@pytest.mark.parametrize("rate", [360, 1000])
 def test_hum_that_shakes_makes_no_band_louder(rate):
     t, wanted = np.arange(20 * rate) / rate, np.random.default_rng(0).normal(0, 0.005, 20 * rate)
     given = wanted + (2 + 0.8 * sines(t, 1.6)) * (sines(t, 50.04) + 0.2 * sines(t, 150.12))
@@ -398,6 +407,46 @@ def test_hum_that_shakes_makes_no_band_louder(rate):
         np.array([given, cleaned(given, rate)]), rate, ("kaiser", 13.5), rate
     )[1]
     assert np.max(after / before) < 1.5  # Where the guard has faded out altogether.
+
+
+def changing_hum(t, hertz):
+    return (1 + 0.4 * sines(t, hertz)) * (sines(t, 59.93) + 0.2 * sines(t, 179.79))
+
+
+@BOTH
+@pytest.mark.parametrize("hertz", [0.3, 1.4])
+@pytest.mark.parametrize("rate", [250, 256, 1000])
+def test_changing_hum_far_above_the_noise_leaves_no_skirt(rate, hertz, causal):
+    t, wanted = np.arange(24 * rate) / rate, np.random.default_rng(0).normal(0, 5e-4, 24 * rate)
+    given = wanted + changing_hum(t, hertz)
+    pair = np.array([given, cleaned(given, rate, causal)])[:, 4 * rate : -rate]
+    before, after = signal.welch(pair, rate, ("kaiser", 13.5), 2 * rate, 3 * rate // 2)[1]
+    assert np.max(after / before) < (2 if causal else 4)  # The guard's margin for a narrow line.
+
+
+@pytest.mark.parametrize("rate", [500, 1000])
+def test_changing_hum_is_removed_up_to_the_ends(rate):
+    t, wanted = np.arange(10 * rate) / rate, np.random.default_rng(0).normal(0, 1e-4, 10 * rate)
+    assert abs(cleaned(wanted + changing_hum(t, 0.3), rate) - wanted).max() < 0.015
+
+
+@pytest.mark.parametrize(
+    ("nuisance", "least"),
+    [(NUISANCES["bursts"], 23), (NUISANCES["steps"], 29), (lambda _, t: sines(t, 68) / 10, 28)],
+    ids=["bursts", "steps", "tone"],
+)
+def test_the_notches_for_changing_hum_give_way_to_what_they_would_damage(nuisance, least):
+    rng, t = np.random.default_rng(0), np.arange(16_000) / 1000
+    wanted, buzz = rng.normal(0, 0.01, len(t)) + nuisance(rng, t), changing_hum(t, 0.3)
+    assert removed(cleaned(wanted + buzz, 1000, True)[3000:], buzz, wanted[3000:]) > least
+
+
+def test_steady_hum_is_left_to_the_narrow_averages():
+    t, wanted = np.arange(20_000) / 1000, np.random.default_rng(0).normal(0, 0.01, 20_000)
+    canceller = HumCanceller(1000)
+    for frame in (wanted + sines(t, 50.02)).reshape(-1, 100):
+        canceller.process(frame)
+        assert canceller._best["notch"]["share"] == 0
 
 
 @pytest.mark.parametrize(("shake", "tone"), [(0.4, 0), (0, 10)])

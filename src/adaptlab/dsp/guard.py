@@ -44,9 +44,7 @@ def harmless(
     if estimate is not given:
         spectra = _spectra(signal, estimate, view, length)
     if _shares(BURST * spectra.before, spectra.after).min() < 1:
-        # A line is cut out as narrowly as can be, so that its neighbours are still cleaned.
-        fine = _spectra(signal, estimate, view, max(length, 1 << len(signal).bit_length() - 3))
-        estimate = _by_band(estimate, fine, BURST)
+        estimate = harmless_by_line(signal, estimate, view)  # Its neighbours are still cleaned.
         spectra = _spectra(signal, estimate, view, length)
     estimate = _by_band(estimate, spectra)
     frame = max(1, stretch // 8)
@@ -61,6 +59,12 @@ def harmless(
 def harmless_by_band(signal: Array, estimate: Array, view: View) -> Array:
     """The estimate without the bands that it would make louder, over the whole signal."""
     return _by_band(estimate, _spectra(signal, estimate, view, _segment(len(signal))))
+
+
+def harmless_by_line(signal: Array, estimate: Array, view: View) -> Array:
+    """The estimate without the lines that it would add, each cut out as narrowly as can be."""
+    length = max(_segment(len(signal)), 1 << len(signal).bit_length() - 3)
+    return _by_band(estimate, _spectra(signal, estimate, view, length), BURST)
 
 
 def _without_bursts(signal: Array, estimate: Array, view: View, stretch: int) -> Array:

@@ -87,7 +87,13 @@ def _sweeping(frames: Array, floor: Array) -> Array:
         ]
         for origin in (SWEEP_FRAMES, -SWEEP_FRAMES)
     )
-    return np.asarray(100 * np.minimum(before, after[::-1]).max(axis=0).clip(0))
+    passing = np.minimum(before, after[::-1])
+    # At the ends one side must do, if rare and loud. Above the lowest row, notes would pass too.
+    least = max(100 * np.median(power[0]), np.median(powers(frames[0])) / 10)
+    for end, seen in (np.s_[:SWEEP_FRAMES], after), (np.s_[-SWEEP_FRAMES:], np.flip(before, -1)):
+        if (circled := max(seen[0][0, 0], seen[1][0, 0])) > least:
+            passing[:, 0, end] = circled
+    return np.asarray(100 * passing.max(axis=0).clip(0))
 
 
 def lines_in(frames: Array, weights: Array, may_stray: Array) -> tuple[Array, Array]:
@@ -160,9 +166,15 @@ def followed(frames: Array, weights: Array, widths: Array, narrowest: Array | fl
 
 
 def _twiced(frames: Array, weights: Array, width: float, total: Array) -> Array:
-    """An average, plus that of what it misses, which keeps it from flattening a swell."""
-    first = average(frames, weights, width, total=total)
-    return np.asarray(first + average(frames - first, weights, width, total=total))
+    """An average, plus that of what it misses, which keeps it from flattening a swell.
+
+    Uneven weights turn what is missed into sidebands. The narrowest average has none to hand over
+    to, so it goes on for longer.
+    """
+    fitted = average(frames, weights, width, total=total)
+    for _ in range(1 if width > WIDTHS[-1] else 4):
+        fitted = fitted + average(frames - fitted, weights, width, total=total)
+    return fitted
 
 
 def _periodogram(frames: Array, weights: Array) -> Array:

@@ -34,7 +34,8 @@ def demodulated(signal: Array, phase: Array, orders: Array, hop: int) -> Array:
 def modulated(amplitudes: Array, phase: Array, orders: Array, hop: int) -> Array:
     """The waveform whose amplitudes run in straight lines from one frame's middle to the next."""
     hops = -(-len(phase) // hop)
-    edges = np.pad(amplitudes, ((0, 0), (1, hops - amplitudes.shape[1])), mode="edge").T
+    beyond = (0, 0), (1, hops - amplitudes.shape[1])  # The lines run on to the ends.
+    edges = np.pad(amplitudes, beyond, "reflect", reflect_type="odd").T
     ramp = (np.arange(hop) + 0.5) / hop
     angles = np.pad(phase, (0, -len(phase) % hop)).reshape(hops, hop)
     waveform = np.empty((hops, hop))

@@ -61,7 +61,7 @@ class HumCancellation(Cleaning):
     def verdict(self) -> str:
         share = 1 - 1 / max(self.reduction, 1)
         if self.harmonics:
-            return f"Hum made up {share:.1%} of the power."
+            return f"Hum made up {'under ' * (share < 1e-3)}{max(share, 1e-3):.1%} of the power."
         if self.reduction != 1:
             return f"No lasting hum was found. Brief tones near the mains made up {share:.1%}."
         return "No hum was found, and the signal is left as it was."

@@ -13,7 +13,7 @@ import scipy.special
 from numpy.lib.stride_tricks import sliding_window_view
 
 from adaptlab.checks import Array
-from adaptlab.dsp.guard import harmless_by_band
+from adaptlab.dsp.guard import harmless_by_band, harmless_by_line
 from adaptlab.dsp.level import between_frames, bridged, frame_means, power
 from adaptlab.dsp.whitening import View
 from adaptlab.jobs.hum import amplitudes
@@ -62,7 +62,8 @@ def find_hum(signal: Array, gaps: Array, nominals: Sequence[float]) -> Hum | Non
     sizes = np.linalg.norm(lines.fitted, axis=0)
     if is_stepped := np.any(abs(sizes[4:] - sizes[:-4]) > 0.2 * sizes[4:]):
         hum *= _sharpening(seen, seen - rest, lines.hop, cycle)
-    hum = harmless_by_band(bridged(signal, gaps), bridged(hum, gaps), View(np.ones(1), ~gaps))
+    for guard in (harmless_by_band, harmless_by_line):  # A band hides what lies beside loud hum.
+        hum = guard(bridged(signal, gaps), bridged(hum, gaps), View(np.ones(1), ~gaps))
     if is_stepped:
         is_low = scipy.ndimage.minimum_filter1d(sizes, 25) < sizes.max() / 20
         is_louder = _is_louder(seen, _detrended(signal - hum, gaps, cycle), cycle)
