@@ -441,6 +441,14 @@ def test_the_notches_for_changing_hum_give_way_to_what_they_would_damage(nuisanc
     assert removed(cleaned(wanted + buzz, 1000, True)[3000:], buzz, wanted[3000:]) > least
 
 
+def test_notches_that_fold_onto_each_other_stay_stable():
+    t, wanted = np.arange(6000) / 250, np.random.default_rng(0).normal(0, 5e-4, 6000)
+    given = wanted + (1 + 0.5 * sines(t, 0.3)) * sum(sines(t, k * 50.07) / k for k in (1, 2, 3, 8))
+    pair = np.array([given, cleaned(given, 250, causal=True)])[:, 1000:]
+    before, after = signal.welch(pair, 250, ("kaiser", 13.5), 500)[1]
+    assert after[-1] < 10 * before[-1]  # Too much gain rings at half the rate.
+
+
 def test_steady_hum_is_left_to_the_narrow_averages():
     t, wanted = np.arange(20_000) / 1000, np.random.default_rng(0).normal(0, 0.01, 20_000)
     canceller = HumCanceller(1000)

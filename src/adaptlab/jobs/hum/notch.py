@@ -25,7 +25,7 @@ CLEARLY = 2  # A gap so many times what the notches leave is hum that the tracke
 
 
 def new_notch(count: int) -> dict[str, Any]:
-    notch: dict[str, Any] = {"count": 0}
+    notch: dict[str, Any] = {"count": 0, "used": 0}
     notch |= {name: np.zeros(count, complex) for name in ("phasors", "turns", "gains")}
     notch |= dict.fromkeys(("level", "lag", "gap", "unrest"), 0.0)
     return notch | dict.fromkeys(("share", "speed", "predicted"), 0.0)
@@ -36,15 +36,18 @@ def retune(comb: Any) -> None:
     notch, share = comb.notch, _share(comb)
     kept, notch.share = min(share, notch.share), share
     notch.speed += (comb.speed - notch.speed) * (1 - share * 63 / 64)  # Without its jitter.
-    notch.predicted, notch.count = 0.0, 0
+    # Folded harmonics can crowd together, and their gains add up. Too much would be unstable.
+    gain = share * GAIN * min(1, 0.75 * comb.hop / max(notch.used, 1))
+    notch.predicted, notch.count, notch.used = 0.0, 0, 0
     for k in range(len(comb.orders) if share else 0):
         tracked = comb.amplitudes[k] * comb.carriers[k]
         is_used = tracked != 0 or (kept == 1 and notch.gains[k] != 0)
-        notch.gains[k] = is_used * share * GAIN * comb.scales[k]
+        notch.gains[k] = is_used * gain * comb.scales[k]
         notch.phasors[k] = is_used * (tracked + kept * (notch.phasors[k] - tracked))
         notch.turns[k] = cmath.rect(1.0, comb.orders[k] * notch.speed)
         notch.predicted += notch.phasors[k].real
-        notch.count = k + 1 if is_used else notch.count
+        if is_used:
+            notch.count, notch.used = k + 1, notch.used + 1
 
 
 def _share(comb: Any) -> float:
