@@ -16,6 +16,19 @@ from benchmarks.race import best_times, figure, heading, row
 RATE, SECONDS = 16_000, 10
 ADAPTLAB = "-m", "adaptlab"
 CURVE = "import adaptlab as a; a.learning_curve(a.LMS(16, 0.01), a.Scenario({}, [1, 0.5], 0.01))"
+RULE = """
+import numpy as np, adaptlab as al
+class Textbook(al.Filter):
+    def start(self):
+        return {"P": 100 * np.eye(self.size)}
+    def update(self, state, x, desired):
+        error = desired - x @ state.weights
+        gain = state.P @ x / (0.99 + x @ state.P @ x)
+        state.weights += gain * error
+        state.P = (state.P - np.outer(gain, x @ state.P)) / 0.99
+        return error
+Textbook(8).run(*np.random.default_rng(0).normal(size=(2, 1000)))
+"""
 COMMANDS = {
     "`adaptlab cancel`, 10 s of echo": (
         *ADAPTLAB,
@@ -27,6 +40,7 @@ COMMANDS = {
     ),
     "The same from Python": ("-c", CURVE.format("a.White()")),
     "The same on AR(0.9), which needs a search": ("-c", CURVE.format("a.AR([0.9])")),
+    "RLS typed as a NumPy rule, on 1000 samples": ("-c", RULE),
 }
 
 
