@@ -131,9 +131,7 @@ class _Speeds:
         """Whole octaves that span the least error, and every speed with the one wanted."""
         low = high = 0
         highest = min(_REACH, self._highest)
-        while high < highest and self.error(high) < _WORSE * max(
-            wanted, self.error(0)
-        ):
+        while high < highest and self.error(high) < _WORSE * max(wanted, self.error(0)):
             high += _OCTAVE
         least = math.inf
         while low > -_REACH:
