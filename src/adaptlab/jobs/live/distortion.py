@@ -20,9 +20,10 @@ BACKOFF, STRAIGHT_BACKOFF = 1.2, 2.0  # The wait grows faster while no curve wou
 MEMORY = 0.88  # Per fit. The first, made while the filter was still learning, must soon fade.
 RIDGE = 1e-4  # Pulls towards a straight line where the data say nothing.
 EVIDENCE = 3.0  # Fits that must have been summed before a curve is used.
-# A curve is taken up if it would leave less than the first share of the error, and kept while it
-# leaves less than the second.
-PAYS, STILL_PAYS = 0.75, 0.9
+# A curve is taken up if it would leave less than the first share of what a changing gain leaves,
+# and kept while it leaves less than the second. At first, most of the error is the filter's own.
+PAYS, STILL_PAYS = 0.88, 0.94
+GAIN_TERMS = 3  # Over a stretch, the gain of a compressor or a gain control is about a parabola.
 
 
 class Distortion:
@@ -41,7 +42,8 @@ class Distortion:
 
     def _restart(self, peak: float) -> None:
         self._peak, self._fits, self._wait, self._backoff = peak, 0.0, FIRST_WAIT_SECONDS, BACKOFF
-        self._past = np.zeros((RAMPS + 1, 0))  # Few columns with the same sums as all the past.
+        # Few columns with the same sums as all the past: whole, and less what a gain explains.
+        self._past = np.zeros((2, RAMPS + 1, 0))
 
     def fit(self, path: EchoPath, saved: EchoPath | None, history: Record) -> None:
         """If a fit is due, add the last moments to it, and give the path the curve if it pays.
@@ -67,19 +69,21 @@ class Distortion:
         error = straight - saved["curve"] @ echoes * (saved["peak"] == self._peak)
         rows = np.vstack([echoes, straight]) / (error.std() + 1e-6)
         rows -= rows.mean(axis=1, keepdims=True)
-        self._past = np.transpose(np.linalg.qr(np.hstack([MEMORY**0.5 * self._past, rows]).T, "r"))
+        gains = np.vander(np.linspace(-1, 1, self._length), GAIN_TERMS)
+        basis = np.linalg.qr(gains * rows[-3, :, None])[0]
+        past = np.dstack([MEMORY**0.5 * self._past, [rows, rows - rows @ basis @ basis.T]])
+        self._past = np.swapaxes(np.linalg.qr(past.swapaxes(1, 2), "r"), 1, 2)
         self._fits = MEMORY * self._fits + 1
         if self._fits >= EVIDENCE:
             self._choose(path)
 
     def _choose(self, path: EchoPath) -> None:
-        ridge = (RIDGE * self._past[-3] @ self._past[-3]) ** 0.5 * np.eye(RAMPS + 1, RAMPS)
-        past = np.hstack([self._past, ridge])
-        rows, error = past[:-1], past[-1]
-        curve = regress(rows, error)
-        left = power(error - curve @ rows)
-        # A change of gain needs no curve.
-        straight = power(error - regress(rows[-2:-1], error) @ rows[-2:-1])
+        """Gain control makes loud stretches softer too, so only what no gain explains counts."""
+        whole, bent = self._past
+        ridge = (RIDGE * whole[-3] @ whole[-3]) ** 0.5 * np.eye(RAMPS + 1, RAMPS)
+        whole, bent = np.hstack([whole, ridge]), np.hstack([bent, ridge])
+        rows, error = bent[:-1], bent[-1]
+        left, straight = power(error - regress(rows, error) @ rows), power(error)
         pays = left < (STILL_PAYS if path["peak"] else PAYS) * straight
-        path["curve"], path["peak"] = curve * pays, self._peak * pays
+        path["curve"], path["peak"] = regress(whole[:-1], whole[-1]) * pays, self._peak * pays
         self._backoff = BACKOFF if left < STILL_PAYS * straight else STRAIGHT_BACKOFF
