@@ -36,13 +36,25 @@ def test_so_is_the_interference_on_a_sensor(name):
     assert removed(interference, Canceller(250).process(x, mic) - wanted, 9700, rate=1) > 30
 
 
-def test_it_holds_a_loop_that_would_howl():
+def looped(near, response):
     """The output goes to the loudspeaker 20 ms later, at 9 dB past the gain that howls."""
-    response, late = np.r_[np.zeros(50), room(0, 0.05)], RATE // 50
+    response, late = np.r_[np.zeros(50), response], RATE // 50
     response *= 10 ** (9 / 20) / abs(np.fft.rfft(response, 8192)).max()
-    canceller, played, mic = Canceller(RATE), np.zeros(len(NEAR) + late), np.r_[NEAR, hiss(600)]
-    for n in range(0, len(NEAR), late):
+    canceller, played, mic = Canceller(RATE), np.zeros(len(near) + late), np.r_[near, hiss(600)]
+    for n in range(0, len(near), late):
         frame = slice(n, n + late)
         mic[n : n + late + len(response) - 1] += np.convolve(played[frame], response)
         played[n + late : n + 2 * late] = canceller.process(played[frame], mic[frame]).clip(-1, 1)
-    assert removed(NEAR, played[late:] - NEAR, 4) > 0  # Howling gives -25.
+    return played[late:]
+
+
+def test_it_holds_a_loop_that_would_howl():
+    assert removed(NEAR, looped(NEAR, room(0, 0.05)) - NEAR, 4) > 0  # Howling gives -25.
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_no_offset_circles_in_a_loop(seed):
+    near = 0.01 * signal.lfilter([1], [1, -0.9], np.random.default_rng(seed).normal(size=len(FAR)))
+    output = looped(near, room(seed, 0.05))
+    offsets = (output - near)[4 * RATE :].reshape(4, -1).mean(axis=1)
+    assert abs(offsets).max() < 0.5 * near.std()  # Over 1.2 if the filter never sees it.

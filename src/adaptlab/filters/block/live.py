@@ -26,6 +26,8 @@ NOTCH = 0.005  # Where the whitener's power gain is below this, the noise counts
 MOST_COLOUR = 4.0  # A gain this much higher on plain signals than on whitened ones is a nuisance's.
 LEAP = 10.0  # A prior that rises so at once belies the past, as when a gated microphone opens.
 TRUSTED = 0.05  # The uncertainty of weights from an earlier call, as a share of their energy.
+MEAN_MEMORY = 0.97  # Per block: a quarter of a second, over which sound has no mean.
+CHANCE_MEAN = 0.1  # Of its power. Noise as deep as speech reaches a tenth of this.
 LEVEL_SAMPLES = 2**16  # Several seconds of sound: longer than a phrase, so the floor stays steady.
 
 
@@ -55,6 +57,8 @@ class LiveKalman(FrequencyKalman):
             "all_sums": np.array([0.0, (FAINT * self.hop) ** 2]),
             "level": new_level(0.0, self.real_type),
             "pause": 0,  # In blocks.
+            "mean": np.zeros(1, np.result_type(self.signal.dtype, float)),  # Of the inputs, lately,
+            "mean_share": 0.0,  # and its power over that of the emphasised ones, beyond chance.
             "loaded": False,  # Whether the weights are newer than their spectra.
             "head": self.zeros(self.hop * self.channels),  # The first partition, backwards.
             "tail": self.zeros(self.hop),  # What the others put out in this block.
@@ -123,6 +127,10 @@ class LiveKalman(FrequencyKalman):
         follow_recent(shared.level, block, self.channels)
         sounds = energy(block) > PAUSE * len(block) * shared.level.power
         shared.pause = 0 if sounds else shared.pause + 1
+        shared.mean[0] *= MEAN_MEMORY
+        for sample in block:
+            shared.mean[0] += (1 - MEAN_MEMORY) / (1 - EMPHASIS) / len(block) * sample
+        shared.mean_share = max(ratio(abs2(shared.mean[0]), shared.level.power) - CHANCE_MEAN, 0.0)
 
     def learn(
         self, state: State, shared: State, whitener: Array, estimates: Array, errors: Array

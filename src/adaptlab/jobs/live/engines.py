@@ -31,6 +31,7 @@ from adaptlab.jobs.live.reading import delayed, prepare
 ORDER = 16  # Of the whitener: enough for an offset, a rumble and several tones, or for a vowel.
 # What is kept from tick to tick: by the whitener, the echo's power and the error's offset.
 WHITENER_MEMORY, ECHO_MEMORY, OFFSET_MEMORY = 0.85, 0.95, 0.85
+OFFSET_LEAK = 0.1  # Per tick, the most of the offset that is given back to the filter.
 OUTLIER = 5.0  # A whitened error of more mean sizes than this counts as though it had that many.
 RUNAWAY = 1e9  # An output of this many units is divergence.
 
@@ -149,6 +150,11 @@ def _learn_block(rule: Any, filters: Any, path: Any, known: Array, m: int) -> No
     offset, whitened = path.offsets[m], path.whitened
     offset[0] += len(known) * offset[1]
     offset[1] = (1 - OFFSET_MEMORY) * dot(known, path.errors[m, ORDER:]) / len(known) ** 2
+    # In a loop, an offset can be its own echo, and would go round for ever unless the filter saw
+    # it. So it leaks, but by no more than the reference's mean could cause: a step stays hidden.
+    echoed = path.echo_powers[m] * filters.states[0].mean_share
+    leaked = offset[0] * min(echoed / (abs2(offset[0]) + TINY), 1.0) ** 0.5
+    offset[1] -= OFFSET_LEAK * leaked / len(known)
     scale(whitened.reshape(-1), 1 / path.desired_units[m])
     whitener = path.whiteners[m].coefficients
     rule.learn(filters.states[m], filters.states[0], whitener, whitened[0], whitened[1])
