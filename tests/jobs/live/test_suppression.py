@@ -158,3 +158,19 @@ def test_a_curve_is_learned_anew_when_the_reference_grows_louder():
     far, talker = then(0.3 * FAR, FAR, 2), then(0 * NEAR, 0.5 * voice(51), 5)
     echo = echo_of(far.clip(-0.08, 0.08), 800)
     assert removed(echo, left(echo, talker, True, far), 5) > 14
+
+
+def test_a_sound_that_began_with_the_call_is_not_taken_for_steady_noise():
+    near = 100 * hiss(RATE) * np.where(np.arange(RATE) < 0.3 * RATE, 1, 6)
+    output = fed(Canceller(RATE, suppress=True), FAR[600 : RATE + 600], near)
+    assert removed(near, output - near, 0.3, 0.9) > 9  # A quarter second's mute would give 4.
+
+
+@pytest.mark.parametrize("seed", [3, 7])
+def test_gain_control_is_not_taken_for_a_loudspeakers_curve(seed):
+    far, canceller = voice(seed), Canceller(RATE, suppress=True)
+    echo = echo_of(far, 800, room(seed))
+    mic = echo / envelope(echo, 0.1) ** 0.6 + hiss()
+    for n in range(0, len(far), 1000):
+        canceller.process(far[n : n + 1000], mic[n : n + 1000])
+        assert not canceller._supervisor.path["curve"].any()

@@ -45,6 +45,7 @@ CLICK, HOLD_EARNED, LONGEST_HOLD, NEAR = 5, 10.0, 100.0, 0.1
 # has. It is muted for as long as a search may take to tell.
 SUSPECT_WITHIN, SUSPECT_FOR = 50, 30
 STEADY_RISE, TALKER_RISE = 10.0, 100.0  # What counts as a rise, over steady noise and over speech.
+SYLLABLE = 30  # A sound that was heard for less, before the reference, is not known to be steady.
 LOUDEST_ECHO = 50.0  # More than this times the reference is no suspect, as over a line's hiss.
 # While a lost echo is sought, a talker must be this far above the echo of the last second's peak.
 RECOVERY_MARGIN, PEAK_MEMORY = 3.0, 0.984
@@ -210,6 +211,8 @@ def _is_unmodelled(state: Any, own: Any, loop: Any, now: int) -> Any:
         own.suspected = 0.0
     elif heard > max(rise * own.heard_peak, TALKER_RISE * own.suspected):
         own.suspect, own.suspected = SUSPECT_FOR, heard
+        if own.onset < SYLLABLE * hop and heard < TALKER_RISE * own.heard_peak:
+            own.suspect, own.suspected = CLICK, own.heard_peak  # Just to see if it rises further.
     return now < loop.confirming or (own.suspect > 0 and heard < LOUDEST_ECHO * own.played_peak)
 
 
