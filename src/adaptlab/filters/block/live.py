@@ -127,9 +127,10 @@ class LiveKalman(FrequencyKalman):
         follow_recent(shared.level, block, self.channels)
         sounds = energy(block) > PAUSE * len(block) * shared.level.power
         shared.pause = 0 if sounds else shared.pause + 1
-        shared.mean[0] *= MEAN_MEMORY
-        for sample in block:
-            shared.mean[0] += (1 - MEAN_MEMORY) / (1 - EMPHASIS) / len(block) * sample
+        total = block[0]
+        for n in range(len(block) - 1):
+            total += block[n + 1]
+        shared.mean[0] += (1 - MEAN_MEMORY) * (total / len(block) / (1 - EMPHASIS) - shared.mean[0])
         shared.mean_share = max(ratio(abs2(shared.mean[0]), shared.level.power) - CHANCE_MEAN, 0.0)
 
     def learn(

@@ -69,9 +69,12 @@ class Distortion:
         error = straight - saved["curve"] @ echoes * (saved["peak"] == self._peak)
         rows = np.vstack([echoes, straight]) / (error.std() + 1e-6)
         rows -= rows.mean(axis=1, keepdims=True)
-        gains = np.vander(np.linspace(-1, 1, self._length), GAIN_TERMS)
-        basis = np.linalg.qr(gains * rows[-3, :, None])[0]
-        past = np.dstack([MEMORY**0.5 * self._past, [rows, rows - rows @ basis @ basis.T]])
+        time = np.linspace(-1, 1, self._length)
+        gains = [rows[-3] * time**k for k in range(GAIN_TERMS)]
+        # In the triangular factor, all that the gains explain is in the first columns.
+        whole = np.transpose(np.linalg.qr(np.vstack([*gains, rows]).T, "r"))[GAIN_TERMS:]
+        bent = whole * (np.arange(whole.shape[1]) >= GAIN_TERMS)
+        past = np.dstack([MEMORY**0.5 * self._past, [whole, bent]])
         self._past = np.swapaxes(np.linalg.qr(past.swapaxes(1, 2), "r"), 1, 2)
         self._fits = MEMORY * self._fits + 1
         if self._fits >= EVIDENCE:
