@@ -5,7 +5,7 @@ from scipy import signal
 
 import adaptlab as al
 
-SEEDS = range(30)
+SEEDS = range(9000, 9030)
 RATES, SIZES = (250, 360, 1000, 500, 256), (0.2, 2, 20)
 SECONDS, LOCKING = 24, 4
 FAMILIES = {

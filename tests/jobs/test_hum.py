@@ -449,6 +449,36 @@ def test_notches_that_fold_onto_each_other_stay_stable():
     assert after[-1] < 10 * before[-1]  # Too much gain rings at half the rate.
 
 
+def live_rise(given, rate):
+    """Decibels by which the band that rose most is louder, once locked."""
+    pair = np.array([given, cleaned(given, rate, causal=True)])[:, 4 * rate :]
+    before, after = signal.welch(pair, rate, ("kaiser", 13.5), 2 * rate, 3 * rate // 2)[1]
+    return 10 * np.log10(np.max(after / before))
+
+
+@pytest.mark.parametrize(("rate", "tone"), [(500, 55), (1000, 66), (500, 104), (1000, 0)])
+def test_live_a_loud_tone_makes_no_sidebands_and_steady_hum_no_skirt(rate, tone):
+    t, wanted = np.arange(24 * rate) / rate, np.random.default_rng(0).normal(0, 2e-3, 24 * rate)
+    assert (
+        live_rise(wanted + 10 * sines(t, tone) + sines(t, 59.96) + sines(t, 179.88) / 5, rate) < 2
+    )
+
+
+@pytest.mark.parametrize("mains", [59.93, 59.95, 60.06])
+def test_a_live_harmonic_at_half_the_rate_does_not_run_away(mains):
+    phase = 2 * np.pi * mains * np.arange(60 * 360) / 360
+    wanted = np.random.default_rng(0).normal(0, 5e-4, len(phase))
+    buzz = np.sin(phase) + 0.2 * np.sin(3 * phase + 1)
+    assert abs(cleaned(wanted + buzz, 360, causal=True) - wanted)[4 * 360 :].max() < 0.05
+
+
+def test_smoothing_does_not_hold_back_hum_that_shakes():
+    """Between pulses the notches give way, so the tracker must be followed closely."""
+    rng, t = np.random.default_rng(0), np.arange(16_000) / 1000
+    wanted, buzz = rng.normal(0, 0.01, len(t)) + NUISANCES["pulses"](rng, t), changing_hum(t, 1.4)
+    assert removed(cleaned(wanted + buzz, 1000, True)[3000:], buzz, wanted[3000:]) > 14
+
+
 def test_steady_hum_is_left_to_the_narrow_averages():
     t, wanted = np.arange(20_000) / 1000, np.random.default_rng(0).normal(0, 0.01, 20_000)
     canceller = HumCanceller(1000)

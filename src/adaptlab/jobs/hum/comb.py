@@ -12,11 +12,12 @@ import numpy as np
 
 from adaptlab.checks import Array
 from adaptlab.compiled.kernels import Kernel
-from adaptlab.compiled.primitives import abs2, add_conjugate, dot
+from adaptlab.compiled.primitives import abs2, add_conjugate, add_scaled, dot
 from adaptlab.compiled.records import Record
 from adaptlab.jobs.hum.harmonics import FAINT, TOLERANCE, TOWERING, are_mains, folded, harmonics_of
-from adaptlab.jobs.hum.line import PERSISTENT, clip, measure, new_line
+from adaptlab.jobs.hum.line import PERSISTENT, clip, measure, new_line, turn_tones
 from adaptlab.jobs.hum.notch import new_notch, notched, retune
+from adaptlab.jobs.hum.smoother import new_smoother, smooth
 
 WANDER = 1e-4  # Radians a cycle by which the speed strays each cycle: 0.04 Hz/s, a restless grid.
 LEAST_GAIN, MOST_GAIN = 0.1, 0.45  # Of the phase. With more, the window's delay would make it ring.
@@ -38,9 +39,11 @@ def new_comb(frequency: float) -> Record:
     state |= {"lines": [new_line()] * len(orders), "is_there": np.zeros(len(orders))}
     state |= dict.fromkeys(("nominal", "speed"), 2 * np.pi * frequency)
     state |= dict.fromkeys(("phase", "merit", "locked", "before", "after", "second", "last"), 0.0)
-    state |= {"usual": 0.0, "position": 0, "missing": 0, "repeats": 0, "blank": 1}
+    state |= {"usual": 0.0, "nudge": 0.0, "position": 0, "missing": 0, "repeats": 0, "blank": 1}
     for name in ("carriers", "turns", "rising", "falling", "risen", "amplitudes", "earlier"):
         state[name] = np.zeros(len(orders), complex)
+    state |= {name: np.zeros(len(orders), complex) for name in ("smoothed", "glides")}
+    state |= {"smoothers": [new_smoother()] * len(orders), "used": 0}
     return Record(state | {"notch": new_notch(len(orders))})
 
 
@@ -77,13 +80,15 @@ def _predict(comb: Any, sample: float) -> float:
         if comb.notch.share:
             error = _high_passed(comb.baselines[2], comb.pole, sample - comb.notch.predicted)
             hum = notched(comb, hum, error)
-        elif comb.position == comb.hop - 1:
-            for k in range(POLES):
+        else:
+            hum = dot(comb.smoothed[: comb.used], carriers[: comb.used]).real
+            for k in range(POLES if comb.position == comb.hop - 1 else 0):
                 comb.baselines[2, k] = comb.baselines[1, k]
         if _is_louder(comb, _high_passed(comb.baselines[0], comb.pole, sample), error):
             hum = 0.0
     for k in range(len(carriers)):
         carriers[k] *= turns[k]
+    add_scaled(comb.smoothed[: comb.used], 1.0, comb.glides[: comb.used])
     comb.position += 1
     if comb.position == comb.hop:
         if 2 * comb.missing > comb.hop:
@@ -121,7 +126,10 @@ def _end_cycle(comb: Any) -> None:
         if comb.blank:
             continue
         height = order * comb.speed / math.pi  # In halves of the rate.
-        leads = k == 0 or abs(height - 1) < MIRRORED  # There a line beats with its own image.
+        is_mirrored = abs(height - 1) < MIRRORED  # There a line beats with its own image.
+        if is_mirrored:  # Only one part of its amplitude shows at a time, so a trend is unstable.
+            line.slope = 0j
+        leads = k == 0 or is_mirrored
         noise = measure(line, comb.lines[0], leads, seen, _max_gain(comb, k))
         # A new line must stand clear of what aliases onto it, and a folded one of its surroundings.
         size, least = abs2(line.amplitude), 8 * FAINT * comb.after + 3 * noise * (height > 1)
@@ -159,7 +167,14 @@ def _steer(comb: Any, lead: float, turn: float, information: float) -> None:
     comb.phase = (comb.phase + comb.hop * comb.speed + nudge) % (2 * math.pi)
     gain = max(DAMPING * width, 1 / (comb.locked + 8))
     speed = comb.speed + gain * (nudge + clip(turn, -0.25, 0.25)) / comb.hop
-    comb.speed = clip(speed, (1 - TOLERANCE) * comb.nominal, (1 + TOLERANCE) * comb.nominal)
+    speed = clip(speed, (1 - TOLERANCE) * comb.nominal, (1 + TOLERANCE) * comb.nominal)
+    speedup = comb.hop * (speed - comb.speed)
+    shift = (comb.nudge + nudge + speedup) / 2  # Of the next measurement, which spans two cycles.
+    for k in range(len(comb.orders)):
+        if comb.amplitudes[k] != 0:  # Until a harmonic is found, its tone may be itself.
+            turn_tones(comb.lines[k], -comb.orders[k] * shift, -comb.orders[k] * speedup)
+    smooth(comb, nudge, speedup)
+    comb.speed, comb.nudge = speed, nudge
 
 
 def _max_gain(comb: Any, k: int) -> float:

@@ -5,6 +5,7 @@ interacting multiple model filter. So the line is narrow while the hum is steady
 changes. Noise is read from the measurements' differences, in which steady hum has no part.
 """
 
+import cmath
 import math
 from typing import Any
 
@@ -20,6 +21,7 @@ JUMP = 30.0  # Times the noise, for a new amplitude to be taken at once.
 PERSISTENT = 25.0  # A line that lasts so many cycles is not a vowel.
 CREEP = 1.05  # A line's usual power moves by this each cycle, which is 10 dB a second.
 TONES, TONE_RATE = 2, 1 / 8
+TONE_FIT = 1 / 8  # The share of the power that a tone must predict, to be set aside.
 NEAR = 0.2  # In radians a cycle. Whatever turns more slowly is taken for part of the line.
 CROSSING, LONGEST_SWEEP = 60, 400  # Cycles in which a sweep seems to stand still, and to pass.
 TINY = 1e-300
@@ -79,6 +81,18 @@ def measure(line: Any, leader: Any, leads: bool, seen: complex, max_gain: float)
     return float(noise + miss) / 3
 
 
+def turn_tones(line: Any, phase: float, speed: float) -> None:
+    """Steering the oscillator turns the tones too, as the line sees them.
+
+    Unless that is allowed for, a loud tone leaks into the line and steers the oscillator again.
+    """
+    for j in range(TONES):
+        tone = line.tones[j]
+        if tone.fit > TONE_FIT:
+            tone.last *= cmath.rect(1.0, phase)
+            tone.turn *= cmath.rect(1.0, speed)
+
+
 def clip(value: float, least: float, most: float) -> float:
     return min(max(value, least), most)
 
@@ -108,7 +122,7 @@ def _tone(tone: Any, rest: complex) -> complex:
     """An adaptive notch: the part of `rest` that a tone beside the line predicts, if any does."""
     if _unit(tone.turn).real > math.cos(NEAR):  # It has found the line itself, and must look again.
         tone.turn, tone.fit = -tone.turn / 8, 0.0
-    predicted, is_tone = tone.last * _unit(tone.turn), tone.fit > 0.125
+    predicted, is_tone = tone.last * _unit(tone.turn), tone.fit > TONE_FIT
     latest, miss = predicted + TONE_RATE * (rest - predicted), abs2(rest - predicted) + TINY
     tone.turn += TONE_RATE / 2 * (_unit(latest * tone.last.conjugate()) - tone.turn)
     tone.fit += TONE_RATE / 2 * ((abs2(rest) - miss) / (abs2(predicted) + miss) - tone.fit)
