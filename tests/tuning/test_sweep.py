@@ -67,7 +67,7 @@ def test_the_scenario_can_be_varied(name, values):
     assert np.all(abs(found.emse - found.theory_emse) < 5 * found.error)
     assert found.floor == pytest.approx(noise)
     assert f"step=0.02) against the scenario's {name}" in repr(found)
-    assert found.plot(Figure().add_subplot()).get_xlabel() == name.capitalize()
+    assert f"Variance of the {name}" in found.plot(Figure().add_subplot()).get_xlabel()
 
 
 def test_varied_noise_and_drift_keep_their_shape():
