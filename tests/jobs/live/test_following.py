@@ -124,6 +124,13 @@ def test_a_talker_much_louder_than_the_echo_does_not_undo_what_it_knows():
     assert removed(ECHO, call(FAR, ECHO, then(0 * NEAR, 2 * NEAR, 3))[1], 3) > 18
 
 
+@pytest.mark.parametrize("seed", [5, 10], ids=["old evidence", "few bins"])
+def test_a_talker_who_starts_after_a_pause_is_not_taken_for_a_changed_room(seed):
+    far = then(then(voice(seed), 0 * FAR, 3), voice(seed), 4)
+    echo, near = echo_of(far, 800, room(seed, 0.6)), then(0 * NEAR, 2 * voice(seed + 50), 4)
+    assert removed(echo, call(far, echo, near)[1], 4, 6) > 17
+
+
 def test_a_muted_loudspeaker_adds_nothing_and_its_return_needs_no_learning():
     echo = then(then(ECHO, 0 * ECHO, 3), ECHO, 5)
     assert removed(echo, call(FAR, echo)[1], 5.5, 6) > 33

@@ -22,6 +22,9 @@ TREND_MEMORY = 0.85  # Per epoch: about six are remembered, which bridges the pa
 # The cosine of two random vectors of N numbers has a deviation of 1/√N. Smoothing halves that,
 # so 1.5/√N is three deviations. Speech fills few bins at a time, which adds a constant.
 CHANCE_DEVIATIONS, CHANCE_OF_SPEECH = 1.5, 0.05
+# At the edge of a pause or in a vowel, a few bins can outweigh all the rest. So the deviation is
+# also measured, from the bins' terms in the cosine, whose signs a talker leaves to chance.
+MEASURED_DEVIATIONS = 3.0
 MOST_CHANCE = 0.8  # Even the shortest filter must be able to pass it.
 
 
@@ -35,7 +38,7 @@ class ChangeDetector(Partitioned):
 
     @property
     def chance(self) -> float:
-        """The coherence that is reached with nothing left to learn."""
+        """The coherence that is reached with nothing left to learn, if many bins share in it."""
         return min(CHANCE_OF_SPEECH + CHANCE_DEVIATIONS / math.sqrt(self.size), MOST_CHANCE)
 
     def start(self) -> dict[str, Any]:
@@ -44,6 +47,7 @@ class ChangeDetector(Partitioned):
             "gradient": np.zeros(cells, self.complex_type),  # Of this epoch.
             "trend": np.zeros(cells, self.complex_type),  # Of those before it.
             "coherence": 0.0,  # The smoothed cosine of the angle between the two.
+            "variance": 0.0,  # Of the coherence, if the bins agree only by chance.
             "age": 0,
         }
 
@@ -63,9 +67,16 @@ class ChangeDetector(Partitioned):
     def excess_coherence(self, state: State) -> Value:
         """Close the epoch. The result is positive if the path has changed, and at most one."""
         gradient, trend = state.gradient.reshape(-1), state.trend.reshape(-1)
-        cosine = ratio(inner(trend, gradient).real, math.sqrt(energy(trend) * energy(gradient)))
+        lengths = math.sqrt(energy(trend) * energy(gradient))
+        cosine = variance = 0.0
+        for k in range(self.bins):
+            term = ratio(inner(state.trend[k], state.gradient[k]).real, lengths)
+            cosine, variance = cosine + term, variance + term * term
         state.coherence = 0.5 * (state.coherence + cosine)
+        state.variance = 0.25 * (state.variance + variance)
         scale(trend, TREND_MEMORY)
         add_scaled(trend, 1.0, gradient)
         fill(gradient, 0.0)
-        return state.coherence - self.chance
+        measured = min(MEASURED_DEVIATIONS * math.sqrt(state.variance), MOST_CHANCE)
+        # This epoch must agree too, or a talker who starts now would inherit the past's evidence.
+        return min(state.coherence, cosine) - max(self.chance, measured)
