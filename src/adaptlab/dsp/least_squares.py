@@ -39,10 +39,14 @@ class Lags:
     score: float
 
 
+# Not SciPy's, whose BLAS has threads of its own that would fight with NumPy's for the cores.
+_cholesky = np.linalg.cholesky
+
+
 def fit(x: Array, y: Array, taps: int) -> Fit:
     if taps * x.shape[1] <= MAX_DIRECT_SIZE:
         gram, cross, _ = _normal_equations(x, y, taps)
-        weights = scipy.linalg.cho_solve(scipy.linalg.cho_factor(gram), cross).reshape(taps, -1)
+        weights = scipy.linalg.cho_solve((_cholesky(gram), True), cross).reshape(taps, -1)
     else:
         weights = _iterated(x, y, taps)
     error = (y - fir_output(weights, x))[taps - 1 :]
@@ -83,7 +87,7 @@ def best_lags(x: Array, y: Array, taps: int, penalty: float, trim_start: bool) -
 
     def scores(order: Array) -> Array:
         # One Cholesky factor gives the residual of every leading subset of the regressors.
-        factor = scipy.linalg.cholesky(gram[np.ix_(order, order)], lower=True)
+        factor = _cholesky(gram[np.ix_(order, order)])
         gains = abs(scipy.linalg.solve_triangular(factor, cross[order], lower=True)) ** 2
         residuals = energy - np.cumsum(gains)[channels - 1 :: channels]
         sizes = channels * np.arange(1, len(residuals) + 1)

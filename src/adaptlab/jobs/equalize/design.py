@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg
 from numpy.lib.stride_tricks import sliding_window_view
 
 from adaptlab.checks import Array
@@ -111,8 +110,8 @@ def _left_out_errors(groups: Sequence[Array], symbols: Array) -> Iterator[Array]
     regressors = np.hstack(groups)
     # A ridge at -80 dB, for signals that have no noise.
     gram = regressors.conj().T @ regressors + 1e-8 * len(regressors) * np.eye(regressors.shape[1])
-    factor = scipy.linalg.cholesky(gram)
-    basis = scipy.linalg.solve_triangular(factor, regressors.T, trans="T", check_finite=False)
+    # SciPy has BLAS threads of its own, which would fight with NumPy's for the cores.
+    basis = np.linalg.inv(np.linalg.cholesky(gram)).conj() @ regressors.T
     residual, leverage = symbols, 0.0
     for part in np.split(basis, np.cumsum([group.shape[1] for group in groups[:-1]], dtype=int)):
         residual = residual - (part @ symbols.conj()).conj() @ part
