@@ -27,6 +27,7 @@ from adaptlab.filters.streaming.signals import (
     check_shapes,
     common_type,
     require_finite,
+    shaped,
 )
 from adaptlab.filters.streaming.starting import starter_of
 
@@ -112,7 +113,7 @@ class Stream(ForOneVersion):
             return self._running.weights.reshape(self._weight_shape)
         if self._given is not None:
             return self._given
-        return _shaped(self._blank().weights, describe(self.filter).weight_shape(()))
+        return shaped(self._blank().weights, describe(self.filter).weight_shape(()))
 
     @property
     def state(self) -> dict[str, Any]:
@@ -290,7 +291,7 @@ class Stream(ForOneVersion):
         dtype = self._dtype(x_type, d_type)
         running = self._running_for(math.prod(channels), math.prod(outputs), dtype)
         last = outputs if self.filter.output_count == 1 else ()
-        weights = _shaped(running.weights, describe(self.filter).weight_shape(channels), last)
+        weights = shaped(running.weights, describe(self.filter).weight_shape(channels), last)
         emitted = describe(running.filter).emitted_shape if dry_run else None
         extra = None if emitted is None else time + emitted
         if history:
@@ -335,12 +336,6 @@ class Stream(ForOneVersion):
         """A state to show before the first block, for as few channels as the filter can take."""
         outputs, dtype = self.filter.output_count, self._starter.dtype(np.dtype(float), self._given)
         return self._starter.start(outputs if self.filter.blind else 1, outputs, dtype, None)
-
-
-def _shaped(weights: Array, shape: Shape, last: Shape = ()) -> Array:
-    """A rule may keep more weights than its delay line has taps, and then they stay flat."""
-    fits = -1 in shape or math.prod((*shape, *last)) == weights.size
-    return weights.reshape(*(shape if fits else (-1,)), *last)
 
 
 def _as_dict(value: Any) -> Any:

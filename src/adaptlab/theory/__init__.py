@@ -24,12 +24,11 @@ from adaptlab.theory.stability import (
 )
 from adaptlab.theory.steady_state import (
     Tracking,
-    best_tracking,
     least_squares_misadjustment,
     misadjustment,
-    step_for_misadjustment,
     tracking,
 )
+from adaptlab.theory.steps import best_tracking, step_for_misadjustment
 
 __all__ = [
     "FourthMoments",

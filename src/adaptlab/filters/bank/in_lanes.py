@@ -16,7 +16,7 @@ from adaptlab.filters.base import Filter
 from adaptlab.filters.result import DivergenceError, FilterResult
 from adaptlab.filters.rule import describe
 from adaptlab.filters.rule.probing import explaining
-from adaptlab.filters.streaming.signals import common_type
+from adaptlab.filters.streaming.signals import common_type, shaped
 from adaptlab.progress import progress
 
 _WORK_BETWEEN_PAUSES = 2**29  # Rows times bytes of state: about 0.1 s, for Ctrl-C's sake.
@@ -56,8 +56,7 @@ class InLanes:
         self._backups = [(each.data.data, each.data.copy().data) for each in self.records]
         self._between_pauses = max(1, _WORK_BETWEEN_PAUSES // states.data.size)
         shape = describe(filter).weight_shape(tuple(channel_shape))
-        count = len(prepared.state["weights"])
-        self._shape = *(shape if math.prod(shape) == count else (count,)), signals
+        self._shape = *shaped(prepared.state["weights"], shape).shape, signals
         self._select(False, False)
 
     def _select(self, frozen: bool, blind: bool) -> None:

@@ -1,5 +1,6 @@
-"""The signals that a stream is given, as arrays, and their checks."""
+"""The arrays that a stream is given and gives back: their types, shapes and checks."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -54,3 +55,9 @@ def require_finite(x: Array, d: Array) -> None:
 
 def common_type(x: np.dtype[Any], d: np.dtype[Any]) -> np.dtype[Any]:
     return np.promote_types(checks.floating(x), checks.floating(x if d is ABSENT.dtype else d))
+
+
+def shaped(weights: Array, shape: Shape, last: Shape = ()) -> Array:
+    """A rule may keep more weights than its delay line has taps, and then they stay flat."""
+    fits = -1 in shape or math.prod((*shape, *last)) == weights.size
+    return weights.reshape(*(shape if fits else (-1,)), *last)
