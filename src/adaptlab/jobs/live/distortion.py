@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from adaptlab.checks import Array
 from adaptlab.compiled.records import Record
 from adaptlab.dsp.least_squares import regress
 from adaptlab.dsp.level import power
@@ -19,6 +20,7 @@ FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 0.2, 4.0
 BACKOFF, STRAIGHT_BACKOFF = 1.2, 2.0  # The wait grows faster while no curve would help at all.
 MEMORY = 0.88  # Per fit. The first, made while the filter was still learning, must soon fade.
 RIDGE = 1e-4  # Pulls towards a straight line where the data say nothing.
+_QR_ROWS = 256
 EVIDENCE = 3.0  # Fits that must have been summed before a curve is used.
 # A curve is taken up if it would leave less than the first share of what a changing gain leaves,
 # and kept while it leaves less than the second. At first, most of the error is the filter's own.
@@ -72,7 +74,7 @@ class Distortion:
         time = np.linspace(-1, 1, self._length)
         gains = [rows[-3] * time**k for k in range(GAIN_TERMS)]
         # In the triangular factor, all that the gains explain is in the first columns.
-        whole = np.transpose(np.linalg.qr(np.vstack([*gains, rows]).T, "r"))[GAIN_TERMS:]
+        whole = _triangular_factor(np.vstack([*gains, rows]).T).T[GAIN_TERMS:]
         bent = whole * (np.arange(whole.shape[1]) >= GAIN_TERMS)
         past = np.dstack([MEMORY**0.5 * self._past, [whole, bent]])
         self._past = np.swapaxes(np.linalg.qr(past.swapaxes(1, 2), "r"), 1, 2)
@@ -90,3 +92,12 @@ class Distortion:
         pays = left < (STILL_PAYS if path["peak"] else PAYS) * straight
         path["curve"], path["peak"] = regress(whole[:-1], whole[-1]) * pays, self._peak * pays
         self._backoff = BACKOFF if left < STILL_PAYS * straight else STRAIGHT_BACKOFF
+
+
+def _triangular_factor(tall: Array) -> Array:
+    """R of its QR, by blocks. In one piece it would wake BLAS's threads, which then spin."""
+    columns = tall.shape[1]
+    while len(tall) > _QR_ROWS:
+        blocks = np.pad(tall, ((0, -len(tall) % _QR_ROWS), (0, 0))).reshape(-1, _QR_ROWS, columns)
+        tall = np.reshape(np.linalg.qr(blocks, "r"), (-1, columns))
+    return np.asarray(np.linalg.qr(tall, "r"))

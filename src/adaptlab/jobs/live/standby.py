@@ -39,7 +39,7 @@ def match(
     # Speech as it is would fit almost as well a period away.
     whitener = present[f"whiteners.{microphone}.coefficients"]
     heard = np.convolve(span(history["desired"][microphone], start, now), whitener, "valid")
-    unit = np.linalg.norm(heard)
+    unit = _norm(heard)
     if least >= most or lags.max() + most > scales.longest or not unit:
         return None
     heard, error = single(heard / unit), min(1.0, 1 / present.reduction)
@@ -61,7 +61,7 @@ def match(
     seen = peak and abs(shifts[channel] - guess) < SAME_SECONDS * second < abs(guess)
     if left < (1.0 if seen else MOVED) * min(error, as_it_was) and (lags + shifts).min() >= 0:
         return shifts, 1.0
-    gain = float(np.vdot(unmoved, heard).real / (powers(unmoved).sum() or 1.0))
+    gain = float((unmoved.conj() * heard).real.sum() / (powers(unmoved).sum() or 1.0))
     if powers(heard - gain * unmoved).sum() < MOVED * min(error, as_it_was):
         return 0 * lags, gain
     return (0 * lags, 1.0) if as_it_was < UNMOVED * error else None
@@ -75,7 +75,7 @@ def compare(
     start = now - round(COMPARE_SECONDS * scales.second)
     whitener = present[f"whiteners.{microphone}.coefficients"]
     heard = np.convolve(span(history["desired"][microphone], start, now), whitener, "valid")
-    if not (unit := np.linalg.norm(heard)):
+    if not (unit := _norm(heard)):
         return 1.0, 1.0
 
     def reduction(path: EchoPath) -> float:
@@ -103,3 +103,8 @@ def _best_place(estimate: Array, heard: Array) -> tuple[float, float]:
     best = int(left.argmin())
     fraction = vertex(*-left[best - 1 : best + 2]) if 0 < best < len(left) - 1 else 0.0
     return left[best], best + fraction * (abs(fraction) > WHOLE)
+
+
+def _norm(samples: Array) -> float:
+    """NumPy's would wake BLAS's threads, which then spin on the other cores."""
+    return math.sqrt(powers(samples).sum(dtype=float))
